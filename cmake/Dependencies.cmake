@@ -1,0 +1,22 @@
+# The libraries that every part but the worker's LLVM needs.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+find_package(PkgConfig QUIET)
+
+set(cure "On Debian or Ubuntu, run deploy/install-deps.sh; README.md lists what it installs.")
+if(NOT PKG_CONFIG_FOUND)
+    message(FATAL_ERROR "pkg-config is missing. ${cure}")
+endif()
+
+# msgpack-c changed its pkg-config name in version 6.
+pkg_search_module(MSGPACK QUIET msgpack-c msgpack)
+set(OPTFLEET_MODULES libczmq libzmq ${MSGPACK_MODULE_NAME} libsodium libcjson)
+pkg_check_modules(COMMON IMPORTED_TARGET ${OPTFLEET_MODULES})
+pkg_check_modules(SQLITE IMPORTED_TARGET sqlite3)
+find_path(UTHASH_FOLDER uthash.h)
+find_path(XXHASH_FOLDER xxhash.h)
+if(NOT (MSGPACK_FOUND AND COMMON_FOUND AND SQLITE_FOUND AND UTHASH_FOLDER AND XXHASH_FOLDER))
+    message(FATAL_ERROR "optfleet needs the headers of czmq, libzmq, msgpack-c, libsodium, cJSON, "
+                        "SQLite, uthash and xxHash, and one is missing. ${cure}")
+endif()
+include_directories(SYSTEM ${UTHASH_FOLDER} ${XXHASH_FOLDER})

@@ -1,0 +1,1 @@
+optfleet_part(part_broker broker part_common)

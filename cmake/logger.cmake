@@ -1,0 +1,1 @@
+optfleet_part(part_logger logger part_common PkgConfig::SQLITE)

@@ -1,0 +1,125 @@
+#include "common/os/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static status_t failed(err_t *err, const char *verb, const char *path) {
+    status_t status = errno == ENOENT ? OPTFLEET_NOT_FOUND : OPTFLEET_SYSTEM;
+    return err_set(err, status, "cannot %s %s: %s", verb, path, strerror(errno));
+}
+
+status_t file_read(const char *path, size_t limit_bytes, buffer_t *content, err_t *err) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        return failed(err, "read", path);
+    }
+    status_t status = OPTFLEET_OK;
+    char chunk[16384];
+    for (ssize_t size = 1; size != 0 && status == OPTFLEET_OK;) {
+        size = read(fd, chunk, sizeof chunk);
+        if (size >= 0) {
+            buffer_append(content, chunk, (size_t)size);
+        } else if (errno != EINTR) {
+            status = failed(err, "read", path);
+        }
+        if (content->size > limit_bytes) {
+            status = err_set(err, OPTFLEET_OVERLOADED, "%s is larger than the limit of %zu MiB",
+                             path, limit_bytes / MIB);
+        }
+    }
+    close(fd);
+    return status;
+}
+
+bool file_write_all(int fd, slice_t content) {
+    for (size_t done = 0; done < content.size;) {
+        ssize_t size = write(fd, content.data + done, content.size - done);
+        if (size < 0 && errno != EINTR) {
+            return false;
+        }
+        done += size > 0 ? (size_t)size : 0;
+    }
+    return true;
+}
+
+static bool write_in_place(const char *path, slice_t content) {
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0) {
+        return false;
+    }
+    bool written = file_write_all(fd, content);
+    return close(fd) == 0 && written;
+}
+
+// Devices, pipes and links must be written through, not replaced.
+static bool is_special(const char *path) {
+    struct stat info;
+    return lstat(path, &info) == 0 && !S_ISREG(info.st_mode);
+}
+
+status_t file_write(const char *path, slice_t content, err_t *err) {
+    if (is_special(path)) {
+        return write_in_place(path, content) ? OPTFLEET_OK : failed(err, "write", path);
+    }
+    char *partial = text_format("%s.%d.partial", path, (int)getpid());
+    status_t status = OPTFLEET_OK;
+    if (!write_in_place(partial, content) || rename(partial, path) != 0) {
+        status = failed(err, "write", path);
+        unlink(partial);
+    }
+    free(partial);
+    return status;
+}
+
+status_t file_check_writable(const char *path, err_t *err) {
+    struct stat info;
+    if (stat(path, &info) == 0 && S_ISDIR(info.st_mode)) {
+        return err_set(err, OPTFLEET_SYSTEM, "cannot write %s: it is a folder; name a file", path);
+    }
+    char *folder = file_folder_of(path);
+    bool writable = is_special(path) || access(folder, W_OK | X_OK) == 0;
+    status_t status = writable ? OPTFLEET_OK : failed(err, "write", path);
+    free(folder);
+    return status;
+}
+
+status_t file_make_parents(const char *path, err_t *err) {
+    char *prefix = text_copy(slice_of(path));
+    status_t status = OPTFLEET_OK;
+    for (char *at = prefix; *at && status == OPTFLEET_OK; at++) {
+        if (*at == '/' && at != prefix) {
+            *at = '\0';
+            if (mkdir(prefix, 0777) != 0 && errno != EEXIST) {
+                status = failed(err, "create", prefix);
+            }
+            *at = '/';
+        }
+    }
+    free(prefix);
+    return status;
+}
+
+void file_remove_folder(const char *path) {
+    DIR *folder = opendir(path);
+    if (!folder) {
+        return;
+    }
+    int fd = dirfd(folder);
+    for (struct dirent *entry = readdir(folder); entry && fd >= 0; entry = readdir(folder)) {
+        unlinkat(fd, entry->d_name, 0);
+    }
+    closedir(folder);
+    rmdir(path);
+}
+
+char *file_folder_of(const char *path) {
+    const char *slash = strrchr(path, '/');
+    if (!slash) {
+        return text_copy(slice_of("."));
+    }
+    return text_copy((slice_t){path, slash == path ? 1 : (size_t)(slash - path)});
+}

@@ -1,0 +1,28 @@
+// Whole files in and out.
+#ifndef COMMON_OS_FILE_H
+#define COMMON_OS_FILE_H
+
+#include "common/base/memory.h"
+
+// Appends a file to `content`. One larger than `limit_bytes` is refused.
+status_t file_read(const char *path, size_t limit_bytes, buffer_t *content, err_t *err);
+
+// Replaces a regular file in one step, so that a failure leaves the old one whole.
+status_t file_write(const char *path, slice_t content, err_t *err);
+
+// Fails if file_write() plainly would, so that a long job can find out first.
+status_t file_check_writable(const char *path, err_t *err);
+
+// Creates the folders above `path`.
+status_t file_make_parents(const char *path, err_t *err);
+
+// Removes a folder and the files directly in it.
+void file_remove_folder(const char *path);
+
+// The part of `path` before its last slash, as a new string.
+char *file_folder_of(const char *path);
+
+// Returns false, with errno set, unless everything was written.
+bool file_write_all(int fd, slice_t content);
+
+#endif

@@ -1,0 +1,192 @@
+// The messages of the protocol, as typed structs. docs/protocol.md says what each field means.
+// A decoded message borrows from its packet. In every field, zero means absent.
+#ifndef COMMON_WIRE_MESSAGE_H
+#define COMMON_WIRE_MESSAGE_H
+
+#include "common/base/digest.h"
+#include "common/base/memory.h"
+
+enum {
+    PROTOCOL_VERSION = 1,
+
+    WIRE_MAX_DEPTH = 16,
+    WIRE_MAX_ELEMENTS = 1 << 21, // MessagePack values in one frame
+    WIRE_MAX_ITEMS = 1 << 16,    // in one message, and unanswered for one client
+    WIRE_MAX_ACTIONS = 1 << 16,  // in one item
+    WIRE_MAX_PATH = 1 << 18,
+    WIRE_MAX_SOURCES = 4096,
+    WIRE_MAX_SPACES = 64,
+    WIRE_MAX_NAME_BYTES = 255,
+
+    PING_INTERVAL_MS = 500,
+    SILENCE_LIMIT_MS = 5000, // after this, a worker or logger is lost
+};
+
+#define WIRE_MAX_FRAME_BYTES (256 * MIB)
+#define WIRE_MAX_PAYLOAD_BYTES (192 * MIB) // a program's sources, or one result's observations
+#define WIRE_CREDIT_BYTES (512 * MIB)      // of unanswered requests, for one client
+
+#define ARRAY_OF(type)                                                                             \
+    struct {                                                                                       \
+        type *at; /* NOLINT(bugprone-macro-parentheses): a type */                                 \
+        size_t count;                                                                              \
+    }
+
+typedef enum {
+    MESSAGE_NONE,
+    MESSAGE_HELLO,
+    MESSAGE_WELCOME,
+    MESSAGE_REFUSED,
+    MESSAGE_WHO,
+    MESSAGE_PING,
+    MESSAGE_PONG,
+    MESSAGE_BYE,
+    MESSAGE_REQUEST,
+    MESSAGE_REPLY,
+    MESSAGE_CANCEL,
+    MESSAGE_FETCH,
+    MESSAGE_BLOB,
+    MESSAGE_STATUS,
+    MESSAGE_REPORT,
+    MESSAGE_LOG,
+    MESSAGE_LOGGED,
+    MESSAGE_UNKNOWN, // an enumeration's value past its names stands for a newer peer's
+} message_type_t;
+
+typedef enum { ROLE_NONE, ROLE_CLIENT, ROLE_WORKER, ROLE_LOGGER, ROLE_UNKNOWN } role_t;
+typedef enum { OP_STEP, OP_LOAD, OP_UNKNOWN } op_t;
+typedef enum { NEED_NOTHING, NEED_PATH, NEED_SOURCES, NEED_STATE, NEED_UNKNOWN } need_t;
+typedef enum { CAUSE_LOST, CAUSE_CRASH, CAUSE_TIME, CAUSE_MEMORY, CAUSE_UNKNOWN } cause_t;
+typedef enum { PHASE_IDLE, PHASE_LOAD, PHASE_PASS, PHASE_OBSERVE, PHASE_UNKNOWN } phase_t;
+typedef enum { VALUE_NONE, VALUE_INTEGER, VALUE_TEXT, VALUE_BYTES } value_kind_t;
+
+// An observation.
+typedef struct {
+    value_kind_t kind;
+    int64_t integer;
+    slice_t data;
+} value_t;
+
+typedef struct {
+    digest_t id;
+    slice_t name;
+    slice_t data;
+} blob_t;
+
+// An action that was taken, and the state that it led to.
+typedef struct {
+    slice_t action;
+    digest_t state;
+} hop_t;
+
+typedef struct {
+    digest_t state;
+    uint64_t instructions;
+} step_t;
+
+// One unit of work, from a client to the broker or from the broker to a worker.
+typedef struct {
+    uint64_t id;
+    op_t op;
+    digest_t state;
+    ARRAY_OF(slice_t) actions;
+    ARRAY_OF(slice_t) observe;
+    uint64_t timeout_ms;
+    uint64_t memory_mb;
+    ARRAY_OF(blob_t) sources;
+    digest_t origin; // `path` leads from here to `state`
+    ARRAY_OF(hop_t) path;
+    blob_t base; // to a worker: the bitcode of a state on the path
+    bool empty;  // to a worker: drop everything held first
+} item_t;
+
+typedef struct {
+    uint64_t id;
+    need_t need;
+    status_t error;
+    slice_t message;
+    outcome_t outcome;
+    digest_t state;        // of a load
+    uint64_t instructions; // of a load
+    ARRAY_OF(step_t) steps;
+    ARRAY_OF(value_t) values;
+    uint64_t reused;   // from a worker: steps that it remembered
+    digest_t diverged; // from a worker: the state of the path that a replay did not reach
+} result_t;
+
+// How a worker's predecessor ended.
+typedef struct {
+    cause_t cause;
+    uint64_t id;
+    phase_t phase;
+    uint64_t index; // of the action, in the item
+    digest_t state;
+    uint64_t limit; // the one that was passed: milliseconds or MiB
+    slice_t message;
+} death_t;
+
+typedef struct {
+    uint64_t number;
+    slice_t benchmark;
+    digest_t start;
+    uint64_t instructions;
+    slice_t reward_space;
+    uint64_t parent;
+    uint64_t first_step;
+} episode_t;
+
+typedef struct {
+    uint64_t episode;
+    uint64_t step;
+    digest_t state;
+    slice_t action;
+    slice_t pipeline;
+    uint64_t action_number; // 1 + the index in the episode's action space
+    digest_t next_state;
+    uint64_t instructions;
+    double reward; // NaN: none
+    bool terminated;
+    bool truncated;
+    outcome_t outcome;
+    slice_t message;
+} row_t;
+
+// Each type uses a few of the fields; schema.c lists which.
+typedef struct {
+    message_type_t type;
+
+    uint64_t version;
+    role_t role;
+    slice_t name;
+    slice_t host;
+    uint64_t pid;
+    uint64_t supervisor_pid;
+    slice_t fingerprint;
+    death_t death;
+
+    bool logging;
+    bool reuse;
+    uint64_t workers;
+    uint64_t credit_items;
+    uint64_t credit_bytes;
+
+    status_t error;
+    slice_t message;
+
+    uint64_t stage;
+    uint64_t limit_ms;
+
+    ARRAY_OF(item_t) items;
+    ARRAY_OF(result_t) results;
+    ARRAY_OF(uint64_t) ids;
+    blob_t blob;
+    struct cJSON *report;
+
+    uint64_t first;
+    uint64_t base;
+    uint64_t next;
+    ARRAY_OF(episode_t) episodes;
+    ARRAY_OF(row_t) rows;
+} message_t;
+
+#endif
