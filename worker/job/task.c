@@ -1,0 +1,268 @@
+#include "worker/job/task.h"
+
+#include "common/env/pipeline.h"
+#include "worker/llvm/load.h"
+
+#include <endian.h>
+
+// Until a file is parsed, its size stands in for its instruction count in the time limit.
+enum { BYTES_PER_INSTRUCTION = 8 };
+
+typedef struct {
+    const task_tools_t *tools;
+    const item_t *item;
+    arena_t *arena;
+    result_t *result;
+    snapshot_t *snapshot; // the current state
+    live_t *live;         // null, or the same state parsed
+    bool abandoned;
+    err_t err;
+} task_t;
+
+static void enter(task_t *task, phase_t phase, size_t index, uint64_t instructions) {
+    stage_t stage = {phase, index, task->snapshot ? task->snapshot->id : (digest_t){{0}},
+                     instructions};
+    task->tools->enter(task->tools->context, &stage);
+}
+
+static status_t leave(task_t *task, status_t status) {
+    task->abandoned = !task->tools->leave(task->tools->context) || task->abandoned;
+    return status;
+}
+
+static void set_snapshot(task_t *task, snapshot_t *snapshot) {
+    snapshot_retain(snapshot);
+    snapshot_release(&task->snapshot);
+    task->snapshot = snapshot;
+    store_add(task->tools->store, snapshot);
+}
+
+// Makes a held state the current one. Returns false if it is not held.
+static bool jump_to(task_t *task, const digest_t *state) {
+    if (task->snapshot && digest_equal(&task->snapshot->id, state)) {
+        return true;
+    }
+    snapshot_t *found = store_find(task->tools->store, state);
+    if (found) {
+        set_snapshot(task, found);
+        store_put_live(task->tools->store, &task->live);
+    }
+    return found != NULL;
+}
+
+static status_t make_live(task_t *task) {
+    if (!task->live) {
+        task->live = store_take_live(task->tools->store, &task->snapshot->id);
+    }
+    if (task->live) {
+        return OPTFLEET_OK;
+    }
+    enter(task, PHASE_LOAD, 0, task->snapshot->size / BYTES_PER_INSTRUCTION);
+    return leave(task, live_open(task->snapshot, &task->live, &task->err));
+}
+
+static status_t apply(task_t *task, slice_t pipeline, phase_t phase, size_t index) {
+    TRY(pipeline_check(pipeline, &task->err));
+    TRY(make_live(task));
+    const char *text = arena_copy(task->arena, pipeline).data;
+    enter(task, phase, index, live_instructions(task->live));
+    status_t status = leave(task, live_step(task->live, task->tools->engine, text, &task->err));
+    if (status == OPTFLEET_OK) {
+        set_snapshot(task, live_snapshot(task->live));
+    } else if (status != OPTFLEET_BAD_ACTION) {
+        live_destroy(&task->live);
+    }
+    return status;
+}
+
+static status_t load(task_t *task, const char **notice) {
+    const item_t *item = task->item;
+    size_t bytes = 0;
+    for (size_t i = 0; i < item->sources.count; i++) {
+        bytes += item->sources.at[i].data.size;
+    }
+    enter(task, PHASE_LOAD, 0, bytes / BYTES_PER_INSTRUCTION);
+    TRY(leave(task, load_program(task->tools->engine, item->sources.at, item->sources.count,
+                                 &task->live, notice, &task->err)));
+    set_snapshot(task, live_snapshot(task->live));
+    return OPTFLEET_OK;
+}
+
+// State 0 of an item's path is its origin, and the last is the item's own state.
+static const digest_t *path_state(const item_t *item, size_t position) {
+    if (position == item->path.count) {
+        return &item->state;
+    }
+    return position == 0 ? &item->origin : &item->path.at[position - 1].state;
+}
+
+// Starts from the latest state of the path that is held, or else from the sources, and replays.
+// Returns false after it has said in the result why it could not.
+static bool rebuild(task_t *task) {
+    const item_t *item = task->item;
+    size_t position = item->path.count;
+    while (!jump_to(task, path_state(item, position)) && position > 0) {
+        position--;
+    }
+    if (!task->snapshot && (item->sources.count == 0 || !item->sources.at[0].data.data)) {
+        task->result->need = NEED_STATE;
+        return false;
+    }
+    const char *notice = NULL;
+    status_t status = task->snapshot ? OPTFLEET_OK : load(task, &notice);
+    while (status == OPTFLEET_OK && !task->abandoned &&
+           digest_equal(&task->snapshot->id, path_state(item, position))) {
+        if (position == item->path.count) {
+            return true;
+        }
+        status = apply(task, item->path.at[position++].action, PHASE_LOAD, 0);
+    }
+    task->result->diverged = *path_state(item, position);
+    return false;
+}
+
+static status_t take_step(task_t *task, size_t index, step_t *step) {
+    store_t *store = task->tools->store;
+    slice_t pipeline = task->item->actions.at[index];
+    digest_t from = task->snapshot->id;
+    const step_t *known = task->tools->reuse ? store_recall(store, &from, pipeline) : NULL;
+    if (known && jump_to(task, &known->state)) {
+        *step = *known;
+        task->result->reused++;
+        return OPTFLEET_OK;
+    }
+    TRY(apply(task, pipeline, PHASE_PASS, index));
+    *step = (step_t){task->snapshot->id, live_instructions(task->live)};
+    if (task->tools->reuse) {
+        store_remember(store, &from, pipeline, *step);
+    }
+    return OPTFLEET_OK;
+}
+
+// Returns an error only for misuse. A failure ends the sequence, and is part of the result.
+static status_t take_steps(task_t *task) {
+    result_t *result = task->result;
+    result->steps.at = arena_new(task->arena, task->item->actions.count, sizeof(step_t));
+    for (size_t i = 0; i < task->item->actions.count && !task->abandoned; i++) {
+        status_t status = take_step(task, i, &result->steps.at[i]);
+        if (status == OPTFLEET_BAD_ACTION) {
+            return status;
+        }
+        if (status != OPTFLEET_OK) {
+            result->outcome = OPTFLEET_OPT_FAILED;
+            result->message = arena_copy(task->arena, slice_of(task->err.message));
+            break;
+        }
+        result->steps.count++;
+    }
+    return OPTFLEET_OK;
+}
+
+static value_t vector_value(arena_t *arena, const int64_t *numbers, size_t count) {
+    uint64_t *little = arena_new(arena, count, sizeof *little);
+    for (size_t i = 0; i < count; i++) {
+        little[i] = htole64((uint64_t)numbers[i]);
+    }
+    return (value_t){.kind = VALUE_BYTES, .data = {(const char *)little, count * sizeof *little}};
+}
+
+static value_t measure(live_t *live, space_t space, arena_t *arena) {
+    if (space == SPACE_AUTOPHASE) {
+        return vector_value(arena, live_features(live)->autophase, AUTOPHASE_SIZE);
+    }
+    if (space == SPACE_INSTCOUNT) {
+        return vector_value(arena, live_features(live)->instcount, INSTCOUNT_SIZE);
+    }
+    if (space == SPACE_INSTRUCTIONS) {
+        return (value_t){.kind = VALUE_INTEGER, .integer = (int64_t)live_instructions(live)};
+    }
+    INVARIANT(space == SPACE_IR);
+    char *text = LLVMPrintModuleToString(live_module(live));
+    value_t value = {.kind = VALUE_TEXT, .data = arena_copy(arena, slice_of(text))};
+    LLVMDisposeMessage(text);
+    return value;
+}
+
+static status_t observe(task_t *task, slice_t name, value_t *value) {
+    space_t space = SPACE_COUNT;
+    TRY(space_find(name, &space, &task->err));
+    if (SPACES[space].baseline) {
+        return err_set(&task->err, OPTFLEET_BAD_ARGUMENT,
+                       "%s is a baseline: take the action '%s' from the starting state instead",
+                       SPACES[space].name, SPACES[space].baseline);
+    }
+    if (space == SPACE_BITCODE) {
+        *value = (value_t){.kind = VALUE_BYTES,
+                           .data = arena_copy(task->arena, snapshot_bitcode(task->snapshot))};
+    } else if (space == SPACE_IR_SHA1) {
+        *value = (value_t){
+            .kind = VALUE_TEXT,
+            .data = arena_copy(task->arena, slice_of(digest_hex(&task->snapshot->id).text))};
+    } else {
+        TRY(make_live(task));
+        enter(task, PHASE_OBSERVE, 0, live_instructions(task->live));
+        *value = measure(task->live, space, task->arena);
+        leave(task, OPTFLEET_OK);
+    }
+    return OPTFLEET_OK;
+}
+
+static status_t observe_all(task_t *task) {
+    const item_t *item = task->item;
+    value_t *values = arena_new(task->arena, item->observe.count, sizeof *values);
+    size_t bytes = 0;
+    for (size_t i = 0; i < item->observe.count && !task->abandoned; i++) {
+        TRY(observe(task, item->observe.at[i], &values[i]));
+        bytes += values[i].data.size;
+        if (bytes > WIRE_MAX_PAYLOAD_BYTES) {
+            return err_set(&task->err, OPTFLEET_OVERLOADED,
+                           "one request's observations are limited to %zu MiB",
+                           WIRE_MAX_PAYLOAD_BYTES / MIB);
+        }
+    }
+    task->result->values.at = values;
+    task->result->values.count = item->observe.count;
+    return OPTFLEET_OK;
+}
+
+static status_t carry_out(task_t *task) {
+    const item_t *item = task->item;
+    if (item->empty) {
+        store_clear(task->tools->store);
+    }
+    if (item->op == OP_LOAD) {
+        const char *notice = NULL;
+        TRY(load(task, &notice));
+        task->result->state = task->snapshot->id;
+        task->result->instructions = live_instructions(task->live);
+        task->result->message = slice_of(notice);
+        return OPTFLEET_OK;
+    }
+    if (item->op != OP_STEP) {
+        return err_set(&task->err, OPTFLEET_BAD_ARGUMENT, "this worker does not know that 'op'");
+    }
+    if (item->base.data.size > 0) {
+        snapshot_t *base = snapshot_of_bytes(item->base.data); // filed under its own digest
+        store_add(task->tools->store, base);
+        snapshot_release(&base);
+    }
+    if (!rebuild(task)) {
+        return OPTFLEET_OK;
+    }
+    TRY(take_steps(task));
+    return observe_all(task);
+}
+
+bool task_run(const task_tools_t *tools, const item_t *item, arena_t *arena, result_t *result) {
+    *result = (result_t){.id = item->id};
+    task_t task = {.tools = tools, .item = item, .arena = arena, .result = result};
+    status_t status = carry_out(&task);
+    if (status != OPTFLEET_OK) {
+        *result = (result_t){.id = item->id,
+                             .error = status,
+                             .message = arena_copy(arena, slice_of(task.err.message))};
+    }
+    store_put_live(tools->store, &task.live);
+    snapshot_release(&task.snapshot);
+    return !task.abandoned;
+}

@@ -1,0 +1,228 @@
+#include "worker/llvm/engine.h"
+
+#include "common/base/memory.h"
+#include "common/base/table.h"
+#include "common/env/pipeline.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/BitReader.h>
+#include <llvm-c/BitWriter.h>
+#include <llvm-c/IRReader.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+
+enum { MACHINES_KEPT = 16 };
+
+// Metadata kinds that clang and the standard actions register by name.
+static const char *const COMMON_KINDS[] = {"srcloc", "loop_constrainer.loop.clone"};
+
+struct engine {
+    char *cpu;
+    char *architecture;
+    char *default_triple;
+    char *fingerprint;
+    table_t *machines;
+    LLVMPassBuilderOptionsRef options;
+    size_t standard_bytes; // of an empty module's bitcode
+};
+
+static void on_diagnostic(LLVMDiagnosticInfoRef info, void *opaque) {
+    context_t *context = opaque;
+    if (LLVMGetDiagInfoSeverity(info) == LLVMDSError && !context->error[0]) {
+        char *description = LLVMGetDiagInfoDescription(info);
+        text_print(context->error, sizeof context->error, "%s", description);
+        LLVMDisposeMessage(description);
+    }
+}
+
+void context_open(context_t *context, bool keep_names) {
+    context->llvm = LLVMContextCreate();
+    context->error[0] = '\0';
+    LLVMContextSetDiscardValueNames(context->llvm, !keep_names);
+    // Without a handler, LLVM exits on bad bitcode.
+    LLVMContextSetDiagnosticHandler(context->llvm, on_diagnostic, context);
+    for (size_t i = 0; i < COUNT_OF(COMMON_KINDS); i++) {
+        LLVMGetMDKindIDInContext(context->llvm, COMMON_KINDS[i], (unsigned)strlen(COMMON_KINDS[i]));
+    }
+}
+
+void context_close(context_t *context) {
+    if (context->llvm) {
+        LLVMContextDispose(context->llvm); // and the modules in it
+        context->llvm = NULL;
+    }
+}
+
+static size_t empty_module_bytes(const context_t *context) {
+    LLVMModuleRef empty = LLVMModuleCreateWithNameInContext("-", context->llvm);
+    LLVMMemoryBufferRef bitcode = LLVMWriteBitcodeToMemoryBuffer(empty);
+    size_t size = LLVMGetBufferSize(bitcode);
+    LLVMDisposeMemoryBuffer(bitcode);
+    LLVMDisposeModule(empty);
+    return size;
+}
+
+bool context_is_standard(const engine_t *engine, const context_t *context) {
+    return empty_module_bytes(context) == engine->standard_bytes;
+}
+
+static void fix_names(LLVMModuleRef module) {
+    LLVMSetModuleIdentifier(module, "-", 1);
+    LLVMSetSourceFileName(module, "-", 1);
+}
+
+status_t context_read_bitcode(context_t *context, slice_t bitcode, LLVMModuleRef *module,
+                              err_t *err) {
+    LLVMMemoryBufferRef buffer =
+        LLVMCreateMemoryBufferWithMemoryRange(bitcode.data, bitcode.size, "-", false);
+    bool failed = LLVMParseBitcodeInContext2(context->llvm, buffer, module);
+    LLVMDisposeMemoryBuffer(buffer);
+    if (failed) {
+        return err_set(err, OPTFLEET_BAD_PROGRAM, "damaged or truncated bitcode (%s)",
+                       context->error);
+    }
+    fix_names(*module);
+    return OPTFLEET_OK;
+}
+
+status_t context_read_text(context_t *context, slice_t text, const char *name,
+                           LLVMModuleRef *module, err_t *err) {
+    LLVMMemoryBufferRef buffer =
+        LLVMCreateMemoryBufferWithMemoryRangeCopy(text.data, text.size, name);
+    char *message = NULL;
+#if LLVM_VERSION_MAJOR >= 22
+    bool failed = LLVMParseIRInContext2(context->llvm, buffer, module, &message);
+    LLVMDisposeMemoryBuffer(buffer);
+#else
+    bool failed = LLVMParseIRInContext(context->llvm, buffer, module, &message);
+#endif
+    if (failed) {
+        err_format(err, OPTFLEET_BAD_PROGRAM, "%.*s", (int)strcspn(message, "\n"), message);
+        LLVMDisposeMessage(message);
+        return OPTFLEET_BAD_PROGRAM;
+    }
+    fix_names(*module);
+    return OPTFLEET_OK;
+}
+
+static void destroy_machine(void *machine) {
+    LLVMDisposeTargetMachine(machine);
+}
+
+engine_t *engine_new(const char *cpu) {
+    // It would replace the producer string in every state's bitcode.
+    unsetenv("LLVM_OVERRIDE_PRODUCER");
+    LLVMInitializeAllTargetInfos();
+    LLVMInitializeAllTargets();
+    LLVMInitializeAllTargetMCs();
+    LLVMInitializeAllAsmParsers();
+
+    engine_t *engine = memory_new(1, sizeof *engine);
+    char *triple = LLVMGetDefaultTargetTriple();
+    engine->architecture = text_copy((slice_t){triple, strcspn(triple, "-")});
+    LLVMDisposeMessage(triple);
+    engine->cpu = cpu ? text_copy(slice_of(cpu)) : NULL;
+    engine->default_triple = text_format("%s-unknown-linux-gnu", engine->architecture);
+    unsigned version[3];
+    LLVMGetVersion(&version[0], &version[1], &version[2]);
+    engine->fingerprint =
+        text_format("LLVM %u.%u.%u%s; %s; cpu %s; hash %d", version[0], version[1], version[2],
+                    OPTFLEET_LLVM_ASSERTS ? "+asserts" : "", engine->architecture,
+                    cpu ? cpu : "generic", HASH_VERSION);
+    engine->machines = table_new(MACHINES_KEPT * MIB, destroy_machine);
+    engine->options = LLVMCreatePassBuilderOptions();
+
+    context_t context;
+    context_open(&context, false);
+    engine->standard_bytes = empty_module_bytes(&context);
+    context_close(&context);
+    return engine;
+}
+
+void engine_destroy(engine_t **engine) {
+    engine_t *destroyed = *engine;
+    *engine = NULL;
+    if (destroyed) {
+        table_destroy(&destroyed->machines);
+        LLVMDisposePassBuilderOptions(destroyed->options);
+        free(destroyed->cpu);
+        free(destroyed->architecture);
+        free(destroyed->default_triple);
+        free(destroyed->fingerprint);
+        free(destroyed);
+    }
+}
+
+const char *engine_fingerprint(const engine_t *engine) {
+    return engine->fingerprint;
+}
+
+const char *engine_cpu(const engine_t *engine) {
+    return engine->cpu;
+}
+
+const char *engine_default_triple(const engine_t *engine) {
+    return engine->default_triple;
+}
+
+status_t engine_machine(engine_t *engine, LLVMModuleRef module, LLVMTargetMachineRef *machine,
+                        err_t *err) {
+    const char *triple = LLVMGetTarget(module);
+    *machine = table_get(engine->machines, slice_of(triple));
+    if (*machine) {
+        return OPTFLEET_OK;
+    }
+    LLVMTargetRef target = NULL;
+    char *message = NULL;
+    if (LLVMGetTargetFromTriple(triple, &target, &message)) {
+        LLVMDisposeMessage(message);
+        return err_set(err, OPTFLEET_BAD_PROGRAM, "this LLVM has no target for the triple '%s'",
+                       triple);
+    }
+    bool own = engine->cpu && slice_starts_with(slice_of(triple), engine->architecture);
+    *machine = LLVMCreateTargetMachine(target, triple, own ? engine->cpu : "", "",
+                                       LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelDefault);
+    table_put(engine->machines, slice_of(triple), *machine, MIB);
+    return OPTFLEET_OK;
+}
+
+// LLVM quotes the name that it dislikes, but does not say where that is.
+static status_t explain(const char *pipeline, const char *message, err_t *err) {
+    slice_t text = slice_of(pipeline);
+    const char *quote = strchr(message, '\'');
+    slice_t quoted = quote ? (slice_t){quote + 1, strcspn(quote + 1, "'<")} : (slice_t){0};
+    size_t column = 0;
+    pass_t pass;
+    for (size_t at = 0; quoted.size && pipeline_next(text, &at, &pass);) {
+        if (slice_equal(pass.name, quoted) ||
+            memmem(pass.parameters.data, pass.parameters.size, quoted.data, quoted.size)) {
+            column = (size_t)(pass.name.data - pipeline);
+            break;
+        }
+    }
+    char fault[400];
+    text_print(fault, sizeof fault, "%.300s; 'opt -print-passes' lists passes and their nesting",
+               message);
+    return pipeline_fault(text, column, fault, err);
+}
+
+status_t engine_run(engine_t *engine, LLVMModuleRef module, const char *pipeline, err_t *err) {
+    LLVMTargetMachineRef machine = NULL;
+    TRY(engine_machine(engine, module, &machine, err));
+    LLVMErrorRef error = LLVMRunPasses(module, pipeline, machine, engine->options);
+    if (!error) {
+        return OPTFLEET_OK;
+    }
+    char *message = LLVMGetErrorMessage(error);
+    status_t status = explain(pipeline, message, err);
+    LLVMDisposeErrorMessage(message);
+    return status;
+}
+
+status_t engine_verify(LLVMModuleRef module, err_t *err) {
+    char *message = NULL;
+    bool broken = LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
+    status_t status =
+        broken ? err_set(err, OPTFLEET_FAILED, "invalid IR: %.300s", message) : OPTFLEET_OK;
+    LLVMDisposeMessage(message);
+    return status;
+}

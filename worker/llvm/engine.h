@@ -1,0 +1,59 @@
+// What all modules of a process share: target machines, pass options, and the recipe for a context.
+#ifndef WORKER_LLVM_ENGINE_H
+#define WORKER_LLVM_ENGINE_H
+
+#include "common/base/text.h"
+
+#include <llvm-c/Core.h>
+#include <llvm-c/TargetMachine.h>
+#include <llvm/Config/llvm-config.h>
+
+// Raise this whenever the same program could get another id, or the same step another result.
+enum { HASH_VERSION = 1 };
+
+typedef struct engine engine_t;
+
+// A context, with the first error that LLVM reported through it.
+typedef struct {
+    LLVMContextRef llvm;
+    char error[400];
+} context_t;
+
+// `cpu` is null for a generic one.
+engine_t *engine_new(const char *cpu);
+void engine_destroy(engine_t **engine);
+
+// "LLVM 22.1.8; x86_64; cpu generic; hash 1".
+const char *engine_fingerprint(const engine_t *engine);
+
+// Null for a generic one.
+const char *engine_cpu(const engine_t *engine);
+
+// The triple for a module that names none.
+const char *engine_default_triple(const engine_t *engine);
+
+// Valid until the next call.
+status_t engine_machine(engine_t *engine, LLVMModuleRef module, LLVMTargetMachineRef *machine,
+                        err_t *err);
+
+// One bare call of the pass manager. OPTFLEET_BAD_ACTION means that nothing was run.
+status_t engine_run(engine_t *engine, LLVMModuleRef module, const char *pipeline, err_t *err);
+
+// Only text needs a context that keeps value names. `context` must not move while it is open.
+void context_open(context_t *context, bool keep_names);
+void context_close(context_t *context);
+
+// Bitcode lists every metadata kind, bundle tag and sync scope of its context, used or not. So
+// equal modules give equal bytes only while this holds: the context knows just the standard ones.
+bool context_is_standard(const engine_t *engine, const context_t *context);
+
+// Neither verifies. Both give the module the fixed id and source name.
+status_t context_read_bitcode(context_t *context, slice_t bitcode, LLVMModuleRef *module,
+                              err_t *err);
+status_t context_read_text(context_t *context, slice_t text, const char *name,
+                           LLVMModuleRef *module, err_t *err);
+
+// Fails with OPTFLEET_FAILED and the verifier's complaint.
+status_t engine_verify(LLVMModuleRef module, err_t *err);
+
+#endif

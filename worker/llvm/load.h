@@ -1,0 +1,14 @@
+// From a user's files to a starting state: parse, link, strip debug info, repair, canonicalise.
+// Loading a saved state gives that same state.
+#ifndef WORKER_LLVM_LOAD_H
+#define WORKER_LLVM_LOAD_H
+
+#include "common/wire/message.h"
+#include "worker/llvm/live.h"
+
+// Each source is bitcode or text IR. `notice` is set to a static text if something was repaired.
+// Every failure is OPTFLEET_BAD_PROGRAM.
+status_t load_program(engine_t *engine, const blob_t *sources, size_t count, live_t **live,
+                      const char **notice, err_t *err);
+
+#endif

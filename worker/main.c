@@ -1,0 +1,114 @@
+// optfleet-worker, the only executable that links LLVM. `optfleet worker` hands over to it.
+#include "common/os/diag.h"
+#include "common/os/file.h"
+#include "common/os/flags.h"
+#include "common/os/host.h"
+#include "common/os/signals.h"
+#include "worker/floor.h"
+#include "worker/llvm/load.h"
+#include "worker/supervisor.h"
+
+#include <inttypes.h>
+#include <llvm-c/ErrorHandling.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { DEFAULT_MEMORY_MB = 4096, DEFAULT_STORE_MB = 512 };
+
+static void on_unusable_cpu(const char *reason) {
+    diag("worker", "%s; 'llc -mcpu=help' lists the values of --cpu", reason);
+    _exit(EXIT_MISUSE);
+}
+
+// Finds a bad --cpu before any job does, and pays for LLVM's lazy set-up once, ahead of the forks.
+static status_t warm_up(engine_t *engine, err_t *err) {
+    blob_t source = {.name = slice_of("warm-up"),
+                     .data = slice_of("define i32 @f(i32 %x) {\n ret i32 %x\n}\n")};
+    source.id = digest_of(source.data);
+    live_t *live = NULL;
+    const char *notice = NULL;
+    LLVMInstallFatalErrorHandler(on_unusable_cpu);
+    TRY(load_program(engine, &source, 1, &live, &notice, err));
+    status_t status = live_step(live, engine, "simplifycfg", err);
+    live_destroy(&live);
+    return status;
+}
+
+static status_t print_floor(engine_t *engine, err_t *err) {
+    buffer_t frame = {0};
+    int64_t cpu_ns = 0;
+    status_t status = file_read("/dev/stdin", WIRE_CREDIT_BYTES, &frame, err);
+    if (status == OPTFLEET_OK) {
+        status = floor_measure(engine, buffer_slice(&frame), &cpu_ns, err);
+        printf("%" PRId64 "\n", cpu_ns);
+    }
+    buffer_release(&frame);
+    return status;
+}
+
+static uint64_t smaller(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+static status_t serve(job_options_t options, uint64_t jobs, engine_t *engine, err_t *err) {
+    if (!options.memory_mb) {
+        uint64_t share_mb = host_usable_memory_bytes() / MIB * 3 / 4 / jobs;
+        options.memory_mb = smaller(DEFAULT_MEMORY_MB, share_mb);
+    }
+    if (!options.store_mb) {
+        options.store_mb = smaller(DEFAULT_STORE_MB, options.memory_mb / 4);
+    }
+    TRY(warm_up(engine, err));
+    return supervisor_run(&options, jobs, engine, err);
+}
+
+int main(int argc, char **argv) {
+    job_options_t options = {.endpoint = getenv("OPTFLEET_BROKER")};
+    uint64_t jobs = host_usable_cores();
+    uint64_t parent = 0;
+    const char *cpu = NULL;
+    bool measure_floor = false;
+    const flag_t flags[] = {
+        {"connect", 0, FLAG_TEXT, &options.endpoint, "ENDPOINT",
+         .help = "the broker (default: $OPTFLEET_BROKER)"},
+        {"jobs", 'j', FLAG_NUMBER, &jobs, "N", "job processes (default: all usable cores)",
+         .least = 1, .most = 4096},
+        {"step-timeout", 0, FLAG_DURATION, &options.timeout_ms, "TIME",
+         .help = "per action (default: 30s, plus 0.5ms per instruction)"},
+        {"memory-mb", 0, FLAG_NUMBER, &options.memory_mb, "N",
+         "resident memory per job (default: 4096, or its share of 75%)", .least = 1,
+         .most = 1 << 24},
+        {"store-mb", 0, FLAG_NUMBER, &options.store_mb, "N",
+         "modules kept per job (default: 512, or a quarter of its memory)", .least = 1,
+         .most = 1 << 24},
+        {"cpu", 0, FLAG_TEXT, &cpu, "NAME", .help = "optimise for this CPU (default: generic)"},
+        {"parent", 0, FLAG_NUMBER, &parent, .most = INT32_MAX},
+        {"floor", 0, FLAG_SWITCH, .target = &measure_floor},
+        {0},
+    };
+    const usage_t usage = {
+        .command = "optfleet worker",
+        .about = "Runs passes for a fleet, in job processes that are replaced when they die.\n"
+                 "Waits for a broker that is not there yet. Limits named by a request come first.",
+        .examples = "  optfleet worker --connect tcp://10.0.0.5:7455 --jobs 16\n",
+        .groups = {flags},
+    };
+    int exit_status = EXIT_SUCCESS;
+    if (!flags_parse(&usage, argc, argv, NULL, &exit_status)) {
+        return exit_status;
+    }
+    if (!options.endpoint && !measure_floor) {
+        return flags_misuse(&usage, "name the broker with --connect or $OPTFLEET_BROKER");
+    }
+    signals_become_daemon((pid_t)parent);
+    engine_t *engine = engine_new(cpu);
+    err_t err;
+    status_t status =
+        measure_floor ? print_floor(engine, &err) : serve(options, jobs, engine, &err);
+    engine_destroy(&engine);
+    if (status != OPTFLEET_OK) {
+        diag("worker", "%s", err.message);
+        return EXIT_FAILURE;
+    }
+    return EXIT_SUCCESS;
+}
