@@ -13,7 +13,8 @@
 enum { MACHINES_KEPT = 16 };
 
 // Metadata kinds that clang and the standard actions register by name.
-static const char *const COMMON_KINDS[] = {"srcloc", "loop_constrainer.loop.clone"};
+static const char *const COMMON_KINDS[] = {"heapallocsite", "srcloc",
+                                           "loop_constrainer.loop.clone"};
 
 struct engine {
     char *cpu;

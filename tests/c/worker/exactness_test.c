@@ -1,0 +1,219 @@
+// The differential test: every episode is played in three ways, each in a process of its own, and
+// all must pass through the same states. docs/exactness.md gives the method.
+//
+//     worker_exactness_test [EPISODES [FIRST_SEED]]
+#include "common/base/table.h"
+#include "common/os/file.h"
+#include "tests/c/worker/episode.h"
+#include "tests/c/worker/fixture.h"
+
+#include <glob.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { QUICK_EPISODES = 10, PLAYER_LIMIT_MS = 1800000, EPISODES_PER_CSMITH = 4 };
+
+static const char *const PLAY_NAMES[PLAY_COUNT] = {"plain", "live", "moved"};
+
+typedef struct {
+    glob_t files;
+    table_t *compiled; // path to buffer_t
+    char *csmith;
+    table_t *text_of_state;
+    table_t *state_of_text;
+    uint64_t steps;
+    uint64_t changes;
+    uint64_t failed_steps;
+    uint64_t cut_short;
+    uint64_t faults;
+} trial_t;
+
+static void destroy_buffer(void *buffer) {
+    buffer_release(buffer);
+    free(buffer);
+}
+
+// Csmith leaves a file in its working folder, which main() has made a scratch one.
+static buffer_t generate(const trial_t *trial, uint64_t seed) {
+    argv_t argv = {0};
+    argv_add(&argv, "%s", trial->csmith);
+    argv_add(&argv, "--seed");
+    argv_add(&argv, "%" PRIu64, seed);
+    argv_add(&argv, "--max-funcs");
+    argv_add(&argv, "3");
+    buffer_t source = fixture_run(&argv, (slice_t){0});
+    buffer_t bitcode = fixture_compile("-", buffer_slice(&source), "-I/usr/include/csmith");
+    buffer_release(&source);
+    return bitcode;
+}
+
+static slice_t choose_program(trial_t *trial, uint64_t seed, char *name, size_t size) {
+    bool generated = trial->csmith && seed % EPISODES_PER_CSMITH == 0;
+    if (generated) {
+        text_print(name, size, "csmith %" PRIu64, seed);
+    } else {
+        // A stride that is prime, so that a few seeds are spread over the list.
+        text_print(name, size, "%s", trial->files.gl_pathv[seed * 101 % trial->files.gl_pathc]);
+    }
+    buffer_t *bitcode = table_get(trial->compiled, slice_of(name));
+    if (!bitcode) {
+        bitcode = memory_new(1, sizeof *bitcode);
+        *bitcode = generated ? generate(trial, seed) : fixture_compile(name, (slice_t){0}, NULL);
+        table_put(trial->compiled, slice_of(name), bitcode, bitcode->size);
+    }
+    return buffer_slice(bitcode);
+}
+
+static process_run_t run_player(play_t play, uint64_t seed, slice_t program) {
+    argv_t argv = {0};
+    argv_add(&argv, "/proc/%d/exe", (int)getpid());
+    argv_add(&argv, "--play");
+    argv_add(&argv, "%d", (int)play);
+    argv_add(&argv, "%" PRIu64, seed);
+    process_run_t run = {.input = program, .timeout_ms = PLAYER_LIMIT_MS};
+    err_t err;
+    CHECK_OK(process_run(&argv, &run, &err), err);
+    argv_release(&argv);
+    return run;
+}
+
+// Whether `key` has always come with `value`.
+static bool is_consistent(table_t *table, const digest_t *key, const digest_t *value) {
+    digest_t *known = table_get(table, TABLE_KEY(*key));
+    if (!known) {
+        known = memory_new(1, sizeof *known);
+        *known = *value;
+        table_put(table, TABLE_KEY(*key), known, sizeof *known);
+    }
+    return digest_equal(known, value);
+}
+
+// What is wrong with `record`, given the plain player's; null if nothing.
+static const char *fault_of(trial_t *trial, const record_t *record, const record_t *plain) {
+    if (!digest_equal(&record->state, &plain->state) || record->failed != plain->failed) {
+        return "another state than the plain player's";
+    }
+    if (!digest_equal(&record->features, &plain->features)) {
+        return "other features than the plain player's";
+    }
+    if (!is_consistent(trial->text_of_state, &record->state, &record->printed)) {
+        return "one id with two texts";
+    }
+    if (!is_consistent(trial->state_of_text, &record->printed, &record->state)) {
+        return "one text with two ids";
+    }
+    return record->unsaved ? "a saved state that loads to another id" : NULL;
+}
+
+// Returns the episode's first fault, with its step and player, or null.
+static const char *judge(trial_t *trial, const process_run_t *runs, size_t *step, play_t *play) {
+    const record_t *plain = (const record_t *)runs[PLAY_PLAIN].output.data;
+    for (*step = 0; *step <= EPISODE_STEPS; ++*step) {
+        size_t end = (*step + 1) * sizeof(record_t);
+        bool ended = runs[PLAY_PLAIN].output.size < end;
+        for (*play = 0; *play < PLAY_COUNT; ++*play) {
+            const process_run_t *run = &runs[*play];
+            if ((run->output.size < end) != ended) {
+                return "another end than the plain player's";
+            }
+            const char *fault =
+                ended ? NULL
+                      : fault_of(trial, (const record_t *)run->output.data + *step, &plain[*step]);
+            if (fault) {
+                return fault;
+            }
+        }
+        if (ended) {
+            *play = PLAY_PLAIN;
+            return *step == 0 ? "no start" : NULL;
+        }
+        trial->steps += *step > 0;
+        trial->changes += *step > 0 && !digest_equal(&plain[*step].state, &plain[*step - 1].state);
+        trial->failed_steps += plain[*step].failed;
+    }
+    for (*play = 0; *play < PLAY_COUNT; ++*play) {
+        if (runs[*play].wait_status != 0) {
+            --*step;
+            return "a bad exit status";
+        }
+    }
+    return NULL;
+}
+
+static void try_episode(trial_t *trial, uint64_t seed) {
+    char name[512];
+    slice_t program = choose_program(trial, seed, name, sizeof name);
+    process_run_t runs[PLAY_COUNT];
+    for (play_t play = 0; play < PLAY_COUNT; play++) {
+        runs[play] = run_player(play, seed, program);
+    }
+    const char *actions[EPISODE_STEPS];
+    episode_actions(seed, actions);
+    size_t step = 0;
+    play_t play = PLAY_PLAIN;
+    const char *fault = judge(trial, runs, &step, &play);
+    if (fault || step <= EPISODE_STEPS) {
+        char end[64];
+        process_describe_end(runs[play].wait_status, end, sizeof end);
+        printf("%s: seed %" PRIu64 ", %s, step %zu (%s): the %s player had %s, and %s\n%.2000s",
+               fault ? "FAULT" : "cut short", seed, name, step, step ? actions[step - 1] : "load",
+               PLAY_NAMES[play], fault ? fault : "the same end as the others", end,
+               buffer_slice(&runs[play].errors).data);
+        (void)fflush(stdout);
+        ++*(fault ? &trial->faults : &trial->cut_short);
+    }
+    for (play = 0; play < PLAY_COUNT; play++) {
+        buffer_release(&runs[play].output);
+        buffer_release(&runs[play].errors);
+    }
+}
+
+static void find_programs(trial_t *trial) {
+    CHECK(glob(SOURCE_FOLDER "/programs/builtin-v0/*.c*", 0, NULL, &trial->files) == 0);
+    if (glob("/usr/share/doc/zlib1g-dev/examples/{gun,enough}.c", GLOB_APPEND | GLOB_BRACE, NULL,
+             &trial->files) != 0) {
+        printf("skipping gun.c and enough.c: zlib's examples are not installed\n");
+    }
+    if (access("/usr/include/csmith/csmith.h", R_OK) == 0) {
+        trial->csmith = process_find_in_path("csmith");
+    }
+    if (!trial->csmith) {
+        printf("skipping Csmith programs: Csmith is not installed\n");
+    }
+}
+
+static bool run_trial(uint64_t episodes, uint64_t first_seed) {
+    trial_t trial = {.compiled = table_new(16 * MIB, destroy_buffer),
+                     .text_of_state = table_new(TABLE_UNLIMITED, free),
+                     .state_of_text = table_new(TABLE_UNLIMITED, free)};
+    find_programs(&trial);
+    for (uint64_t i = 0; i < episodes; i++) {
+        try_episode(&trial, first_seed + i);
+    }
+    printf("%" PRIu64 " episodes, %" PRIu64 " cut short; %" PRIu64 " steps, %" PRIu64
+           " with an effect, %" PRIu64 " failed; %zu states; %" PRIu64 " faults\n",
+           episodes, trial.cut_short, trial.steps, trial.changes, trial.failed_steps,
+           table_count(trial.text_of_state), trial.faults);
+    globfree(&trial.files);
+    free(trial.csmith);
+    table_destroy(&trial.compiled);
+    table_destroy(&trial.text_of_state);
+    table_destroy(&trial.state_of_text);
+    // Players that all die at once agree too, so most of the steps must have been taken.
+    return trial.faults == 0 && trial.changes > 0 &&
+           trial.steps * 10 >= episodes * EPISODE_STEPS * 8;
+}
+
+int main(int argc, char **argv) {
+    if (argc == 4 && strcmp(argv[1], "--play") == 0) {
+        episode_play((play_t)strtoul(argv[2], NULL, 10), strtoull(argv[3], NULL, 10));
+        return EXIT_SUCCESS;
+    }
+    char scratch[] = "/tmp/optfleet-exactness-XXXXXX";
+    CHECK(mkdtemp(scratch) && chdir(scratch) == 0);
+    bool exact = run_trial(argc > 1 ? strtoull(argv[1], NULL, 10) : QUICK_EPISODES,
+                           argc > 2 ? strtoull(argv[2], NULL, 10) : 1);
+    file_remove_folder(scratch);
+    return exact ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,69 @@
+#include "tests/c/worker/fixture.h"
+
+enum { RUN_LIMIT_MS = 300000 };
+
+engine_t *fixture_engine(void) {
+    static engine_t *engine;
+    if (!engine) {
+        engine = engine_new(NULL);
+    }
+    return engine;
+}
+
+buffer_t fixture_run(argv_t *argv, slice_t input) {
+    process_run_t run = {.input = input, .timeout_ms = RUN_LIMIT_MS};
+    err_t err;
+    CHECK_OK(process_run(argv, &run, &err), err);
+    if (run.wait_status != 0) {
+        check_fail(__FILE__, __LINE__, "%s failed: %s", argv->words[0],
+                   buffer_slice(&run.errors).data);
+    }
+    buffer_release(&run.errors);
+    argv_release(argv);
+    return run.output;
+}
+
+buffer_t fixture_compile(const char *path, slice_t text, const char *flag) {
+    static const char *const STANDARD[] = {
+        "-c",      "-emit-llvm",           "-w", "-O1",
+        "-Xclang", "-disable-llvm-passes", "-o", "-",
+        "-Xclang", "-disable-llvm-optzns",
+    };
+    argv_t argv = {0};
+    argv_add(&argv, "%s/clang", LLVM_BIN_FOLDER);
+    for (size_t i = 0; i < COUNT_OF(STANDARD); i++) {
+        argv_add(&argv, "%s", STANDARD[i]);
+    }
+    if (flag) {
+        argv_add(&argv, "%s", flag);
+    }
+    argv_add(&argv, "-ffile-prefix-map=%s=.", SOURCE_FOLDER);
+    argv_add(&argv, "-x%s", text_ends_with(path, ".cpp") ? "c++" : "c");
+    argv_add(&argv, "%s", path);
+    return fixture_run(&argv, text);
+}
+
+blob_t fixture_source(const char *name, slice_t data) {
+    return (blob_t){.id = digest_of(data), .name = slice_of(name), .data = data};
+}
+
+live_t *fixture_load(slice_t file) {
+    blob_t source = fixture_source("test", file);
+    live_t *live = NULL;
+    const char *notice = NULL;
+    err_t err;
+    CHECK_OK(load_program(fixture_engine(), &source, 1, &live, &notice, &err), err);
+    return live;
+}
+
+void fixture_step(live_t *live, const char *pipeline) {
+    err_t err;
+    CHECK_OK(live_step(live, fixture_engine(), pipeline, &err), err);
+}
+
+char *fixture_print(const live_t *live) {
+    char *printed = LLVMPrintModuleToString(live_module(live));
+    char *text = text_copy(slice_of(printed));
+    LLVMDisposeMessage(printed);
+    return text;
+}

@@ -1,0 +1,34 @@
+// What the worker's tests share: one engine, and short ways from source text to a state.
+#ifndef TESTS_C_WORKER_FIXTURE_H
+#define TESTS_C_WORKER_FIXTURE_H
+
+#include "common/os/process.h"
+#include "tests/c/check.h"
+#include "worker/llvm/load.h"
+
+// Made on first use, and kept to the end of the process.
+engine_t *fixture_engine(void);
+
+// Runs a program that must succeed, releases `argv`, and returns the output.
+buffer_t fixture_run(argv_t *argv, slice_t input);
+
+// Bitcode of a C or C++ file as the client compiles it, or of C `text` if `path` is "-".
+// `flag` is one more argument for clang, or null.
+buffer_t fixture_compile(const char *path, slice_t text, const char *flag);
+
+// Borrows both arguments.
+blob_t fixture_source(const char *name, slice_t data);
+
+// Bitcode or text IR that must load.
+live_t *fixture_load(slice_t file);
+
+void fixture_step(live_t *live, const char *pipeline);
+
+// A new string.
+char *fixture_print(const live_t *live);
+
+static inline bool same_state(const live_t *a, const live_t *b) {
+    return digest_equal(&live_snapshot(a)->id, &live_snapshot(b)->id);
+}
+
+#endif
