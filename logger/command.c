@@ -1,0 +1,142 @@
+#include "logger/command.h"
+
+#include "common/os/clock.h"
+#include "common/os/diag.h"
+#include "common/os/flags.h"
+#include "common/os/signals.h"
+#include "common/wire/link.h"
+#include "logger/pace.h"
+#include "logger/sink.h"
+
+#include <signal.h>
+
+enum {
+    DEFAULT_BATCH_ROWS = 50000,
+    MAX_INTERVAL_MS = 30000, // half of what a client waits for progress
+    LOCK_WAIT_MS = 1000,     // well under the silence after which the broker gives a logger up
+    NAME_BYTES = 8,
+};
+
+typedef struct {
+    database_t *database;
+    sink_t *sink;
+    link_t *link;
+    pace_t pace;
+    bool failing; // and has said so
+} logger_t;
+
+static void send_answer(void *context, const message_t *logged) {
+    const logger_t *logger = context;
+    link_send(logger->link, logged);
+}
+
+static void commit(logger_t *logger) {
+    sink_commit(logger->sink);
+    const char *fault = sink_fault(logger->sink);
+    if (fault && !logger->failing) {
+        diag("logger", "%s (clients keep their rows meanwhile)", fault);
+    } else if (!fault && logger->failing) {
+        diag("logger", "writing to %s again", logger->database->path);
+    }
+    logger->failing = fault != NULL;
+}
+
+// Handles at most one message. Sets `*drained` if none came.
+static status_t take_turn(logger_t *logger, int64_t wait_ms, bool *drained, err_t *err) {
+    packet_t *packet = link_receive(logger->link, wait_ms, -1);
+    status_t status = OPTFLEET_OK;
+    *drained = !packet;
+    if (packet) {
+        status = pace_note(&logger->pace, &packet->message, clock_now_ms(), err);
+        if (packet->message.type == MESSAGE_LOG) {
+            sink_add(logger->sink, &packet->message);
+        }
+        packet_release(&packet);
+    }
+    if (pace_end_group(&logger->pace, *drained, clock_now_ms())) {
+        commit(logger);
+    }
+    return status;
+}
+
+static status_t serve(logger_t *logger, err_t *err) {
+    status_t status = OPTFLEET_OK;
+    bool drained = false;
+    while (status == OPTFLEET_OK && signals_stop_count() == 0) {
+        status = take_turn(logger, pace_wait_ms(&logger->pace, clock_now_ms()), &drained, err);
+    }
+    // What has arrived is stored too, but clients that go on sending cannot hold up the exit.
+    int64_t until_ms = clock_now_ms() + PACE_GROUP_MS;
+    for (drained = false; status == OPTFLEET_OK && !drained && clock_now_ms() < until_ms;) {
+        status = take_turn(logger, 0, &drained, err);
+    }
+    commit(logger);
+    return status;
+}
+
+static status_t run(logger_t *logger, const char *path, const char *endpoint, err_t *err) {
+    char name[2 * NAME_BYTES + 1];
+    digest_random_hex(name, NAME_BYTES);
+    database_options_t file = {.path = path, .wait_ms = LOCK_WAIT_MS};
+    TRY(database_open(&file, &logger->database, err));
+    TRY(sink_new(logger->database, (sink_outlet_t){send_answer, logger}, &logger->sink, err));
+    link_options_t peer = {.endpoint = endpoint, .role = ROLE_LOGGER, .name = name};
+    TRY(link_open(&peer, &logger->link, err));
+    return serve(logger, err);
+}
+
+static int run_to_exit(pace_t pace, const char *path, const char *endpoint) {
+    logger_t logger = {.pace = pace};
+    err_t err;
+    status_t status = run(&logger, path, endpoint, &err);
+    // The file is whole and free by the time the broker hears goodbye.
+    sink_destroy(&logger.sink);
+    database_close(&logger.database);
+    link_close(&logger.link);
+    if (status != OPTFLEET_OK) {
+        diag("logger", "%s", err.message);
+        return EXIT_FAILURE;
+    }
+    return EXIT_SUCCESS;
+}
+
+int logger_command(int argc, char **argv) {
+    const char *endpoint = getenv("OPTFLEET_BROKER");
+    const char *path = NULL;
+    pace_t pace = {.batch_rows = DEFAULT_BATCH_ROWS};
+    uint64_t parent = 0;
+    const flag_t flags[] = {
+        {"connect", 0, FLAG_TEXT, &endpoint, "ENDPOINT",
+         .help = "the broker (default: $OPTFLEET_BROKER)"},
+        {"db", 0, FLAG_TEXT, &path, "DB", .help = "the SQLite file to create or append to"},
+        {"commit-interval", 0, FLAG_DURATION, &pace.interval_ms, "TIME",
+         .help = "wait up to this long for more rows before a commit (default: no wait)"},
+        {"batch-rows", 0, FLAG_NUMBER, &pace.batch_rows, "N",
+         "commit once this many rows have come (default: 50000)", .least = 1, .most = 10000000},
+        {"parent", 0, FLAG_NUMBER, &parent, .most = INT32_MAX},
+        {0},
+    };
+    const usage_t usage = {
+        .command = "optfleet logger",
+        .about = "Stores every transition of a fleet in SQLite, for a broker run with --logging.\n"
+                 "Waits for a broker that is not there yet. SIGTERM commits and ends it.",
+        .examples = "  optfleet logger --connect tcp://10.0.0.5:7455 --db run.db\n",
+        .groups = {flags},
+    };
+    int exit_status = EXIT_SUCCESS;
+    if (!flags_parse(&usage, argc, argv, NULL, &exit_status)) {
+        return exit_status;
+    }
+    if (!endpoint || !endpoint[0]) {
+        return flags_misuse(&usage, "name the broker with --connect or $OPTFLEET_BROKER");
+    }
+    if (!path || !path[0]) {
+        return flags_misuse(&usage, "name the log file with --db");
+    }
+    if (pace.interval_ms > MAX_INTERVAL_MS) {
+        return flags_misuse(&usage, "--commit-interval is limited to %ds", MAX_INTERVAL_MS / 1000);
+    }
+    signals_become_daemon((pid_t)parent);
+    (void)signal(SIGXFSZ, SIG_IGN); // a limit on file size is then a failed write like any other
+    return run_to_exit(pace, path, endpoint);
+}
