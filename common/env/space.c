@@ -6,12 +6,15 @@ const space_info_t SPACES[SPACE_COUNT] = {
     [SPACE_IR] = {"Ir", SHAPE_TEXT, NULL},
     [SPACE_IR_SHA1] = {"IrSha1", SHAPE_TEXT, NULL},
     [SPACE_BITCODE] = {"Bitcode", SHAPE_BYTES, NULL},
-    [SPACE_AUTOPHASE] = {"Autophase", SHAPE_VECTOR, NULL},
-    [SPACE_INSTCOUNT] = {"InstCount", SHAPE_VECTOR, NULL},
+    [SPACE_AUTOPHASE] = {"Autophase", SHAPE_VECTOR, .length = AUTOPHASE_SIZE},
+    [SPACE_INSTCOUNT] = {"InstCount", SHAPE_VECTOR, .length = INSTCOUNT_SIZE},
     [SPACE_INSTRUCTIONS] = {"IrInstructionCount", SHAPE_INTEGER, NULL},
-    [SPACE_INSTRUCTIONS_O0] = {"IrInstructionCountO0", SHAPE_INTEGER, "no-op-module"},
-    [SPACE_INSTRUCTIONS_O3] = {"IrInstructionCountO3", SHAPE_INTEGER, "default<O3>"},
-    [SPACE_INSTRUCTIONS_OZ] = {"IrInstructionCountOz", SHAPE_INTEGER, "default<Oz>"},
+    [SPACE_INSTRUCTIONS_O0] = {"IrInstructionCountO0", SHAPE_INTEGER, "no-op-module",
+                               SPACE_INSTRUCTIONS},
+    [SPACE_INSTRUCTIONS_O3] = {"IrInstructionCountO3", SHAPE_INTEGER, "default<O3>",
+                               SPACE_INSTRUCTIONS},
+    [SPACE_INSTRUCTIONS_OZ] = {"IrInstructionCountOz", SHAPE_INTEGER, "default<Oz>",
+                               SPACE_INSTRUCTIONS},
 };
 
 status_t space_find(slice_t name, space_t *space, err_t *err) {
