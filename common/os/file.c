@@ -123,3 +123,9 @@ char *file_folder_of(const char *path) {
     }
     return text_copy((slice_t){path, slash == path ? 1 : (size_t)(slash - path)});
 }
+
+void file_close(int fd) {
+    if (fd >= 0) {
+        close(fd);
+    }
+}

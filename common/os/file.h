@@ -25,4 +25,7 @@ char *file_folder_of(const char *path);
 // Returns false, with errno set, unless everything was written.
 bool file_write_all(int fd, slice_t content);
 
+// Does nothing for a negative descriptor.
+void file_close(int fd);
+
 #endif

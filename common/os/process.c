@@ -142,12 +142,6 @@ static status_t collect(const char *name, const int fds[2], process_run_t *run, 
     return OPTFLEET_OK;
 }
 
-static void close_if_open(int fd) {
-    if (fd >= 0) {
-        close(fd);
-    }
-}
-
 status_t process_run(const argv_t *argv, process_run_t *run, err_t *err) {
     // Input goes through a file in memory: a pipe could raise SIGPIPE in the host program.
     int input = memfd_create("input", MFD_CLOEXEC);
@@ -162,9 +156,9 @@ status_t process_run(const argv_t *argv, process_run_t *run, err_t *err) {
     } else {
         status = process_spawn(argv, (int[]){input, output[1], errors[1]}, &pid, err);
     }
-    close_if_open(input);
-    close_if_open(output[1]);
-    close_if_open(errors[1]);
+    file_close(input);
+    file_close(output[1]);
+    file_close(errors[1]);
     if (status == OPTFLEET_OK) {
         status = collect(argv->words[0], (int[]){output[0], errors[0]}, run, err);
         if (status != OPTFLEET_OK) {
@@ -172,8 +166,8 @@ status_t process_run(const argv_t *argv, process_run_t *run, err_t *err) {
         }
         process_wait(pid, INT64_MAX, &run->wait_status);
     }
-    close_if_open(output[0]);
-    close_if_open(errors[0]);
+    file_close(output[0]);
+    file_close(errors[0]);
     return status;
 }
 
