@@ -16,8 +16,12 @@ typedef struct list {
     size_t count;
 } list_t;
 
+static inline void *list_step_back(const node_t *node, size_t bytes) {
+    return (char *)node - bytes;
+}
+
 // The struct that holds `node` as its `member`.
-#define LIST_OWNER(node, type, member) ((type *)(void *)((char *)(node) - offsetof(type, member)))
+#define LIST_OWNER(node, type, member) ((type *)list_step_back((node), offsetof(type, member)))
 
 // The body may remove the current node, and no other.
 #define LIST_EACH(name, list)                                                                      \
