@@ -154,7 +154,7 @@ static status_t append(sink_t *sink, const message_t *log, uint64_t next) {
 }
 
 void sink_add(sink_t *sink, const message_t *log) {
-    sender_t *sender = find_sender(sink, log->name.data ? log->name : slice_of(""));
+    sender_t *sender = find_sender(sink, log->name.size > 0 ? log->name : slice_of(""));
     uint64_t end = log->first + log->rows.count;
     sender->safe = larger(sender->safe, log->base);
     sender->next = larger(sender->next, sender->safe);
