@@ -16,7 +16,7 @@ typedef struct list {
     size_t count;
 } list_t;
 
-static inline void *list_step_back(const node_t *node, size_t bytes) {
+static inline void *list_step_back(const void *node, size_t bytes) {
     return (char *)node - bytes;
 }
 
