@@ -12,7 +12,8 @@
 
 enum { MACHINES_KEPT = 16 };
 
-// Metadata kinds that clang and the standard actions register by name.
+// Metadata kinds that the bitcode reader, clang and the standard actions register by name. A state
+// that meets any other is as exact, but each of its steps goes by way of text.
 static const char *const COMMON_KINDS[] = {"heapallocsite", "srcloc",
                                            "loop_constrainer.loop.clone"};
 

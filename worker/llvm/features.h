@@ -1,4 +1,4 @@
-// The Autophase and InstCount vectors, as CompilerGym defines them. docs/environment.md lists the
+// The Autophase and InstCount vectors, as CompilerGym defines them. docs/features.md lists the
 // entries.
 #ifndef WORKER_LLVM_FEATURES_H
 #define WORKER_LLVM_FEATURES_H

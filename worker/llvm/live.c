@@ -1,7 +1,8 @@
 #include "worker/llvm/live.h"
 
 #include "common/base/memory.h"
-#include "worker/llvm/outline.h"
+#include "worker/llvm/inert.h"
+#include "worker/llvm/intrinsics.h"
 #include "worker/llvm/traits.h"
 
 #include <llvm-c/Analysis.h>
@@ -125,8 +126,8 @@ status_t live_step_plainly(live_t *live, engine_t *engine, const char *pipeline,
     }
     TRY(run(live, engine, pipeline, err));
     TRY(engine_verify(live->module, err));
-    replace_snapshot(live, snapshot_of_module(live->module));
-    return settle(live, engine, err);
+    bool changed = replace_snapshot(live, snapshot_of_module(live->module));
+    return changed ? settle(live, engine, err) : reload(live, err);
 }
 
 static bool has_new_names(const live_t *live) {
@@ -139,7 +140,8 @@ static bool has_new_names(const live_t *live) {
 }
 
 static status_t verify_changes(const live_t *live, err_t *err) {
-    if (live->outline.rest != live->before.rest) {
+    if (live->outline.rest != live->before.rest ||
+        live->outline.bodies.count < live->before.bodies.count) {
         return engine_verify(live->module, err);
     }
     for (size_t i = 0; i < live->outline.bodies.count; i++) {
@@ -152,20 +154,39 @@ static status_t verify_changes(const live_t *live, err_t *err) {
     return OPTFLEET_OK;
 }
 
+static status_t run_and_outline(live_t *live, engine_t *engine, const char *pipeline,
+                                traits_t traits, err_t *err) {
+    buffer_t notes = {0};
+    if (traits.marks_intrinsics) {
+        intrinsics_note(live->module, &notes);
+    }
+    status_t status = run(live, engine, pipeline, err);
+    if (status == OPTFLEET_OK) {
+        if (traits.marks_intrinsics) {
+            intrinsics_restore(live->module, buffer_slice(&notes));
+        }
+        outline_t spare = live->before;
+        live->before = live->outline;
+        live->outline = spare;
+        outline_take(&live->outline, live->module);
+    }
+    buffer_release(&notes);
+    return status;
+}
+
 status_t live_step(live_t *live, engine_t *engine, const char *pipeline, err_t *err) {
+    if (inert_on(pipeline, live->module, &live->outline)) {
+        return OPTFLEET_OK;
+    }
     traits_t traits = traits_of(slice_of(pipeline));
-    if (!traits.outlined) {
+    if (!traits.standard) {
         return live_step_plainly(live, engine, pipeline, err);
     }
     if (live->runs >= RUNS_PER_CONTEXT || (live->runs > 0 && live->outline.dead_constants)) {
         TRY(reload(live, err));
     }
-    TRY(run(live, engine, pipeline, err));
-    outline_t spare = live->before;
-    live->before = live->outline;
-    live->outline = spare;
-    outline_take(&live->outline, live->module);
-    if (live->outline.whole == live->before.whole) {
+    TRY(run_and_outline(live, engine, pipeline, traits, err));
+    if (live->outline.whole == live->before.whole && !traits.stealthy) {
         return OPTFLEET_OK;
     }
     // A name is made unique by a counter that earlier passes have advanced, and parsing resets.

@@ -2,7 +2,8 @@
 //
 // A step is defined by the plain path: parse the state's bitcode afresh, run the pipeline, verify
 // everything, and write and re-read bitcode until it stops changing. live_step() gives the same
-// result while skipping what it can; tests/c/exactness.c holds the two against each other.
+// result while skipping what it can; tests/c/worker/exactness_test.c holds the two against each
+// other, and docs/exactness.md explains the shortcuts.
 #ifndef WORKER_LLVM_LIVE_H
 #define WORKER_LLVM_LIVE_H
 

@@ -4,23 +4,34 @@
 
 #include <ctype.h>
 #include <llvm-c/Comdat.h>
-#include <llvm/Config/llvm-config.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { WORDS_PER_ROUND = 512, FEW_ATTRIBUTES = 64 };
+enum { WORDS_PER_ROUND = 1024, FEW_ATTRIBUTES = 64, OPCODE_LIMIT = 128, PROFILE_KIND = 2 };
+
+static const uint8_t OPCODE_CONTENT[OPCODE_LIMIT] = {
+    [LLVMAlloca] = HOLDS_ALLOCA,
+    [LLVMSDiv] = HOLDS_DIVISION,
+    [LLVMUDiv] = HOLDS_DIVISION,
+    [LLVMFCmp] = HOLDS_FLOAT_TO_INTEGER,
+    [LLVMFPToSI] = HOLDS_FLOAT_TO_INTEGER,
+    [LLVMFPToUI] = HOLDS_FLOAT_TO_INTEGER,
+    [LLVMFence] = HOLDS_ATOMIC,
+    [LLVMInvoke] = HOLDS_INVOKE,
+    [LLVMSwitch] = HOLDS_SWITCH,
+};
 
 typedef struct {
     outline_t *outline;
-    uint64_t hash;
     size_t count;
     uint64_t words[WORDS_PER_ROUND];
 } walk_t;
 
+// Replaces the words by their hash.
 static void fold(walk_t *walk) {
-    walk->hash = XXH3_64bits_withSeed(walk->words, walk->count * sizeof(uint64_t), walk->hash);
-    walk->count = 0;
+    walk->words[0] = XXH3_64bits(walk->words, walk->count * sizeof(uint64_t));
+    walk->count = 1;
 }
 
 static inline void add(walk_t *walk, uint64_t word) {
@@ -41,9 +52,8 @@ static void add_text(walk_t *walk, const char *text) {
 // Returns the hash of what was added since the last call.
 static uint64_t finish(walk_t *walk) {
     fold(walk);
-    uint64_t hash = walk->hash;
-    walk->hash = 0;
-    return hash;
+    walk->count = 0;
+    return walk->words[0];
 }
 
 static void mark(marks_t *marks, uint64_t hash, LLVMValueRef value) {
@@ -55,6 +65,20 @@ static bool is_compound_constant(LLVMValueKind kind) {
     return kind == LLVMConstantExprValueKind || kind == LLVMConstantArrayValueKind ||
            kind == LLVMConstantStructValueKind || kind == LLVMConstantVectorValueKind ||
            kind == LLVMBlockAddressValueKind;
+}
+
+// A constant can be freed, and its address given to another with the same operands.
+static void add_constant(walk_t *walk, LLVMValueRef constant, LLVMValueKind kind) {
+    add_address(walk, LLVMTypeOf(constant));
+    if (kind == LLVMConstantExprValueKind) {
+        LLVMOpcode opcode = LLVMGetConstOpcode(constant);
+        add(walk, opcode);
+        if (opcode == LLVMGetElementPtr) {
+            add_address(walk, LLVMGetGEPSourceElementType(constant));
+            add(walk, LLVMGEPGetNoWrapFlags(constant));
+        }
+    }
+    walk->outline->block_addresses += kind == LLVMBlockAddressValueKind;
 }
 
 static void visit_operands(walk_t *walk, LLVMValueRef user, bool relink) {
@@ -70,7 +94,7 @@ static void visit_operands(walk_t *walk, LLVMValueRef user, bool relink) {
         }
         LLVMValueKind kind = LLVMGetValueKind(operand);
         if (is_compound_constant(kind)) {
-            walk->outline->block_addresses += kind == LLVMBlockAddressValueKind;
+            add_constant(walk, operand, kind);
             // A constant's operand set to itself stays uniqued, but an assertion forbids the call.
             visit_operands(walk, operand, !OPTFLEET_LLVM_ASSERTS);
         }
@@ -103,7 +127,9 @@ static void add_metadata(walk_t *walk, LLVMValueRef owner,
     size_t count = 0;
     LLVMValueMetadataEntry *entries = copy(owner, &count);
     for (unsigned i = 0; i < count; i++) {
-        add(walk, LLVMValueMetadataEntriesGetKind(entries, i));
+        unsigned kind = LLVMValueMetadataEntriesGetKind(entries, i);
+        walk->outline->content |= kind == PROFILE_KIND ? HOLDS_PROFILE : 0;
+        add(walk, kind);
         add_address(walk, LLVMValueMetadataEntriesGetMetadata(entries, i));
     }
     LLVMDisposeValueMetadataEntries(entries);
@@ -116,12 +142,18 @@ static void add_fast_math(walk_t *walk, LLVMValueRef instruction) {
 }
 
 static void add_access(walk_t *walk, LLVMValueRef instruction, LLVMAtomicOrdering ordering) {
+    walk->outline->content |= ordering != LLVMAtomicOrderingNotAtomic ? HOLDS_ATOMIC : 0;
     add(walk, (uint64_t)LLVMGetAlignment(instruction) << 8 | (uint64_t)ordering << 1 |
                   (LLVMGetVolatile(instruction) != 0));
 }
 
 static void add_call(walk_t *walk, LLVMValueRef call, LLVMOpcode opcode) {
-    add_address(walk, LLVMGetCalledFunctionType(call));
+    LLVMTypeRef type = LLVMGetCalledFunctionType(call);
+    LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(call));
+    if (!callee || LLVMGlobalGetValueType(callee) != type) {
+        walk->outline->content |= HOLDS_INDIRECT_CALL;
+    }
+    add_address(walk, type);
     add(walk, LLVMGetInstructionCallConv(call));
     add(walk, LLVMGetNumOperandBundles(call));
     add_attributes(walk, call, LLVMGetNumArgOperands(call), true);
@@ -236,6 +268,7 @@ static void visit_body(walk_t *walk, LLVMValueRef function) {
              instruction = LLVMGetNextInstruction(instruction)) {
             LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
             walk->outline->instructions++;
+            walk->outline->content |= OPCODE_CONTENT[opcode % OPCODE_LIMIT];
             add_address(walk, instruction);
             add(walk, (uint64_t)opcode << 56 ^ (uintptr_t)LLVMTypeOf(instruction));
             visit_operands(walk, instruction, true);
@@ -264,7 +297,7 @@ static void visit_global(walk_t *walk, LLVMValueRef global, bool has_body) {
     name.data = LLVMGetValueName2(global, &name.size);
     uint64_t name_hash = XXH3_64bits(name.data, name.size);
     bool numbered = name.size > 0 && isdigit((unsigned char)name.data[name.size - 1]);
-    if (has_body || (numbered && !slice_starts_with(name, "llvm."))) {
+    if ((has_body && name.size > 0) || (numbered && !slice_starts_with(name, "llvm."))) {
         mark(&outline->names, name_hash, global);
     }
     add_address(walk, global);
@@ -287,8 +320,8 @@ static void visit_object(walk_t *walk, LLVMValueRef object, bool has_body) {
     add_metadata(walk, object, LLVMGlobalCopyAllMetadata);
 }
 
-static void visit_function(walk_t *walk, LLVMValueRef function, bool has_body) {
-    visit_object(walk, function, has_body);
+static void visit_function(walk_t *walk, LLVMValueRef function) {
+    visit_object(walk, function, LLVMGetFirstBasicBlock(function) != NULL);
     add(walk, LLVMGetFunctionCallConv(function));
     add_text(walk, LLVMGetGC(function));
     add_attributes(walk, function, LLVMCountParams(function), false);
@@ -309,9 +342,8 @@ static void visit_rest(walk_t *walk, LLVMModuleRef module) {
         visit_global(walk, at, false);
     }
     for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
-        add_address(walk, at);
-        if (!LLVMGetFirstBasicBlock(at)) {
-            visit_function(walk, at, false);
+        if (LLVMGetFirstBasicBlock(at)) {
+            add_address(walk, at);
         }
     }
     size_t size = 0;
@@ -343,14 +375,14 @@ bool marks_contain(const marks_t *marks, uint64_t hash) {
 void outline_take(outline_t *outline, LLVMModuleRef module) {
     *outline = (outline_t){.bodies = outline->bodies, .names = outline->names};
     outline->bodies.count = outline->names.count = 0;
-    walk_t walk = {.outline = outline};
+    walk_t walk; // not zeroed: most of its words are never used
+    walk.outline = outline;
+    walk.count = 0;
     visit_rest(&walk, module);
     outline->rest = finish(&walk);
     for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
-        if (LLVMGetFirstBasicBlock(at)) {
-            visit_function(&walk, at, true);
-            mark(&outline->bodies, finish(&walk), at);
-        }
+        visit_function(&walk, at);
+        mark(&outline->bodies, finish(&walk), at);
     }
     add(&walk, outline->rest);
     for (size_t i = 0; i < outline->bodies.count; i++) {

@@ -10,7 +10,25 @@
 #define WORKER_LLVM_OUTLINE_H
 
 #include <llvm-c/Core.h>
+#include <llvm/Config/llvm-config.h>
 #include <stdbool.h>
+
+// Whether the walk reads every property that a standard pass can change. LLVM 20 has the flag
+// samesign but no way to read it, and a later release may add others. Without this, steps are
+// slower and still exact.
+#define OUTLINE_KNOWS_THIS_LLVM (LLVM_VERSION_MAJOR != 20 && LLVM_VERSION_MAJOR <= 22)
+
+// Things that a module may hold, and that some passes need.
+enum {
+    HOLDS_ALLOCA = 1 << 0,
+    HOLDS_ATOMIC = 1 << 1,
+    HOLDS_DIVISION = 1 << 2,
+    HOLDS_FLOAT_TO_INTEGER = 1 << 3, // a conversion or a comparison
+    HOLDS_INDIRECT_CALL = 1 << 4,
+    HOLDS_INVOKE = 1 << 5,
+    HOLDS_PROFILE = 1 << 6,
+    HOLDS_SWITCH = 1 << 7,
+};
 
 typedef struct {
     uint64_t hash;
@@ -25,12 +43,13 @@ typedef struct {
 
 // All zeroes is an empty outline.
 typedef struct {
-    marks_t bodies; // one for each defined function
+    marks_t bodies; // one for each function, declared or defined
     marks_t names;  // of the globals whose name LLVM may have had to make unique
-    uint64_t rest;  // variables, aliases and declarations
+    uint64_t rest;  // variables, aliases, and which functions are defined
     uint64_t whole;
     uint64_t instructions;
     uint64_t block_addresses;
+    unsigned content; // HOLDS_*
     // Passes leave behind constants that use a global and that nothing uses. Later passes see them
     // as uses, and the C API cannot delete them.
     bool dead_constants;

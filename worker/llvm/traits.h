@@ -5,10 +5,14 @@
 #include "common/base/text.h"
 
 typedef struct {
-    // Every pass is one of the standard actions', whose changes an outline is tested to show.
-    bool outlined;
+    // Every pass is one of the standard actions', which are tested to need no fresh module.
+    bool standard;
+    // It can make a change that an outline does not show.
+    bool stealthy;
     // It can make changes that the bitcode reader would undo.
     bool unsettling;
+    // It is inferattrs alone, whose changes of that kind intrinsics_restore() can undo.
+    bool marks_intrinsics;
 } traits_t;
 
 traits_t traits_of(slice_t pipeline);

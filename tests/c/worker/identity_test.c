@@ -1,0 +1,134 @@
+// Ids tell apart all that printed IR does, and nothing else.
+#include "tests/c/worker/fixture.h"
+
+// A module with one hole, and two ways to fill it.
+typedef struct {
+    const char *module;
+    const char *fillings[2];
+} pair_t;
+
+#define BODY(lines) "define i32 @f(i32 %x, ptr %p, float %y) {\n" lines "\nret i32 %x\n}\n"
+
+static const pair_t DIFFERENT[] = {
+    {BODY("add ? i32 %x, 1"), {"", "nsw"}},
+    {BODY("add ? i32 %x, 1"), {"nuw", "nsw"}},
+    {BODY("add i32 %x, ?"), {"1", "2"}},
+    {BODY("udiv ? i32 %x, 2"), {"", "exact"}},
+    {BODY("or ? i32 %x, 2"), {"", "disjoint"}},
+    {BODY("zext ? i32 %x to i64"), {"", "nneg"}},
+    {BODY("trunc ? i32 %x to i8"), {"", "nuw"}},
+    {BODY("icmp ? i32 %x, 2"), {"ult", "slt"}},
+#if LLVM_VERSION_MAJOR >= 20
+    {BODY("icmp ? ult i32 %x, 2"), {"", "samesign"}},
+#endif
+    {BODY("fadd ? float %y, %y"), {"nnan", "ninf"}},
+    {BODY("fadd float %y, ?"), {"0.0", "-0.0"}},
+    {BODY("getelementptr ? i8, ptr %p, i64 1"), {"nusw", "inbounds"}},
+    {BODY("getelementptr ?, ptr %p, i64 1"), {"i8", "i16"}},
+    {BODY("load i32, ptr %p, align ?"), {"4", "8"}},
+    {BODY("load ? i32, ptr %p"), {"", "volatile"}},
+    {BODY("load atomic i32, ptr %p ?, align 4"), {"acquire", "seq_cst"}},
+    {BODY("fence syncscope(\"?\") acquire"), {"one", "two"}},
+    {BODY("store i32 ?, ptr %p"), {"undef", "poison"}},
+    {BODY("? call i32 @f(i32 1, ptr %p, float %y)"), {"", "tail"}},
+    {BODY("call i32 @f(i32 1, ptr %p, float %y) [\"?\"()]"), {"one", "two"}},
+    {BODY("call void asm \"?\", \"\"()"), {"nop", "pause"}},
+    {BODY("load i32, ptr %p, !range !{i32 0, i32 ?}"), {"10", "100"}},
+    {BODY("load i32, ptr %p, !? !{}"), {"one", "two"}},
+    {BODY("load i32, ptr %p, !mine !0") "!0 = ? !{}", {"", "distinct"}},
+    {BODY("load i32, ptr %p, !mine !{!{!\"?\"}}"), {"one", "two"}},
+    {BODY("switch i32 %x, label %a [i32 ?, label %a]\na:"), {"1", "2"}},
+    {"declare range(i32 0, ?) i32 @g()", {"10", "100"}},
+    {"declare void @g(ptr dereferenceable(?))", {"4", "8"}},
+    {"declare void @g() memory(?)", {"read", "argmem: read"}},
+    {"declare void @g() \"key\"=\"?\"", {"one", "two"}},
+    {"declare ? void @g()", {"", "dso_local"}},
+    {"declare ? void @g()", {"", "fastcc"}},
+    {"declare void @?()", {"g", "h"}},
+    {"@g = global [2 x i32] [i32 1, i32 ?]", {"2", "3"}},
+    {"@g = global [2 x i8] c\"?\"", {"ab", "ac"}},
+    {"@g = ? global i32 0", {"", "dso_local"}},
+    {"@g = ? global i32 0", {"internal", "private"}},
+    {"@g = ? global i32 0", {"", "thread_local"}},
+    {"@g = ? global i32 0", {"unnamed_addr", "local_unnamed_addr"}},
+    {"@g = ? i32 0", {"global", "constant"}},
+    {"@g = global i32 0, section \"?\"", {"one", "two"}},
+    {"$g = comdat ?\n@g = global i32 0, comdat", {"any", "largest"}},
+    {"%s = type ?\n@g = external global %s", {"{i32}", "<{i32}>"}},
+    {"?", {"%a = type {i32}\n@g = external global %a", "%b = type {i32}\n@g = external global %b"}},
+    {"!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"wchar_size\", i32 ?}", {"2", "4"}},
+    {"module asm \"# ?\"", {"one", "two"}},
+    {"target triple = \"?-unknown-linux-gnu\"", {"x86_64", "aarch64"}},
+};
+
+static const pair_t ALIKE[] = {
+    {BODY("%? = add i32 %x, 1"), {"one", "two"}},
+    {BODY("br ?:"), {"label %a\na", "label %b\nb"}},
+    {"source_filename = \"?\"\n" BODY(""), {"one.c", "two.c"}},
+    {BODY("? "), {"", "; a comment"}},
+    {BODY("") "?", {"", "%unused = type {i32}\n!0 = !{!\"unused\"}"}},
+    {BODY("add i32 %x, 1\nadd i32 %x, 2\nret i32 0\na:\nret i32 0\n?\n}\n"
+          "define i32 @g(i32 %x) {"),
+     {"", "uselistorder i32 %x, {1, 0}"}},
+    {BODY("load i32, ptr %p, ?"),
+     {"!one !{}, !range !{i32 0, i32 1}", "!range !{i32 0, i32 1}, !one !{}"}},
+};
+
+static live_t *load_filled(const pair_t *pair, size_t which) {
+    const char *hole = strchr(pair->module, '?');
+    char *text = text_format("%.*s%s%s\n", (int)(hole - pair->module), pair->module,
+                             pair->fillings[which], hole + 1);
+    live_t *live = fixture_load(slice_of(text));
+    free(text);
+    return live;
+}
+
+static void check_pair(const pair_t *pair, bool alike) {
+    live_t *lives[2];
+    char *texts[2];
+    for (size_t i = 0; i < 2; i++) {
+        lives[i] = load_filled(pair, i);
+        texts[i] = fixture_print(lives[i]);
+        live_t *from_text = fixture_load(slice_of(texts[i]));
+        live_t *from_bitcode = fixture_load(snapshot_bitcode(live_snapshot(lives[i])));
+        if (!same_state(lives[i], from_text) || !same_state(lives[i], from_bitcode)) {
+            check_fail(__FILE__, __LINE__, "this loads to another id once saved:\n%s", texts[i]);
+        }
+        live_destroy(&from_text);
+        live_destroy(&from_bitcode);
+    }
+    if (same_state(lives[0], lives[1]) != alike || (strcmp(texts[0], texts[1]) == 0) != alike) {
+        check_fail(__FILE__, __LINE__, "wrongly %s:\n%s\n%s", alike ? "apart" : "alike", texts[0],
+                   texts[1]);
+    }
+    for (size_t i = 0; i < 2; i++) {
+        live_destroy(&lives[i]);
+        free(texts[i]);
+    }
+}
+
+static void modules_that_differ_in_one_property_get_different_ids(void) {
+    for (size_t i = 0; i < COUNT_OF(DIFFERENT); i++) {
+        check_pair(&DIFFERENT[i], false);
+    }
+}
+
+static void what_is_not_content_leaves_the_id_alone(void) {
+    for (size_t i = 0; i < COUNT_OF(ALIKE); i++) {
+        check_pair(&ALIKE[i], true);
+    }
+}
+
+static void a_metadata_kind_is_forgotten_with_its_last_use(void) {
+    live_t *marked = fixture_load(slice_of(BODY("load i32, ptr %p, !mine !{}")));
+    live_t *bare = fixture_load(slice_of(BODY("")));
+    CHECK(!same_state(marked, bare));
+    fixture_step(marked, "dce");
+    CHECK(same_state(marked, bare));
+    live_destroy(&marked);
+    live_destroy(&bare);
+}
+
+TEST_MAIN(TEST(modules_that_differ_in_one_property_get_different_ids),
+          TEST(what_is_not_content_leaves_the_id_alone),
+          TEST(a_metadata_kind_is_forgotten_with_its_last_use))

@@ -1,0 +1,216 @@
+// The shortcuts of live_step(), each on a module made to defeat it. Random episodes seldom meet
+// these.
+#include "common/env/catalog.h"
+#include "tests/c/worker/fixture.h"
+#include "worker/llvm/outline.h"
+
+typedef struct {
+    const char *pipeline; // which changes the module
+    const char *module;
+} case_t;
+
+#define BODY(lines) "define i32 @f(i32 %x, ptr %p, float %y) {\n" lines "\n}\n"
+#define CORO_INTRINSICS                                                                            \
+    "declare token @llvm.coro.id(i32, ptr, ptr, ptr)\ndeclare ptr @llvm.coro.free(token, ptr)\n"
+
+// Modules that hold the one thing that a mostly inert pass needs.
+static const case_t NOT_INERT[] = {
+    {"alignment-from-assumptions",
+     "declare void @llvm.assume(i1)\n" BODY(
+         "call void @llvm.assume(i1 true) [\"align\"(ptr %p, i64 32)]\n"
+         "%v = load i32, ptr %p, align 4\nret i32 %v")},
+    {"called-value-propagation",
+     "declare void @a()\ndeclare void @b()\n" BODY(
+         "%c = icmp eq i32 %x, 0\n%g = select i1 %c, ptr @a, ptr @b\ncall void %g()\nret i32 0")},
+    {"canonicalize-aliases", "@g = global i32 0\n@a = alias i32, ptr @g\n@b = alias i32, ptr @a"},
+    {"coro-cleanup",
+     CORO_INTRINSICS BODY("%i = call token @llvm.coro.id(i32 0, ptr null, ptr null, ptr "
+                          "null)\ncall ptr @llvm.coro.free(token %i, ptr %p)\nret i32 0")},
+    {"coro-early", "declare void @llvm.coro.resume(ptr)\n" BODY(
+                       "call void @llvm.coro.resume(ptr %p)\nret i32 0")},
+    {"cross-dso-cfi", "!llvm.module.flags = !{!0}\n!0 = !{i32 4, !\"Cross-DSO CFI\", i32 1}"},
+    {"div-rem-pairs", BODY("%q = udiv i32 %x, 7\n%m = mul i32 %q, 7\n%r = sub i32 %x, %m\n"
+                           "ret i32 %r")},
+    {"ee-instrument", "define void @f() \"instrument-function-exit\"=\"mcount\" {\nret void\n}"},
+    {"ee-instrument<post-inline>",
+     "define void @f() \"instrument-function-entry-inlined\"=\"mcount\" {\nret void\n}"},
+    {"float2int", BODY("%b = trunc i32 %x to i8\n%a = uitofp i8 %b to float\n"
+                       "%r = fptoui float %a to i32\nret i32 %r")},
+    {"float2int", BODY("%b = trunc i32 %x to i8\n%a = uitofp i8 %b to float\n"
+                       "fcmp oeq float %a, 1.0\nret i32 0")},
+    {"guard-widening",
+     "declare void @llvm.experimental.guard(i1, ...)\ndefine void @f(i1 %a, i1 %b) {\n"
+     "call void (i1, ...) @llvm.experimental.guard(i1 %a) [\"deopt\"()]\n"
+     "call void (i1, ...) @llvm.experimental.guard(i1 %b) [\"deopt\"()]\nret void\n}"},
+    {"lower-guard-intrinsic",
+     "declare void @llvm.experimental.guard(i1, ...)\ndefine void @f(i1 %a) {\n"
+     "call void (i1, ...) @llvm.experimental.guard(i1 %a) [\"deopt\"()]\nret void\n}"},
+    {"lower-widenable-condition",
+     "declare i1 @llvm.experimental.widenable.condition()\n" BODY(
+         "call i1 @llvm.experimental.widenable.condition()\nret i32 0")},
+    {"loop-sink",
+     "define i32 @f(i32 %x, i1 %c) !prof !{!\"function_entry_count\", i64 1000} {\n"
+     "%a = add i32 %x, 1\nbr label %head\nhead:\n"
+     "br i1 %c, label %cold, label %end, !prof !{!\"branch_weights\", i32 1, i32 999}\n"
+     "cold:\ncall i32 @f(i32 %a, i1 %c)\nbr label %head\nend:\nret i32 0\n}"},
+    {"lower-atomic", BODY("%v = load atomic i32, ptr %p unordered, align 4\nret i32 %v")},
+    {"lower-atomic", BODY("%v = atomicrmw add ptr %p, i32 1 monotonic\nret i32 %v")},
+    {"lower-atomic", BODY("fence acquire\nret i32 0")},
+    {"lower-constant-intrinsics", "declare i1 @llvm.is.constant.i32(i32)\n" BODY(
+                                      "call i1 @llvm.is.constant.i32(i32 %x)\nret i32 0")},
+    {"lower-constant-intrinsics",
+     "declare i32 @llvm.objectsize.i32.p0(ptr, i1, i1, i1)\n" BODY(
+         "%s = call i32 @llvm.objectsize.i32.p0(ptr %p, i1 0, i1 0, i1 0)\nret i32 %s")},
+    {"lower-expect", "declare i32 @llvm.expect.i32(i32, i32)\n" BODY(
+                         "%e = call i32 @llvm.expect.i32(i32 %x, i32 1)\nret i32 %e")},
+    {"lower-invoke", "declare void @g()\ndefine void @f() personality ptr @g {\n"
+                     "invoke void @g() to label %a unwind label %b\na:\nret void\n"
+                     "b:\nlandingpad i32 cleanup\nret void\n}"},
+    {"lower-matrix-intrinsics",
+     "declare <4 x i32> @llvm.matrix.transpose.v4i32(<4 x i32>, i32, i32)\n"
+     "define <4 x i32> @f(<4 x i32> %m) {\n"
+     "%t = call <4 x i32> @llvm.matrix.transpose.v4i32(<4 x i32> %m, i32 2, i32 2)\n"
+     "ret <4 x i32> %t\n}"},
+    {"lower-switch",
+     BODY("switch i32 %x, label %a [i32 1, label %b]\na:\nret i32 0\nb:\nret i32 1")},
+    {"mem2reg", BODY("alloca i32\nret i32 0")},
+    {"sroa", BODY("alloca i32\nret i32 0")},
+    {"partially-inline-libcalls",
+     "declare float @sqrtf(float)\n" BODY("call float @sqrtf(float %y)\nret i32 0")},
+    {"pgo-memop-opt",
+     "declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)\n"
+     "define void @f(ptr %p, i64 %n) !prof !{!\"function_entry_count\", i64 9000} {\n"
+     "call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 %n, i1 0), "
+     "!prof !{!\"VP\", i32 1, i64 9000, i64 4, i64 9000}\nret void\n}"},
+    {"rewrite-statepoints-for-gc", "declare void @g()\ndefine void @f() gc \"statepoint-example\" "
+                                   "{\ncall void @g()\nret void\n}"},
+};
+
+// Changes that leave every instruction where it was, with the operands that it had.
+static const case_t SUBTLE[] = {
+    {"strip", "%s = type {i32}\n@g = external global %s"},
+    {"strip-nondebug", "%s = type {i32}\n@g = external global %s"},
+    {"strip", "define internal void @f() {\nret void\n}"},
+    {"name-anon-globals", "@0 = global i32 0"},
+    {"inferattrs", "declare i64 @strlen(ptr)\ndeclare i32 @llvm.abs.i32(i32, i1)"},
+    {"module(inferattrs)", "declare i64 @strlen(ptr)\ndeclare i32 @llvm.abs.i32(i32, i1)"},
+    {"function-attrs", BODY("ret i32 0")},
+    {"tailcallelim", "declare void @g()\n" BODY("call void @g()\nret i32 0")},
+    {"correlated-propagation", "define i32 @f(i32 range(i32 0, 9) %x) {\n"
+                               "%a = add i32 %x, 1\nret i32 %a\n}"},
+#if LLVM_VERSION_MAJOR >= 20
+    {"correlated-propagation", "define i1 @f(i32 range(i32 0, 9) %x, i32 range(i32 0, 9) %y) {\n"
+                               "%c = icmp ult i32 %x, %y\nret i1 %c\n}"},
+#endif
+    {"instcombine<no-verify-fixpoint>", "define i32 @f(i32 range(i32 0, 9) %x) {\n"
+                                        "%a = or i32 %x, 64\nret i32 %a\n}"},
+    {"ipsccp", "define internal i32 @g(i32 range(i32 0, 9) %x) {\nret i32 %x\n}\n"
+               "define i32 @f(i32 range(i32 0, 5) %x) {\n%r = call i32 @g(i32 %x)\nret i32 %r\n}"},
+    {"globalopt", "@g = global i32 0\n" BODY("%v = load i32, ptr @g\nret i32 %v")},
+    {"elim-avail-extern", "@g = available_externally global i32 0"},
+};
+
+typedef enum { KEPT, CHANGED, FAILED } effect_t;
+
+// Steps both modules in their own ways.
+static effect_t step_both(live_t *quick, live_t *plain, const char *pipeline) {
+    digest_t before = live_snapshot(plain)->id;
+    err_t err;
+    status_t status = live_step_plainly(plain, fixture_engine(), pipeline, &err);
+    CHECK(status != OPTFLEET_BAD_ACTION);
+    CHECK_EQUAL(live_step(quick, fixture_engine(), pipeline, &err), status);
+    if (status != OPTFLEET_OK) {
+        return FAILED;
+    }
+    if (!same_state(quick, plain)) {
+        check_fail(__FILE__, __LINE__, "%s gave\n%s\nand not\n%s", pipeline, fixture_print(quick),
+                   fixture_print(plain));
+    }
+    return digest_equal(&before, &live_snapshot(plain)->id) ? KEPT : CHANGED;
+}
+
+static bool changes(slice_t module, const char *pipeline) {
+    live_t *quick = fixture_load(module);
+    live_t *plain = fixture_load(module);
+    bool changed = step_both(quick, plain, pipeline) == CHANGED;
+    live_destroy(&quick);
+    live_destroy(&plain);
+    return changed;
+}
+
+static void check_cases(const case_t *cases, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (!changes(slice_of(cases[i].module), cases[i].pipeline)) {
+            check_fail(__FILE__, __LINE__, "%s does nothing to\n%s", cases[i].pipeline,
+                       cases[i].module);
+        }
+    }
+}
+
+static void a_pass_is_run_when_what_it_needs_is_there(void) {
+    check_cases(NOT_INERT, COUNT_OF(NOT_INERT));
+}
+
+static void changes_to_flags_attributes_and_names_are_seen(void) {
+    check_cases(SUBTLE, COUNT_OF(SUBTLE));
+}
+
+static void both_ways_agree_on_rare_constructs(void) {
+    for (size_t i = 0; i < COUNT_OF(NOT_INERT); i++) {
+        live_t *quick = fixture_load(slice_of(NOT_INERT[i].module));
+        live_t *plain = fixture_load(slice_of(NOT_INERT[i].module));
+        // Each module starts at another place in the list, since the first passes remove much.
+        // Some do leave invalid IR here.
+        effect_t effect = KEPT;
+        for (size_t j = 0; j < CATALOG_SIZE && effect != FAILED; j++) {
+            effect = step_both(quick, plain, CATALOG[(i * 17 + j) % CATALOG_SIZE].pipeline);
+        }
+        live_destroy(&quick);
+        live_destroy(&plain);
+    }
+}
+
+static void every_action_runs(void) {
+    buffer_t bitcode =
+        fixture_compile(SOURCE_FOLDER "/programs/builtin-v0/hash.c", (slice_t){0}, NULL);
+    live_t *quick = fixture_load(buffer_slice(&bitcode));
+    live_t *plain = fixture_load(buffer_slice(&bitcode));
+    for (size_t i = 0; i < CATALOG_SIZE; i++) {
+        CHECK(step_both(quick, plain, CATALOG[i].pipeline) != FAILED);
+    }
+    live_destroy(&quick);
+    live_destroy(&plain);
+    buffer_release(&bitcode);
+}
+
+static void a_dead_constant_does_not_keep_a_declaration_alive(void) {
+    slice_t module = slice_of("@g = external global [4 x i32]\n" BODY(
+        "load i32, ptr getelementptr (i8, ptr @g, i64 4)\nret i32 0"));
+    live_t *quick = fixture_load(module);
+    live_t *plain = fixture_load(module);
+    CHECK_EQUAL(step_both(quick, plain, "dce"), CHANGED);
+    CHECK_EQUAL(step_both(quick, plain, "strip-dead-prototypes"), CHANGED);
+    live_destroy(&quick);
+    live_destroy(&plain);
+}
+
+static void the_outline_changes_only_with_the_module(void) {
+    live_t *live = fixture_load(slice_of(BODY("%a = add i32 %x, 1\nret i32 %a")));
+    LLVMModuleRef module = live_module(live);
+    outline_t outline = {0};
+    outline_take(&outline, module);
+    uint64_t before = outline.whole;
+    outline_take(&outline, module);
+    CHECK(outline.whole == before);
+    LLVMSetNSW(LLVMGetFirstInstruction(LLVMGetFirstBasicBlock(LLVMGetFirstFunction(module))), true);
+    outline_take(&outline, module);
+    CHECK(outline.whole != before);
+    outline_release(&outline);
+    live_destroy(&live);
+}
+
+TEST_MAIN(TEST(a_pass_is_run_when_what_it_needs_is_there),
+          TEST(changes_to_flags_attributes_and_names_are_seen),
+          TEST(both_ways_agree_on_rare_constructs), TEST(every_action_runs),
+          TEST(a_dead_constant_does_not_keep_a_declaration_alive),
+          TEST(the_outline_changes_only_with_the_module))

@@ -1,0 +1,11 @@
+// Standard actions that act only on something that most modules lack. Not running one saves the
+// pass, its analyses and the outline after it.
+#ifndef WORKER_LLVM_INERT_H
+#define WORKER_LLVM_INERT_H
+
+#include "worker/llvm/outline.h"
+
+// True only if `pipeline` cannot change the state. `outline` is the module's current one.
+bool inert_on(const char *pipeline, LLVMModuleRef module, const outline_t *outline);
+
+#endif
