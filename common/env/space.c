@@ -10,11 +10,11 @@ const space_info_t SPACES[SPACE_COUNT] = {
     [SPACE_INSTCOUNT] = {"InstCount", SHAPE_VECTOR, .length = INSTCOUNT_SIZE},
     [SPACE_INSTRUCTIONS] = {"IrInstructionCount", SHAPE_INTEGER, NULL},
     [SPACE_INSTRUCTIONS_O0] = {"IrInstructionCountO0", SHAPE_INTEGER, "no-op-module",
-                               SPACE_INSTRUCTIONS},
+                               .measured = SPACE_INSTRUCTIONS},
     [SPACE_INSTRUCTIONS_O3] = {"IrInstructionCountO3", SHAPE_INTEGER, "default<O3>",
-                               SPACE_INSTRUCTIONS},
+                               .measured = SPACE_INSTRUCTIONS},
     [SPACE_INSTRUCTIONS_OZ] = {"IrInstructionCountOz", SHAPE_INTEGER, "default<Oz>",
-                               SPACE_INSTRUCTIONS},
+                               .measured = SPACE_INSTRUCTIONS},
 };
 
 status_t space_find(slice_t name, space_t *space, err_t *err) {

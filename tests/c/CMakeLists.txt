@@ -23,3 +23,7 @@ foreach(part common broker logger worker client)
         set_tests_properties(${part}_${name} PROPERTIES TIMEOUT 600)
     endforeach()
 endforeach()
+
+add_executable(logger-bench logger/bench/main.c)
+target_link_libraries(logger-bench PRIVATE logger_support)
+set_target_properties(logger-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -1,0 +1,39 @@
+// What the commands that use a fleet share: their flags, Ctrl-C, programs, and how they end.
+#ifndef CLI_CLIENT_H
+#define CLI_CLIENT_H
+
+#include "common/os/flags.h"
+
+#include <optfleet.h>
+
+// Must not move after client_init().
+typedef struct {
+    const char *command; // "eval"
+    optfleet_options_t options;
+    uint64_t cache_mb;
+    argv_t cflags;
+    flag_t fleet_flags[9];
+    flag_t source_flags[4];
+    int stops_handled; // a Ctrl-C past these interrupts the library
+    optfleet_t *fleet;
+} client_t;
+
+void client_init(client_t *client, const char *command);
+
+// Connects, or starts a private fleet.
+status_t client_open(client_t *client, err_t *err);
+
+// Compiles and links `paths`, loads them, and prints any notice.
+status_t client_load(client_t *client, char *const *paths, size_t count,
+                     optfleet_program_t **program, err_t *err);
+
+// Writes the state as text if `path` ends in .ll, and otherwise as bitcode.
+status_t client_save(optfleet_env_t *env, const char *path, err_t *err);
+
+// Prints the error, if `status` is one. Returns the exit status that it calls for.
+int client_complain(const client_t *client, status_t status, const err_t *err);
+
+// Completes the log, whatever `exit_status` is, and closes the fleet. Returns the exit status.
+int client_finish(client_t *client, int exit_status);
+
+#endif

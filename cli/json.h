@@ -1,0 +1,17 @@
+// JSON output that several commands share.
+#ifndef CLI_JSON_H
+#define CLI_JSON_H
+
+#include <cjson/cJSON.h>
+#include <optfleet.h>
+
+// A number, a string, an array of numbers, or for bytes a string in base64.
+cJSON *json_of_value(const optfleet_value_t *value);
+
+// The names of the actions that led to the environment's state.
+cJSON *json_of_actions(const optfleet_env_t *env);
+
+// Prints one line, at once.
+void json_print(cJSON **json);
+
+#endif

@@ -1,0 +1,104 @@
+#include "client/episode/env.h"
+
+status_t optfleet_env_new(optfleet_t *fleet, const optfleet_env_options_t *options,
+                          optfleet_env_t **env, err_t *error) {
+    rules_t *rules = NULL;
+    *env = NULL;
+    TRY(rules_new(fleet, options, &rules, error));
+    *env = memory_new(1, sizeof **env);
+    (*env)->fleet = session_retain(fleet);
+    (*env)->rules = rules;
+    return OPTFLEET_OK;
+}
+
+void optfleet_env_destroy(optfleet_env_t **env) {
+    optfleet_env_t *destroyed = *env;
+    *env = NULL;
+    if (destroyed) {
+        exchange_end(destroyed);
+        exchange_clear(&destroyed->exchange);
+        free(destroyed->exchange.block);
+        env_begin(destroyed, NULL, NULL, (place_t){0});
+        rules_release(&destroyed->rules);
+        session_release(&destroyed->fleet);
+        free(destroyed);
+    }
+}
+
+void env_begin(optfleet_env_t *env, optfleet_program_t *program, trail_t *trail, place_t place) {
+    program_retain(program);
+    trail_retain(trail);
+    optfleet_program_destroy(&env->program);
+    trail_release(&env->trail);
+    env->program = program;
+    env->trail = trail;
+    env->place = place;
+    env->declaration = (declaration_t){0};
+}
+
+optfleet_env_t *optfleet_env_fork(const optfleet_env_t *env) {
+    optfleet_env_t *twin = memory_new(1, sizeof *twin);
+    twin->fleet = session_retain(env->fleet);
+    twin->rules = env->rules;
+    twin->rules->references++;
+    env_begin(twin, env->program, env->trail, env->place);
+    return twin;
+}
+
+status_t optfleet_env_rewind(optfleet_env_t *env, size_t depth, err_t *error) {
+    if (env->exchange.busy) {
+        return err_set(error, OPTFLEET_BAD_ARGUMENT, "receive or cancel before a rewind");
+    }
+    if (depth > optfleet_env_depth(env)) {
+        return err_set(error, OPTFLEET_BAD_ARGUMENT, "cannot rewind to %zu actions from %zu", depth,
+                       optfleet_env_depth(env));
+    }
+    trail_t *at = env->trail;
+    while (at && at->depth > depth) {
+        at = at->before;
+    }
+    env_begin(env, env->program, at, at ? at->place : (place_t){0});
+    return OPTFLEET_OK;
+}
+
+size_t optfleet_env_action_count(const optfleet_env_t *env) {
+    return env->rules->action_count;
+}
+
+const char *optfleet_env_action_name(const optfleet_env_t *env, size_t index) {
+    return index < env->rules->action_count ? env->rules->actions[index]->name.data : NULL;
+}
+
+static optfleet_id_t id_of(digest_t state) {
+    optfleet_id_t id;
+    memcpy(id.text, digest_hex(&state).text, sizeof id.text);
+    return id;
+}
+
+optfleet_id_t optfleet_env_state(const optfleet_env_t *env) {
+    return env->program ? id_of(env_current(env).state) : (optfleet_id_t){""};
+}
+
+uint64_t optfleet_env_instructions(const optfleet_env_t *env) {
+    return env->program ? env_current(env).instructions : 0;
+}
+
+uint64_t optfleet_env_steps(const optfleet_env_t *env) {
+    return env->place.steps;
+}
+
+size_t optfleet_env_depth(const optfleet_env_t *env) {
+    return env->trail ? env->trail->depth : 0;
+}
+
+void optfleet_env_history(const optfleet_env_t *env, optfleet_move_t *moves) {
+    for (const trail_t *at = env->trail; at; at = at->before) {
+        moves[at->depth - 1] = (optfleet_move_t){
+            .action = {at->action->index, at->action->name.data},
+            .pipeline = at->action->pipeline.data,
+            .state = id_of(at->step.state),
+            .instructions = at->step.instructions,
+            .had_no_effect = at->had_no_effect,
+        };
+    }
+}

@@ -1,0 +1,62 @@
+// An environment. env.c has its life and its episode, send.c starts a request, and receive.c turns
+// the answer into a new state, a reward and log rows.
+#ifndef CLIENT_EPISODE_ENV_H
+#define CLIENT_EPISODE_ENV_H
+
+#include "client/episode/rules.h"
+#include "client/episode/trail.h"
+
+// One request, from its send until the next.
+typedef struct {
+    bool busy;
+    call_t call;
+    uint64_t arrival;
+    optfleet_program_t *reset_to; // null for a step
+    spaces_t facts;               // that the result needs
+    bool unlogged;
+    bool observes; // the first of `spaces` is the environment's own
+    ARRAY_OF(action_t *) actions;
+    ARRAY_OF(space_t) spaces;
+
+    packet_t *packet;
+    const result_t *answer;
+    optfleet_value_t *values; // one for each of `spaces`
+    optfleet_result_t result;
+    digest_hex_t id; // for IrSha1 to point to
+
+    // One block holds every array above. It is kept, so that a step allocates nothing here.
+    char *block;
+    size_t block_bytes;
+    arena_t texts;
+} exchange_t;
+
+struct optfleet_env {
+    optfleet_t *fleet;
+    rules_t *rules;
+    optfleet_program_t *program; // null before the first reset
+    trail_t *trail;
+    place_t place;
+    declaration_t declaration; // its number is 0 until the episode logs a step
+    exchange_t exchange;
+};
+
+static inline step_t env_current(const optfleet_env_t *env) {
+    return env->trail ? env->trail->step
+                      : (step_t){env->program->start, env->program->instructions};
+}
+
+// Whether a space's value comes from a worker, and not from the program or the step itself.
+static inline bool env_asks_for(space_t space) {
+    return !SPACES[space].baseline && space != SPACE_IR_SHA1 && space != SPACE_INSTRUCTIONS;
+}
+
+// Begins an episode at the end of `trail`.
+void env_begin(optfleet_env_t *env, optfleet_program_t *program, trail_t *trail, place_t place);
+
+// Ends the request, but keeps what its result points to.
+void exchange_end(optfleet_env_t *env);
+
+// Drops that too.
+void exchange_clear(exchange_t *exchange);
+
+#endif

@@ -1,0 +1,222 @@
+// Waiting for an environment's answer, and applying it: the new state, the reward and the log rows.
+#include "client/episode/env.h"
+
+#include <math.h>
+
+bool optfleet_env_is_busy(const optfleet_env_t *env) {
+    return env->exchange.busy;
+}
+
+static optfleet_program_t *program_of(const optfleet_env_t *env) {
+    return env->exchange.reset_to ? env->exchange.reset_to : env->program;
+}
+
+uint64_t optfleet_env_arrival(const optfleet_env_t *env) {
+    const exchange_t *exchange = &env->exchange;
+    bool arrived = exchange->busy && !call_is_pending(&exchange->call) &&
+                   program_is_settled(program_of(env), exchange->facts);
+    return arrived ? exchange->arrival : 0;
+}
+
+typedef struct {
+    optfleet_env_t *const *envs;
+    size_t count;
+    size_t least;
+} quorum_t;
+
+static bool has_quorum(void *opaque) {
+    const quorum_t *quorum = opaque;
+    size_t arrived = 0;
+    for (size_t i = 0; i < quorum->count && arrived < quorum->least; i++) {
+        arrived += optfleet_env_arrival(quorum->envs[i]) != 0;
+    }
+    return arrived >= quorum->least;
+}
+
+status_t optfleet_wait(optfleet_env_t *const *envs, size_t count, size_t least, err_t *error) {
+    size_t busy = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (envs[i]->fleet != envs[0]->fleet) {
+            return err_set(error, OPTFLEET_BAD_ARGUMENT, "the environments must share a fleet");
+        }
+        busy += envs[i]->exchange.busy;
+    }
+    if (busy < least) {
+        return err_set(error, OPTFLEET_BAD_ARGUMENT,
+                       "cannot wait for %zu results of %zu requests; send first", least, busy);
+    }
+    quorum_t quorum = {envs, count, least};
+    return count ? session_wait(envs[0]->fleet, (wait_t){has_quorum, &quorum}, error) : OPTFLEET_OK;
+}
+
+static void log_row(optfleet_env_t *env, const action_t *action, row_t row) {
+    episode_t *episode = &env->declaration.episode;
+    if (episode->number == 0) {
+        *episode = (episode_t){
+            .number = ++env->fleet->episodes,
+            .benchmark = env->program->source->name,
+            .start = env->program->start,
+            .instructions = env->program->instructions,
+            .reward_space = slice_of(env->rules->reward ? env->rules->reward->name : NULL),
+            .parent = env->place.episode,
+            .first_step = env->place.steps,
+        };
+    }
+    row.episode = env->place.episode = episode->number;
+    row.step = env->place.steps;
+    row.action = action->name;
+    row.pipeline = action->pipeline;
+    row.action_number = (uint64_t)(action->index + 1);
+    journal_add(&env->fleet->journal, &env->declaration, &row);
+}
+
+// Applies action `index`: one that passed, the one that failed, or the terminal one.
+static row_t take(optfleet_env_t *env, size_t index, double divisor) {
+    const rules_t *rules = env->rules;
+    const exchange_t *exchange = &env->exchange;
+    const result_t *answer = exchange->answer;
+    bool passed = index < answer->steps.count;
+    step_t from = env_current(env);
+    step_t to = passed ? answer->steps.at[index] : from;
+    row_t row = {
+        .state = from.state,
+        .next_state = to.state,
+        .instructions = to.instructions,
+        .reward = ((double)from.instructions - (double)to.instructions) / divisor,
+        .terminated = !passed,
+        .truncated = rules->max_episode_steps && env->place.steps + 1 >= rules->max_episode_steps,
+    };
+    if (!passed && answer->outcome != OPTFLEET_PASS) {
+        row.outcome = answer->outcome;
+        row.message = answer->message;
+        row.reward = rules->failure_reward;
+        row.terminated = !rules->continue_on_failure;
+    }
+    if (env->fleet->logging && !exchange->unlogged) {
+        log_row(env, exchange->actions.at[index], row);
+    }
+    env->place.steps++;
+    if (passed) {
+        trail_push(&env->trail, exchange->actions.at[index], &from.state, to, env->place);
+    }
+    return row;
+}
+
+static void take_all(optfleet_env_t *env) {
+    exchange_t *exchange = &env->exchange;
+    optfleet_result_t *result = &exchange->result;
+    const result_t *answer = exchange->answer;
+    // Without a reward space, rows have no reward and results have 0.
+    double divisor = env->rules->reward ? reward_divisor(env->rules->reward, env->program) : NAN;
+    step_t from = env_current(env);
+    for (size_t i = 0; i < exchange->actions.count && i <= answer->steps.count; i++) {
+        row_t row = take(env, i, divisor);
+        result->terminated = row.terminated;
+        result->truncated = row.truncated;
+    }
+    step_t to = env_current(env);
+    result->had_no_effect = digest_equal(&from.state, &to.state);
+    result->passed = answer->steps.count;
+    result->outcome = answer->outcome;
+    if (env->rules->reward) {
+        result->reward = ((double)from.instructions - (double)to.instructions) / divisor;
+    }
+    if (answer->outcome != OPTFLEET_PASS) {
+        result->reward += env->rules->failure_reward;
+        result->message = arena_copy(&exchange->texts, answer->message).data;
+    }
+}
+
+static status_t read_values(optfleet_env_t *env, err_t *err) {
+    exchange_t *exchange = &env->exchange;
+    const result_t *answer = exchange->answer;
+    size_t passed = answer->steps.count;
+    step_t last = passed ? answer->steps.at[passed - 1] : env_current(env);
+    for (size_t i = 0, sent = 0; i < exchange->spaces.count; i++) {
+        space_t space = exchange->spaces.at[i];
+        optfleet_value_t *value = &exchange->values[i];
+        if (env_asks_for(space)) {
+            TRY(value_read(space, &answer->values.at[sent++], value, err));
+        } else if (space == SPACE_INSTRUCTIONS) {
+            *value = (optfleet_value_t){OPTFLEET_INTEGER, (int64_t)last.instructions};
+        } else if (space == SPACE_IR_SHA1) {
+            exchange->id = digest_hex(&last.state);
+            *value = (optfleet_value_t){OPTFLEET_TEXT, 0, exchange->id.text, DIGEST_HEX_SIZE - 1};
+        } else {
+            *value = *program_fact(env->program, space);
+        }
+    }
+    if (exchange->observes) {
+        exchange->result.observation = exchange->values[0];
+    }
+    exchange->result.values = exchange->values + exchange->observes;
+    exchange->result.value_count = exchange->spaces.count - exchange->observes;
+    return OPTFLEET_OK;
+}
+
+static status_t apply(optfleet_env_t *env, err_t *err) {
+    exchange_t *exchange = &env->exchange;
+    exchange->result.message = "";
+    TRY(program_check(program_of(env), exchange->facts, err));
+    if (exchange->reset_to) {
+        env_begin(env, exchange->reset_to, NULL, (place_t){0});
+        if (env->rules->observes) {
+            exchange->result.observation = *program_fact(env->program, env->rules->observation);
+        }
+        return OPTFLEET_OK;
+    }
+    TRY(value_check_result(&exchange->call.item, exchange->answer, err));
+    TRY(read_values(env, err));
+    take_all(env);
+    if (env->fleet->logging) {
+        session_send_log(env->fleet);
+    }
+    return OPTFLEET_OK;
+}
+
+status_t optfleet_env_receive(optfleet_env_t *env, const optfleet_result_t **result, err_t *error) {
+    if (!optfleet_env_arrival(env)) {
+        TRY(optfleet_wait(&env, 1, 1, error));
+    }
+    status_t status = apply(env, error);
+    exchange_end(env);
+    if (result) {
+        *result = status == OPTFLEET_OK ? &env->exchange.result : NULL;
+    }
+    return status;
+}
+
+static status_t receive_or_cancel(optfleet_env_t *env, const optfleet_result_t **result,
+                                  err_t *err) {
+    status_t status = optfleet_env_receive(env, result, err);
+    optfleet_env_cancel(env);
+    return status;
+}
+
+status_t optfleet_env_reset(optfleet_env_t *env, optfleet_program_t *program,
+                            const optfleet_result_t **result, err_t *error) {
+    TRY(optfleet_env_send_reset(env, program, error));
+    return receive_or_cancel(env, result, error);
+}
+
+status_t optfleet_env_run(optfleet_env_t *env, const optfleet_request_t *request,
+                          const optfleet_result_t **result, err_t *error) {
+    TRY(optfleet_env_send(env, request, error));
+    return receive_or_cancel(env, result, error);
+}
+
+status_t optfleet_env_step(optfleet_env_t *env, int64_t action, const optfleet_result_t **result,
+                           err_t *error) {
+    optfleet_request_t request = {
+        .size = sizeof request, .actions = &(optfleet_action_t){action}, .action_count = 1};
+    return optfleet_env_run(env, &request, result, error);
+}
+
+status_t optfleet_env_observe(optfleet_env_t *env, const char *space, optfleet_value_t *value,
+                              err_t *error) {
+    optfleet_request_t request = {
+        .size = sizeof request, .observe = &space, .observe_count = 1, .skip_observation = true};
+    TRY(optfleet_env_run(env, &request, NULL, error));
+    *value = env->exchange.values[0];
+    return OPTFLEET_OK;
+}

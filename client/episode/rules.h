@@ -1,0 +1,32 @@
+// An environment's options, checked and resolved. Immutable and counted, so forks share them.
+#ifndef CLIENT_EPISODE_RULES_H
+#define CLIENT_EPISODE_RULES_H
+
+#include "client/episode/action.h"
+#include "client/episode/reward.h"
+
+typedef struct {
+    size_t references;
+    bool observes;
+    space_t observation;
+    const reward_t *reward; // may be null
+    spaces_t facts;         // that a reset needs
+    action_t **actions;
+    size_t action_count;
+    table_t *by_name;
+    uint64_t max_episode_steps;
+    double failure_reward;
+    bool continue_on_failure;
+    uint64_t step_timeout_ms;
+    uint64_t memory_mb;
+} rules_t;
+
+status_t rules_new(const optfleet_t *fleet, const optfleet_env_options_t *options, rules_t **rules,
+                   err_t *err);
+void rules_release(rules_t **rules);
+
+// The caller releases `action`.
+status_t rules_find_action(const rules_t *rules, optfleet_action_t given, action_t **action,
+                           err_t *err);
+
+#endif

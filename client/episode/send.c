@@ -1,0 +1,169 @@
+// Starting and cancelling an environment's request.
+#include "client/episode/env.h"
+#include "client/sized.h"
+
+// A reset has no steps, and a request that needs no worker has only a terminal action.
+static const result_t EMPTY_ANSWER = {0};
+
+void exchange_end(optfleet_env_t *env) {
+    exchange_t *exchange = &env->exchange;
+    calls_cancel(&env->fleet->calls, &exchange->call);
+    for (size_t i = 0; i < exchange->actions.count; i++) {
+        action_release(&exchange->actions.at[i]);
+    }
+    exchange->actions.count = 0;
+    optfleet_program_destroy(&exchange->reset_to);
+    exchange->busy = false;
+}
+
+void exchange_clear(exchange_t *exchange) {
+    packet_release(&exchange->packet);
+    arena_release(&exchange->texts);
+    *exchange = (exchange_t){.block = exchange->block, .block_bytes = exchange->block_bytes};
+}
+
+void optfleet_env_cancel(optfleet_env_t *env) {
+    exchange_end(env);
+}
+
+static void *carve(char **at, size_t count, size_t element_bytes) {
+    void *array = *at;
+    *at += count * element_bytes;
+    return array;
+}
+
+static status_t begin(optfleet_env_t *env, size_t actions, size_t spaces, err_t *err) {
+    exchange_t *exchange = &env->exchange;
+    if (exchange->busy) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                       "this environment has a request under way; receive or cancel that first");
+    }
+    if (!env->fleet->link) {
+        return session_check(env->fleet, err);
+    }
+    exchange_clear(exchange);
+    size_t bytes = actions * (sizeof(action_t *) + sizeof(slice_t)) +
+                   spaces * (sizeof(optfleet_value_t) + sizeof(slice_t) + sizeof(space_t));
+    char *at = exchange->block = memory_grow(exchange->block, &exchange->block_bytes, bytes + 1, 1);
+    exchange->actions.at = carve(&at, actions, sizeof(action_t *));
+    exchange->call.item.actions.at = carve(&at, actions, sizeof(slice_t));
+    exchange->values = carve(&at, spaces, sizeof(optfleet_value_t));
+    exchange->call.item.observe.at = carve(&at, spaces, sizeof(slice_t));
+    exchange->spaces.at = carve(&at, spaces, sizeof(space_t));
+    exchange->answer = &EMPTY_ANSWER;
+    exchange->arrival = ++env->fleet->arrivals;
+    return OPTFLEET_OK;
+}
+
+void optfleet_env_prepare(const optfleet_env_t *env, optfleet_program_t *program) {
+    program_want(program, env->rules->facts);
+}
+
+status_t optfleet_env_send_reset(optfleet_env_t *env, optfleet_program_t *program, err_t *error) {
+    if (!program || program->fleet != env->fleet) {
+        return err_set(error, OPTFLEET_BAD_ARGUMENT, "a reset needs a program of the same fleet");
+    }
+    TRY(begin(env, 0, 0, error));
+    env->exchange.reset_to = program_retain(program);
+    env->exchange.facts = env->rules->facts;
+    env->exchange.busy = true;
+    optfleet_env_prepare(env, program);
+    return OPTFLEET_OK;
+}
+
+static status_t extend(call_t *call, item_t *item, arena_t *arena, err_t *err) {
+    const optfleet_env_t *env = LIST_OWNER(call, optfleet_env_t, exchange.call);
+    program_extend(env->program, call->need, item);
+    return trail_write_path(env->trail, item, arena, err);
+}
+
+static void finish(call_t *call, const result_t *result, packet_t *packet) {
+    optfleet_env_t *env = LIST_OWNER(call, optfleet_env_t, exchange.call);
+    exchange_t *exchange = &env->exchange;
+    exchange->arrival = ++env->fleet->arrivals;
+    if (packet) {
+        exchange->packet = packet_retain(packet);
+        exchange->answer = result;
+        return;
+    }
+    result_t *kept = arena_new(&exchange->texts, 1, sizeof *kept);
+    *kept = (result_t){.error = result->error,
+                       .message = arena_copy(&exchange->texts, result->message)};
+    exchange->answer = kept;
+}
+
+static void add_space(exchange_t *exchange, space_t space) {
+    item_t *item = &exchange->call.item;
+    exchange->spaces.at[exchange->spaces.count++] = space;
+    if (env_asks_for(space)) {
+        item->observe.at[item->observe.count++] = slice_of(SPACES[space].name);
+    } else if (SPACES[space].baseline) {
+        exchange->facts |= SPACES_OF(space);
+    }
+}
+
+static status_t fill(optfleet_env_t *env, const optfleet_request_t *request, err_t *err) {
+    exchange_t *exchange = &env->exchange;
+    item_t *item = &exchange->call.item;
+    exchange->observes = env->rules->observes && !request->skip_observation;
+    if (exchange->observes) {
+        add_space(exchange, env->rules->observation);
+    }
+    for (size_t i = 0; i < request->observe_count; i++) {
+        space_t space = SPACE_COUNT;
+        TRY(space_find(slice_of(request->observe[i]), &space, err));
+        add_space(exchange, space);
+    }
+    for (size_t i = 0; i < request->action_count; i++) {
+        TRY(rules_find_action(env->rules, request->actions[i], &exchange->actions.at[i], err));
+        exchange->actions.count++;
+        if (exchange->actions.at[i]->pipeline.size == 0) {
+            break;
+        }
+        item->actions.at[item->actions.count++] = exchange->actions.at[i]->pipeline;
+    }
+    return OPTFLEET_OK;
+}
+
+static bool log_has_room(void *fleet) {
+    return ((const optfleet_t *)fleet)->journal.bytes < JOURNAL_LIMIT_BYTES;
+}
+
+static status_t admit(optfleet_env_t *env, const optfleet_request_t *request, err_t *err) {
+    if (!env->program) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT, "reset the environment first");
+    }
+    if (request->action_count > WIRE_MAX_ACTIONS || request->observe_count >= WIRE_MAX_SPACES) {
+        return err_set(err, OPTFLEET_OVERLOADED, "one request has at most %d actions and %d spaces",
+                       WIRE_MAX_ACTIONS, WIRE_MAX_SPACES - 1);
+    }
+    if (request->action_count > 0 && !request->unlogged && !log_has_room(env->fleet)) {
+        TRY(session_wait(env->fleet, (wait_t){log_has_room, env->fleet, .for_log = true}, err));
+    }
+    return begin(env, request->action_count, request->observe_count + 1, err);
+}
+
+status_t optfleet_env_send(optfleet_env_t *env, const optfleet_request_t *request, err_t *error) {
+    optfleet_request_t own;
+    TRY(sized_copy(&own, sizeof own, request, error));
+    TRY(admit(env, &own, error));
+    status_t status = fill(env, &own, error);
+    if (status != OPTFLEET_OK) {
+        exchange_end(env);
+        return status;
+    }
+    exchange_t *exchange = &env->exchange;
+    call_t *call = &exchange->call;
+    exchange->busy = true;
+    exchange->unlogged = own.unlogged;
+    program_want(env->program, exchange->facts);
+    if (call->item.actions.count > 0 || call->item.observe.count > 0) {
+        call->item.state = env_current(env).state;
+        call->item.timeout_ms = env->rules->step_timeout_ms;
+        call->item.memory_mb = env->rules->memory_mb;
+        call->extend = extend;
+        call->finish = finish;
+        calls_add(&env->fleet->calls, call);
+    }
+    return OPTFLEET_OK;
+}

@@ -1,0 +1,320 @@
+// liboptfleet: LLVM pass-ordering environments, served by a fleet of workers.
+//
+//   source    a program's IR, compiled on this host
+//   fleet     a connection to a broker, or a private fleet of its own
+//   program   a source that the fleet has loaded, with its starting state and baselines
+//   env       one episode at a time on a program: the actions so far, and the state they led to
+//
+// Errors.    A call that can fail returns a status and, unless `error` is null, fills it in.
+// Ownership. A `T *` argument is borrowed for the call. A `T **` one either receives a new object
+//            or, in a _destroy or _close call, is set to null. Objects may be destroyed in any
+//            order.
+// Options.   A struct that starts with `size` may grow in later releases: set `size` to its sizeof,
+//            and zero whatever you do not use. A null pointer stands for all defaults.
+// Threads.   One thread at a time may use a fleet and the objects made from it. Sources may be made
+//            and shared by any thread. The library installs no signal or exit handler.
+// fork().    A child cannot use its parent's fleet: calls fail, and closing it leaves the parent's
+//            untouched. The child may connect to optfleet_endpoint() instead.
+#ifndef OPTFLEET_H
+#define OPTFLEET_H
+
+#include <optfleet/status.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef struct optfleet optfleet_t;
+typedef struct optfleet_source optfleet_source_t;
+typedef struct optfleet_program optfleet_program_t;
+typedef struct optfleet_env optfleet_env_t;
+
+// Asked about every 50 ms while a call waits, and after a signal. True ends the call with
+// OPTFLEET_INTERRUPTED. It must not use the fleet.
+typedef bool (*optfleet_interrupt_t)(void *context);
+
+// A state's id: 40 hex digits and a NUL.
+typedef struct {
+    char text[41];
+} optfleet_id_t;
+
+// ---- Names ----------------------------------------------------------------------------------
+
+const char *optfleet_version(void);
+const char *optfleet_outcome_name(optfleet_outcome_t outcome);
+
+// The standard actions, in CompilerGym's order. Each text is null past the last index.
+size_t optfleet_action_count(void);
+const char *optfleet_action_flag(size_t index);
+const char *optfleet_action_pipeline(size_t index);
+const char *optfleet_action_note(size_t index);
+bool optfleet_action_is_unsafe(size_t index); // it can change what a program does
+
+typedef enum {
+    OPTFLEET_NONE = 0,
+    OPTFLEET_INTEGER = 1,
+    OPTFLEET_TEXT = 2,
+    OPTFLEET_BYTES = 3,
+    OPTFLEET_VECTOR = 4, // little-endian int64 values
+} optfleet_kind_t;
+
+// Observation and reward spaces. Each name is null past the last index.
+const char *optfleet_space_name(size_t index);
+optfleet_kind_t optfleet_space_kind(size_t index);
+size_t optfleet_space_length(size_t index); // of a vector
+const char *optfleet_reward_name(size_t index);
+
+// An observation. `data` points into the message as it arrived: it has no alignment and no NUL, so
+// copy it out with memcpy().
+typedef struct {
+    optfleet_kind_t kind;
+    int64_t integer;
+    const void *data;
+    size_t bytes;
+} optfleet_value_t;
+
+// ---- Fleets ---------------------------------------------------------------------------------
+
+typedef struct {
+    size_t size;
+    const char *endpoint; // of a broker; null starts a private fleet that ends with this process
+
+    // For a private fleet.
+    uint64_t workers;  // default: all usable cores
+    const char *log;   // an SQLite file that gets every step
+    uint64_t cache_mb; // default: 512
+    bool no_cache;     // no step is reused
+    const char *cpu;   // default: generic
+
+    // Limits of each action; 0 leaves them to the workers.
+    uint64_t step_timeout_ms;
+    uint64_t memory_mb;
+
+    uint64_t connect_timeout_ms; // default: 5 s
+    uint64_t patience_ms;        // without a broker, a worker or the logger; default: 60 s
+    optfleet_interrupt_t interrupt;
+    void *interrupt_context;
+} optfleet_options_t;
+
+optfleet_status_t optfleet_open(const optfleet_options_t *options, optfleet_t **fleet,
+                                optfleet_error_t *error);
+
+// Returns once every step taken so far is in the log. After a failure the rows are kept.
+optfleet_status_t optfleet_flush(optfleet_t *fleet, optfleet_error_t *error);
+
+// Flushes, disconnects, and stops a private fleet. If the flush fails, the fleet stays open.
+optfleet_status_t optfleet_close(optfleet_t **fleet, optfleet_error_t *error);
+
+// Closes without the flush.
+void optfleet_abandon(optfleet_t **fleet);
+
+// Sends what is queued and takes in what has arrived, without waiting.
+optfleet_status_t optfleet_poll(optfleet_t *fleet, optfleet_error_t *error);
+
+// The broker's view of the fleet, as JSON that the caller releases with free().
+optfleet_status_t optfleet_report(optfleet_t *fleet, char **json, optfleet_error_t *error);
+
+const char *optfleet_endpoint(const optfleet_t *fleet);
+uint64_t optfleet_worker_count(const optfleet_t *fleet); // as last heard
+unsigned optfleet_llvm_major(const optfleet_t *fleet);   // 0 until a worker has joined
+
+// ---- Sources and programs ---------------------------------------------------------------------
+
+typedef struct {
+    const char *path; // a .c, .cc, .cpp, .cxx, .ll or .bc file, or a URI such as builtin-v0/sort
+    const void *data; // if not null, the content; `path` then only gives its name and language
+    size_t bytes;
+} optfleet_input_t;
+
+typedef struct {
+    size_t size;
+    const optfleet_input_t *inputs; // linked into one module
+    size_t input_count;
+    const char *const *cflags; // for clang, such as "-Iinclude" or "-DNDEBUG"
+    size_t cflag_count;
+    const char *name;    // in results and logs; default: the paths, joined by '+'
+    unsigned llvm_major; // picks the clang; pass optfleet_llvm_major()
+    optfleet_interrupt_t interrupt;
+    void *interrupt_context;
+} optfleet_source_options_t;
+
+// Reads the inputs, and compiles those that are C or C++.
+optfleet_status_t optfleet_source_new(const optfleet_source_options_t *options,
+                                      optfleet_source_t **source, optfleet_error_t *error);
+void optfleet_source_destroy(optfleet_source_t **source);
+
+const char *optfleet_source_name(const optfleet_source_t *source);
+
+// One input as IR, from which an equal source can be made anywhere. All null past the last index.
+optfleet_input_t optfleet_source_file(const optfleet_source_t *source, size_t index);
+
+// Starts loading, and does not wait: a failure shows in the first call that needs the program.
+optfleet_program_t *optfleet_program_new(optfleet_t *fleet, optfleet_source_t *source);
+optfleet_status_t optfleet_program_wait(optfleet_program_t *program, optfleet_error_t *error);
+
+// All of the above for one path or URI.
+optfleet_status_t optfleet_program_load(optfleet_t *fleet, const char *path,
+                                        optfleet_program_t **program, optfleet_error_t *error);
+void optfleet_program_destroy(optfleet_program_t **program);
+
+const char *optfleet_program_name(const optfleet_program_t *program);
+
+// What loading had to repair, or null.
+const char *optfleet_program_notice(const optfleet_program_t *program);
+
+// ---- Environments -----------------------------------------------------------------------------
+
+typedef struct {
+    size_t size;
+    const char *observation;    // returned by each reset and step; default: none
+    const char *reward;         // default: none, and every reward is 0
+    const char *const *actions; // flags or pipelines; default: the standard actions
+    size_t action_count;
+    bool terminal_action;       // one more action, last, that ends the episode
+    uint64_t max_episode_steps; // from then on, steps are truncated
+    double failure_reward;
+    bool continue_on_failure; // a failed step does not terminate the episode
+    uint64_t step_timeout_ms; // default: the fleet's
+    uint64_t memory_mb;
+} optfleet_env_options_t;
+
+// With a null `text`, an index into the action space. Otherwise an index in digits, a flag such as
+// "-gvn" or "-Oz", or a pipeline such as "function(sroa,gvn)".
+typedef struct {
+    int64_t index;
+    const char *text;
+} optfleet_action_t;
+
+typedef struct {
+    size_t size;
+    const optfleet_action_t *actions; // in order, up to the first that fails; may be none
+    size_t action_count;
+    const char *const *observe; // spaces to observe afterwards
+    size_t observe_count;
+    bool skip_observation; // leave out the environment's own
+    bool unlogged;         // a replay or a probe, which writes no rows
+} optfleet_request_t;
+
+// Owned by the environment, and valid until its next request. Later releases may add members.
+typedef struct {
+    optfleet_outcome_t outcome;
+    const char *message; // why a step failed, or ""
+    size_t passed;       // actions that passed; after a failure, the index of the one that failed
+    double reward;       // of all the actions together
+    bool terminated;
+    bool truncated;
+    bool had_no_effect; // the state's id is as before
+    optfleet_value_t observation;
+    const optfleet_value_t *values; // one for each space in `observe`
+    size_t value_count;
+} optfleet_result_t;
+
+optfleet_status_t optfleet_env_new(optfleet_t *fleet, const optfleet_env_options_t *options,
+                                   optfleet_env_t **env, optfleet_error_t *error);
+void optfleet_env_destroy(optfleet_env_t **env);
+
+// An exact copy, in a new episode. It takes no message and constant time.
+optfleet_env_t *optfleet_env_fork(const optfleet_env_t *env);
+
+// Goes back, as a new episode, to the state after the first `depth` actions.
+optfleet_status_t optfleet_env_rewind(optfleet_env_t *env, size_t depth, optfleet_error_t *error);
+
+// These wait for their result. If one fails or is interrupted, the environment is as it was.
+// `result` may be null.
+optfleet_status_t optfleet_env_reset(optfleet_env_t *env, optfleet_program_t *program,
+                                     const optfleet_result_t **result, optfleet_error_t *error);
+optfleet_status_t optfleet_env_run(optfleet_env_t *env, const optfleet_request_t *request,
+                                   const optfleet_result_t **result, optfleet_error_t *error);
+optfleet_status_t optfleet_env_step(optfleet_env_t *env, int64_t action,
+                                    const optfleet_result_t **result, optfleet_error_t *error);
+optfleet_status_t optfleet_env_observe(optfleet_env_t *env, const char *space,
+                                       optfleet_value_t *value, optfleet_error_t *error);
+
+// The same in two halves, for batches: whatever is sent before the next wait or poll travels as one
+// message. An environment is busy from a send until its receive or cancel, and changes only in the
+// receive. A send waits only while the log is full.
+optfleet_status_t optfleet_env_send_reset(optfleet_env_t *env, optfleet_program_t *program,
+                                          optfleet_error_t *error);
+optfleet_status_t optfleet_env_send(optfleet_env_t *env, const optfleet_request_t *request,
+                                    optfleet_error_t *error);
+
+// Waits if it must. If the wait fails, the environment stays busy and the call can be repeated.
+optfleet_status_t optfleet_env_receive(optfleet_env_t *env, const optfleet_result_t **result,
+                                       optfleet_error_t *error);
+void optfleet_env_cancel(optfleet_env_t *env);
+
+bool optfleet_env_is_busy(const optfleet_env_t *env);
+
+// 0 unless a receive would return at once. Otherwise lower for a result that arrived earlier.
+uint64_t optfleet_env_arrival(const optfleet_env_t *env);
+
+// Waits until `least` of the busy environments, which share a fleet, have their results.
+optfleet_status_t optfleet_wait(optfleet_env_t *const *envs, size_t count, size_t least,
+                                optfleet_error_t *error);
+
+// Starts fetching what a reset to `program` needs, so that the reset will not have to wait.
+void optfleet_env_prepare(const optfleet_env_t *env, optfleet_program_t *program);
+
+// The action space. A name is null past the last index.
+size_t optfleet_env_action_count(const optfleet_env_t *env);
+const char *optfleet_env_action_name(const optfleet_env_t *env, size_t index);
+
+// The episode. Before the first reset the id is empty and the numbers are 0.
+optfleet_id_t optfleet_env_state(const optfleet_env_t *env);
+uint64_t optfleet_env_instructions(const optfleet_env_t *env);
+uint64_t optfleet_env_steps(const optfleet_env_t *env); // failed ones too
+size_t optfleet_env_depth(const optfleet_env_t *env);   // actions that passed
+
+typedef struct {
+    optfleet_action_t action; // its index is -1 if the action is not in the action space
+    const char *pipeline;
+    optfleet_id_t state; // that it led to
+    uint64_t instructions;
+    bool had_no_effect;
+} optfleet_move_t;
+
+// Fills optfleet_env_depth() moves, oldest first. Their texts last until the episode changes.
+void optfleet_env_history(const optfleet_env_t *env, optfleet_move_t *moves);
+
+// ---- Search -----------------------------------------------------------------------------------
+
+// Later releases may add members.
+typedef struct {
+    int64_t initial; // costs: unoptimised, after default<Oz>, and the lowest found
+    int64_t baseline;
+    int64_t best;
+    uint64_t evaluations; // candidates
+    uint64_t steps;       // log rows
+    uint64_t elapsed_ms;
+    bool interrupted;
+    bool finished;
+} optfleet_progress_t;
+
+typedef struct {
+    size_t size;
+    const char *objective;    // default: IrInstructionCount
+    uint64_t budget_ms;       // default: 10 s, or no limit with `max_evaluations`
+    uint64_t max_evaluations; // with this alone, equal seeds and worker counts give equal results
+    uint64_t seed;
+    bool unsafe; // also try the actions that can change what a program does
+    // Called about ten times a second, and once more with `finished` set. Must not use the fleet.
+    void (*progress)(const optfleet_progress_t *progress, void *context);
+    void *progress_context;
+} optfleet_search_options_t;
+
+// Looks for the sequence with the lowest cost. `best` is a new environment that has taken it. Once
+// the baseline is known, an interrupt ends the search early and is no error.
+optfleet_status_t optfleet_search(optfleet_program_t *program,
+                                  const optfleet_search_options_t *options, optfleet_env_t **best,
+                                  optfleet_error_t *error);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

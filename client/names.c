@@ -1,0 +1,49 @@
+// The public view of the tables of actions, spaces and outcomes.
+#include "client/episode/reward.h"
+#include "client/program/value.h"
+#include "common/env/catalog.h"
+
+const char *optfleet_version(void) {
+    return OPTFLEET_VERSION;
+}
+
+const char *optfleet_outcome_name(optfleet_outcome_t outcome) {
+    return outcome <= OPTFLEET_EVAL_FAILED ? OUTCOME_NAMES[outcome] : "UNKNOWN";
+}
+
+size_t optfleet_action_count(void) {
+    return CATALOG_SIZE;
+}
+
+const char *optfleet_action_flag(size_t index) {
+    return index < CATALOG_SIZE ? CATALOG[index].flag : NULL;
+}
+
+const char *optfleet_action_pipeline(size_t index) {
+    return index < CATALOG_SIZE ? CATALOG[index].pipeline : NULL;
+}
+
+const char *optfleet_action_note(size_t index) {
+    return index < CATALOG_SIZE ? CATALOG[index].note : NULL;
+}
+
+bool optfleet_action_is_unsafe(size_t index) {
+    return index < CATALOG_SIZE && CATALOG[index].unsafe;
+}
+
+const char *optfleet_space_name(size_t index) {
+    return index < SPACE_COUNT ? SPACES[index].name : NULL;
+}
+
+optfleet_kind_t optfleet_space_kind(size_t index) {
+    return index < SPACE_COUNT ? value_kind_of((space_t)index) : OPTFLEET_NONE;
+}
+
+size_t optfleet_space_length(size_t index) {
+    return index < SPACE_COUNT ? SPACES[index].length : 0;
+}
+
+const char *optfleet_reward_name(size_t index) {
+    const reward_t *reward = reward_at(index);
+    return reward ? reward->name : NULL;
+}

@@ -1,0 +1,237 @@
+#include "client/program/program.h"
+
+enum {
+    // Smaller sources travel with the first request, since asking first would cost more.
+    EAGER_BYTES = 256 * 1024,
+    // A limit below the workers' default is meant for single passes, not for a whole baseline.
+    LEAST_BASELINE_TIMEOUT_MS = 30000,
+};
+
+struct fact {
+    call_t call;
+    optfleet_program_t *program;
+    space_t space;
+    slice_t action;
+    slice_t observe;
+    optfleet_value_t value;
+    char *data; // that the value points to
+    err_t *failure;
+};
+
+void program_extend(const optfleet_program_t *program, need_t need, item_t *item) {
+    item->origin = program->start;
+    if (need == NEED_SOURCES) {
+        item->sources.at = program->source->files;
+        item->sources.count = program->source->count;
+    }
+}
+
+static status_t extend_fact(call_t *call, item_t *item, arena_t *arena, err_t *err) {
+    (void)arena;
+    (void)err;
+    program_extend(LIST_OWNER(call, fact_t, call)->program, call->need, item);
+    return OPTFLEET_OK;
+}
+
+static err_t *copy_error(const err_t *err) {
+    return memcpy(memory_new(1, sizeof *err), err, sizeof *err);
+}
+
+static status_t read_fact(fact_t *fact, const result_t *result, err_t *err) {
+    TRY(value_check_result(&fact->call.item, result, err));
+    if (result->outcome != OPTFLEET_PASS) {
+        return err_set(err, OPTFLEET_FAILED, "the baseline %.*s failed on %s: %.*s",
+                       SLICE_ARGS(fact->action), fact->program->source->name.data,
+                       SLICE_ARGS(result->message));
+    }
+    TRY(value_read(fact->space, &result->values.at[0], &fact->value, err));
+    if (fact->value.data) {
+        fact->value.data = fact->data = text_copy((slice_t){fact->value.data, fact->value.bytes});
+    }
+    return OPTFLEET_OK;
+}
+
+static void finish_fact(call_t *call, const result_t *result, packet_t *packet) {
+    (void)packet;
+    fact_t *fact = LIST_OWNER(call, fact_t, call);
+    err_t err;
+    if (read_fact(fact, result, &err) != OPTFLEET_OK) {
+        fact->failure = copy_error(&err);
+        fact->program->failed |= SPACES_OF(fact->space);
+    }
+    fact->program->settled |= SPACES_OF(fact->space);
+}
+
+static void destroy_fact(optfleet_program_t *program, space_t space) {
+    fact_t *fact = program->facts[space];
+    if (fact) {
+        calls_cancel(&program->fleet->calls, &fact->call);
+        free(fact->failure);
+        free(fact->data);
+        free(fact);
+        program->facts[space] = NULL;
+    }
+}
+
+static void fetch_fact(optfleet_program_t *program, space_t space) {
+    const optfleet_t *fleet = program->fleet;
+    const space_info_t *info = &SPACES[space];
+    fact_t *fact = program->facts[space] = memory_new(1, sizeof *fact);
+    *fact = (fact_t){.program = program, .space = space, .action = slice_of(info->baseline)};
+    if (space == SPACE_INSTRUCTIONS || space == SPACE_INSTRUCTIONS_O0) {
+        fact->value = (optfleet_value_t){OPTFLEET_INTEGER, (int64_t)program->instructions};
+        program->settled |= SPACES_OF(space);
+        return;
+    }
+    fact->observe = slice_of(SPACES[info->baseline ? info->measured : space].name);
+    bool generous = fleet->step_timeout_ms > LEAST_BASELINE_TIMEOUT_MS;
+    fact->call = (call_t){
+        .item = {.state = program->start,
+                 .actions = {&fact->action, info->baseline != NULL},
+                 .observe = {&fact->observe, 1},
+                 .timeout_ms = generous ? fleet->step_timeout_ms : 0,
+                 .memory_mb = fleet->memory_mb},
+        .extend = extend_fact,
+        .finish = finish_fact,
+    };
+    calls_add(&program->fleet->calls, &fact->call);
+}
+
+void program_want(optfleet_program_t *program, spaces_t spaces) {
+    program->wanted |= spaces;
+    spaces &= ~program->settled | program->failed;
+    if (call_is_pending(&program->load) || program->load_failure) {
+        return;
+    }
+    for (space_t space = 0; spaces >> space; space++) {
+        spaces_t one = spaces & SPACES_OF(space);
+        if (one & program->failed) {
+            destroy_fact(program, space);
+            program->failed &= ~one;
+            program->settled &= ~one;
+        }
+        if (one && !program->facts[space]) {
+            fetch_fact(program, space);
+        }
+    }
+}
+
+status_t program_check(const optfleet_program_t *program, spaces_t spaces, err_t *err) {
+    const err_t *failure = program->load_failure;
+    if (!failure && (program->failed & spaces)) {
+        failure = program->facts[__builtin_ctzll(program->failed & spaces)]->failure;
+    }
+    return failure ? err_set(err, failure->status, "%s", failure->message) : OPTFLEET_OK;
+}
+
+const optfleet_value_t *program_fact(const optfleet_program_t *program, space_t space) {
+    INVARIANT(program->settled & ~program->failed & SPACES_OF(space));
+    return &program->facts[space]->value;
+}
+
+static status_t extend_load(call_t *call, item_t *item, arena_t *arena, err_t *err) {
+    (void)arena;
+    (void)err;
+    item->sources.at = LIST_OWNER(call, optfleet_program_t, load)->source->files;
+    return OPTFLEET_OK;
+}
+
+static void finish_load(call_t *call, const result_t *result, packet_t *packet) {
+    (void)packet;
+    optfleet_program_t *program = LIST_OWNER(call, optfleet_program_t, load);
+    err_t err;
+    if (value_check_result(&call->item, result, &err) != OPTFLEET_OK) {
+        program->load_failure = copy_error(&err);
+        return;
+    }
+    program->start = result->state;
+    program->instructions = result->instructions;
+    program->notice = result->message.size ? text_copy(result->message) : NULL;
+    program_want(program, program->wanted);
+}
+
+optfleet_program_t *optfleet_program_new(optfleet_t *fleet, optfleet_source_t *source) {
+    optfleet_program_t *program = memory_new(1, sizeof *program);
+    blob_t *names = memory_new(source->count, sizeof *names);
+    for (size_t i = 0; i < source->count; i++) {
+        names[i] = (blob_t){source->files[i].id, source->files[i].name};
+    }
+    program->references = 1;
+    program->fleet = session_retain(fleet);
+    program->source = source_retain(source);
+    program->load = (call_t){
+        .item = {.op = OP_LOAD,
+                 .sources = {names, source->count},
+                 .timeout_ms = fleet->step_timeout_ms,
+                 .memory_mb = fleet->memory_mb},
+        .extend = extend_load,
+        .finish = finish_load,
+        .need = source->bytes <= EAGER_BYTES ? NEED_SOURCES : NEED_NOTHING,
+    };
+    calls_add(&fleet->calls, &program->load);
+    return program;
+}
+
+static bool is_loaded(void *program) {
+    return program_is_settled(program, 0);
+}
+
+status_t optfleet_program_wait(optfleet_program_t *program, err_t *error) {
+    TRY(session_wait(program->fleet, (wait_t){is_loaded, program}, error));
+    return program_check(program, 0, error);
+}
+
+status_t optfleet_program_load(optfleet_t *fleet, const char *path, optfleet_program_t **program,
+                               err_t *error) {
+    optfleet_source_options_t options = {
+        .size = sizeof options,
+        .inputs = &(optfleet_input_t){.path = path},
+        .input_count = 1,
+        .llvm_major = optfleet_llvm_major(fleet),
+        .interrupt = fleet->interrupt.check,
+        .interrupt_context = fleet->interrupt.context,
+    };
+    optfleet_source_t *source = NULL;
+    *program = NULL;
+    TRY(optfleet_source_new(&options, &source, error));
+    *program = optfleet_program_new(fleet, source);
+    optfleet_source_destroy(&source);
+    status_t status = optfleet_program_wait(*program, error);
+    if (status != OPTFLEET_OK) {
+        optfleet_program_destroy(program);
+    }
+    return status;
+}
+
+optfleet_program_t *program_retain(optfleet_program_t *program) {
+    if (program) {
+        program->references++;
+    }
+    return program;
+}
+
+void optfleet_program_destroy(optfleet_program_t **program) {
+    optfleet_program_t *released = *program;
+    *program = NULL;
+    if (!released || --released->references > 0) {
+        return;
+    }
+    for (space_t space = 0; space < SPACE_COUNT; space++) {
+        destroy_fact(released, space);
+    }
+    calls_cancel(&released->fleet->calls, &released->load);
+    free(released->load.item.sources.at);
+    free(released->load_failure);
+    free(released->notice);
+    optfleet_source_destroy(&released->source);
+    session_release(&released->fleet);
+    free(released);
+}
+
+const char *optfleet_program_name(const optfleet_program_t *program) {
+    return program->source->name.data;
+}
+
+const char *optfleet_program_notice(const optfleet_program_t *program) {
+    return program->notice;
+}

@@ -1,1 +1,0 @@
-optfleet_part(part_broker broker part_common)
