@@ -27,6 +27,7 @@ typedef struct {
     // For a baseline, the pipeline whose result is measured. A baseline belongs to an episode's
     // starting state, so the client derives it and its name never travels.
     const char *baseline;
+    bool uncacheable; // not a function of the state alone, so never cached or shared
     space_t measured; // by a baseline
     size_t length;    // of a vector
 } space_info_t;

@@ -1,0 +1,48 @@
+// The broker as a state machine: frames and the time go in, and letters come out. It has no socket
+// and no clock. A route is whatever bytes the transport names a connection by.
+//
+// The caller passes in any number of frames, ticks, and then takes letters until there are none.
+// Work is placed only then, so that it is spread and sent in batches.
+#ifndef BROKER_CORE_BROKER_H
+#define BROKER_CORE_BROKER_H
+
+#include "common/base/list.h"
+#include "common/wire/packet.h"
+
+typedef struct broker broker_t;
+
+typedef struct {
+    bool logging;
+    size_t cache_bytes; // 0: no result is reused
+    size_t directory_bytes;
+    size_t blob_bytes;
+    uint64_t pid;     // these two are only reported
+    const char *host; // must outlive the broker
+} broker_options_t;
+
+typedef struct {
+    node_t node;
+    slice_t route;
+    buffer_t frame;
+} letter_t;
+
+broker_t *broker_new(const broker_options_t *options);
+void broker_destroy(broker_t **broker);
+
+// Takes a frame, which may hold anything.
+void broker_receive(broker_t *broker, slice_t route, zframe_t **frame, int64_t now_ms);
+
+// Tells a sender that what it sent is not a message.
+void broker_reject(broker_t *broker, slice_t route, const char *reason);
+
+// Runs the timers that are due. Returns how many milliseconds the caller may wait.
+int64_t broker_tick(broker_t *broker, int64_t now_ms);
+
+// The next frame to send, or null. The caller destroys it.
+letter_t *broker_next_letter(broker_t *broker);
+void letter_destroy(letter_t **letter);
+
+// A letter could not be sent: the route's queue is `full`, or else its connection is gone.
+void broker_undelivered(broker_t *broker, slice_t route, bool full);
+
+#endif

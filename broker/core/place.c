@@ -1,0 +1,213 @@
+#include "broker/core/place.h"
+
+#include "broker/core/chain.h"
+#include "broker/core/directory.h"
+#include "broker/core/job.h"
+#include "broker/core/roster.h"
+#include "broker/core/supply.h"
+
+enum {
+    MOVE_WEIGHT = 4, // fetching and parsing a state, in steps
+    LOAD_WEIGHT = 8,
+    // Jobs are planned this far ahead. The rest wait with their clients, who take turns.
+    PLANNED_SLOTS = 2 * ROSTER_WINDOW,
+    // Workers gather results for a few milliseconds. One that is silent for longer has none.
+    SETTLED_MS = 20,
+    STALL_MS = 250,
+    SUSPECT_LOSSES = 2,
+};
+
+static job_t *next_ready(broker_t *broker) {
+    for (node_t *turn = list_pop(&broker->turns); turn; turn = list_pop(&broker->turns)) {
+        node_t *node = list_pop(&LIST_OWNER(turn, client_t, turn)->ready);
+        if (node) {
+            list_append(&broker->turns, turn);
+            return job_at(node);
+        }
+    }
+    return NULL;
+}
+
+static peer_t *find_ready(broker_t *broker, uint64_t serial) {
+    peer_t *worker = worker_find(broker, serial);
+    return worker && worker->worker.condition == WORKER_READY ? worker : NULL;
+}
+
+static whereabouts_t *find_whereabouts(broker_t *broker, const job_t *job, size_t *base) {
+    return supply_find_base(broker, job, base)
+               ? directory_find(broker->directory, chain_state(job, *base))
+               : NULL;
+}
+
+// Weighs the job, and places it if its state is live. A step uses the live module up, so of many
+// jobs from one state only the first has a home.
+static bool place_at_home(broker_t *broker, job_t *job) {
+    size_t base = 0;
+    whereabouts_t *where = find_whereabouts(broker, job, &base);
+    size_t passes = chain_end(job) - base + job->history.stop - job->done;
+    job->weight = job->item->op == OP_LOAD ? LOAD_WEIGHT : (int64_t)(passes ? passes : 1);
+    peer_t *home = where && !job->history.wants_empty ? find_ready(broker, where->live) : NULL;
+    job->at_home = home != NULL;
+    if (home) {
+        where->live = 0;
+        directory_add(broker->directory, chain_state(job, base), home->serial, false);
+        roster_assign(broker, job, home);
+    }
+    return job->at_home;
+}
+
+// The lightest worker, unless one that is nearly as light saves a fetch.
+static void place_anywhere(broker_t *broker, job_t *job) {
+    size_t base = 0;
+    const whereabouts_t *where = find_whereabouts(broker, job, &base);
+    peer_t *best = roster_lightest(broker);
+    int64_t most = best->worker.load + best->worker.load / 16;
+    for (size_t i = 0; where && i < DIRECTORY_HOLDERS; i++) {
+        peer_t *holder = find_ready(broker, where->holders[i]);
+        if (holder && holder->worker.load <= most) {
+            best = holder;
+            most = holder->worker.load - 1;
+        }
+    }
+    roster_assign(broker, job, best);
+}
+
+static bool has_room(const broker_t *broker, size_t more_slots) {
+    return broker->lightest.count > 0 &&
+           broker->slots + more_slots < PLANNED_SLOTS * table_count(broker->workers);
+}
+
+// Jobs with no home go last, to fill the gaps that the others leave.
+static void plan(broker_t *broker) {
+    list_t homeless = {0};
+    size_t homeless_slots = 0;
+    while (has_room(broker, homeless_slots)) {
+        job_t *job = next_ready(broker);
+        if (!job) {
+            break;
+        }
+        if (job_advance(broker, job) && !place_at_home(broker, job)) {
+            list_append(&homeless, &job->node);
+            homeless_slots += roster_slots(job);
+        }
+    }
+    while (homeless.first) {
+        place_anywhere(broker, job_at(list_pop(&homeless)));
+    }
+}
+
+static void move(broker_t *broker, job_t *job, peer_t *to) {
+    job->at_home = false;
+    roster_assign(broker, job, to);
+    broker->counters.moves++;
+}
+
+// How many steps sooner the job would end on the other worker, if moving were free.
+static int64_t gain_of(const job_t *job, const peer_t *to) {
+    return job->worker->worker.load - to->worker.load - job->weight;
+}
+
+// An episode stays where it is moved to, so a small imbalance that keeps coming back is worth a
+// move too, once it has cost as much as two.
+static bool is_worth_moving(const job_t *job, const peer_t *to) {
+    worker_t *from = &job->worker->worker;
+    int64_t gain = gain_of(job, to);
+    bool marginal = job->at_home && gain > 0 && gain <= MOVE_WEIGHT;
+    if (marginal && from->regret + gain <= 2 * MOVE_WEIGHT) {
+        from->regret += gain;
+        return false;
+    }
+    from->regret = 0;
+    return gain > 0;
+}
+
+// Moves jobs that have not been sent yet, to workers that could run out.
+static void level(broker_t *broker) {
+    while (broker->backlogged.count > 0 && broker->lightest.count > 0) {
+        worker_t *from = HEAP_OWNER(heap_top(&broker->backlogged), worker_t, by_backlog);
+        peer_t *to = roster_lightest(broker);
+        job_t *job = job_at(from->planned.last);
+        if (to->worker.slots >= ROSTER_WINDOW || !is_worth_moving(job, to)) {
+            return;
+        }
+        move(broker, job, to);
+    }
+}
+
+// Lets idle workers take from the tail of a worker's queue.
+static void relieve(broker_t *broker, worker_t *busy) {
+    peer_t *thief = NULL;
+    while (busy->sent.count > 1 && broker->lightest.count > 0) {
+        job_t *job = job_at(busy->sent.last);
+        peer_t *lightest = roster_lightest(broker);
+        thief = lightest->worker.load == 0 ? lightest : thief;
+        if (!thief || gain_of(job, thief) <= MOVE_WEIGHT) {
+            return;
+        }
+        move(broker, job, thief);
+    }
+}
+
+// So that the next death can be laid at its door, and at no other's.
+static bool runs_alone(node_t *node) {
+    return node &&
+           (job_at(node)->history.losses >= SUSPECT_LOSSES || job_at(node)->history.wants_empty);
+}
+
+static void feed(broker_t *broker, worker_t *worker) {
+    while (worker->planned.first && worker->slots < ROSTER_WINDOW) {
+        if (worker->slots > 0 &&
+            (runs_alone(worker->planned.first) || runs_alone(worker->sent.first) ||
+             runs_alone(worker->fetching.first))) {
+            break;
+        }
+        supply_send(broker, job_at(worker->planned.first));
+    }
+    list_remove(&worker->to_feed);
+}
+
+void place_jobs(broker_t *broker) {
+    // Feeding makes room, and frees followers, when it hands a job back to its client.
+    do {
+        plan(broker);
+        level(broker);
+        while (broker->to_relieve.first) {
+            relieve(broker, LIST_OWNER(list_pop(&broker->to_relieve), worker_t, to_relieve));
+        }
+        while (broker->to_feed.first) {
+            feed(broker, LIST_OWNER(broker->to_feed.first, worker_t, to_feed));
+        }
+    } while (broker->turns.count > 0 && has_room(broker, 0));
+}
+
+static void release(broker_t *broker, const list_t *jobs, size_t kept) {
+    while (jobs->count > kept) {
+        job_requeue(broker, job_at(jobs->last));
+    }
+}
+
+void place_release_unsent(broker_t *broker, peer_t *worker) {
+    release(broker, &worker->worker.planned, 0);
+    release(broker, &worker->worker.fetching, 0);
+}
+
+void place_release_sent(broker_t *broker, peer_t *worker, size_t kept) {
+    release(broker, &worker->worker.sent, kept);
+}
+
+void place_watch(broker_t *broker, peer_t *worker) {
+    worker_t *own = &worker->worker;
+    if (own->condition != WORKER_READY || own->sent.count == 0 ||
+        table_count(broker->workers) < 2) {
+        return;
+    }
+    int64_t silent_ms = broker->now_ms - own->progress_ms;
+    if (silent_ms > STALL_MS) {
+        broker->counters.stalls++;
+        roster_set_condition(broker, worker, WORKER_STALLED);
+        place_release_unsent(broker, worker);
+        place_release_sent(broker, worker, own->maybe_in_cancelled ? 0 : 1);
+    } else if (silent_ms >= SETTLED_MS) {
+        list_append(&broker->to_relieve, &own->to_relieve);
+    }
+}

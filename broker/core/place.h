@@ -1,0 +1,19 @@
+// Which worker runs which job. A job goes where its state is live, and moves when that pays.
+#ifndef BROKER_CORE_PLACE_H
+#define BROKER_CORE_PLACE_H
+
+#include "broker/core/state.h"
+
+// Takes ready jobs from each client in turn, evens out the loads, and fills the workers' windows.
+void place_jobs(broker_t *broker);
+
+// A worker's timer: frees the jobs that wait behind a slow one.
+void place_watch(broker_t *broker, peer_t *worker);
+
+// Requeues the jobs that have not been sent to the worker.
+void place_release_unsent(broker_t *broker, peer_t *worker);
+
+// Requeues all but the first `kept` of those that have.
+void place_release_sent(broker_t *broker, peer_t *worker, size_t kept);
+
+#endif

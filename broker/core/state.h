@@ -1,0 +1,182 @@
+// The broker's data, shared by the files of this folder and private to them.
+//
+// A job is a client's unanswered item. Its `node` is in one of these lists, or briefly in none:
+//
+//   client.ready -> worker.planned -> (worker.fetching) -> worker.sent        leader.followers
+//
+// Whatever goes wrong, the job returns to `ready` and is planned afresh. Each sending has a new
+// ticket as its id, so a reply to an earlier one finds nothing. Only the timers and the status
+// report visit every peer, and nothing visits every job.
+#ifndef BROKER_CORE_STATE_H
+#define BROKER_CORE_STATE_H
+
+#include "broker/core/broker.h"
+#include "broker/core/cache.h"
+#include "broker/core/heap.h"
+#include "common/wire/encode.h"
+
+typedef struct {
+    table_t *by_id;
+    list_t jobs;
+    list_t ready;
+    node_t turn; // in broker.turns
+    size_t request_bytes;
+} client_t;
+
+typedef enum {
+    WORKER_READY,
+    WORKER_STALLED,  // long in one item: takes no more, but still hands out its states
+    WORKER_EXPELLED, // far past its own limit: out of the fleet until it moves on
+    WORKER_GONE,     // disconnected: its jobs wait a moment for a successor to say why
+} condition_t;
+
+typedef struct {
+    condition_t condition;
+    list_t planned;
+    list_t fetching;
+    list_t sent;    // in the order that it runs them
+    list_t fetches; // that it has been asked for
+    int64_t load;   // weight of all its jobs
+    size_t slots;   // of its window, taken by jobs that are fetching or sent
+    int64_t regret; // steps lately lost to moves that were not worth their cost
+    heap_node_t by_lightness;
+    heap_node_t by_backlog;
+    node_t to_feed;
+    node_t to_relieve;
+    ARRAY_OF(uint64_t) cancels;
+    size_t cancels_capacity;
+    bool maybe_in_cancelled; // a pass cannot be interrupted, so it may be busier than it looks
+    int64_t progress_ms;     // of its last reply, or of the work that ended its idleness
+    int64_t gone_ms;
+    uint64_t stage; // these three from its pings
+    uint64_t limit_ms;
+    int64_t stage_ms;
+    uint64_t answered;
+} worker_t;
+
+typedef struct {
+    node_t node;
+    node_t with_mail;
+    role_t role;
+    uint64_t serial; // never reused
+    arena_t arena;
+    slice_t route; // absent once the connection is gone
+    slice_t name;
+    slice_t host;
+    uint64_t pid;
+    uint64_t supervisor_pid;
+    int64_t heard_ms;
+    int64_t probed_ms;
+    size_t probes; // since it was last heard
+    batch_t batch; // results for a client, items for a worker
+    client_t client;
+    worker_t worker;
+} peer_t;
+
+// A request frame, which counts against its client's credit until its last job ends.
+typedef struct {
+    packet_t *packet;
+    size_t users;
+} request_t;
+
+// What a job has been through. It outlives a `need`, so that a resend does not kill more workers.
+typedef struct {
+    size_t stop;   // actions to take: all of them, or those before the one that fails
+    char *failure; // why that one does
+    unsigned losses;
+    bool wants_empty;
+    bool diverged;
+} history_t;
+
+typedef struct {
+    node_t node;
+    node_t of_client;
+    node_t of_fetch;
+    peer_t *client;
+    request_t *request;
+    const item_t *item;
+    history_t history;
+
+    slice_t join_key; // owned; set while others can follow this job
+    list_t followers;
+
+    peer_t *worker;
+    int64_t weight; // about the number of passes that it needs
+    bool at_home;   // placed where its state is live
+    bool missed;    // a worker lacked what the directory promised
+    uint64_t ticket;
+    size_t sent_from;  // position on the chain where the sent path starts
+    bool sent_content; // bitcode or sources went with it
+
+    size_t computed; // steps that no cache or leader supplied
+    size_t done;
+    step_t steps[];
+} job_t;
+
+typedef struct {
+    uint64_t items;
+    uint64_t hits;
+    uint64_t misses;
+    uint64_t reused_by_workers;
+    uint64_t joined;
+    uint64_t needs;
+    uint64_t fetches;
+    uint64_t moves;
+    uint64_t stalls;
+    uint64_t deaths;
+    uint64_t retries;
+    uint64_t divergences;
+    uint64_t overloads;
+    uint64_t refusals;
+    uint64_t logs_relayed;
+    uint64_t logs_dropped;
+} counters_t;
+
+struct broker {
+    broker_options_t options;
+    int64_t now_ms; // from 0, and nearly still while the process is suspended
+    int64_t outside_ms;
+    int64_t tick_at_ms;
+    char fingerprint[WIRE_MAX_NAME_BYTES + 1];
+    bool had_worker;
+    uint64_t last_serial; // of peers and tickets
+
+    list_t peers;
+    table_t *routes;
+    table_t *client_names;
+    table_t *worker_names;
+    table_t *workers; // by serial; only the ready and the stalled
+    peer_t *logger;
+    size_t logger_backlog_bytes; // relayed since it was last heard
+
+    cache_t cache;
+    table_t *directory;
+    table_t *blobs;
+    table_t *fetches;
+    table_t *leaders;
+    table_t *histories;
+    table_t *tickets;
+
+    list_t turns;      // clients that may have ready jobs
+    heap_t lightest;   // ready workers
+    heap_t backlogged; // workers with planned jobs, heaviest first
+    list_t to_feed;    // workers that may have room for a planned job
+    list_t to_relieve; // workers whose queue is known exactly just now
+    size_t slots;      // of all jobs that have a worker
+
+    list_t with_mail;
+    list_t letters;
+    buffer_t key;
+    counters_t counters;
+};
+
+static inline job_t *job_at(node_t *node) {
+    return LIST_OWNER(node, job_t, node);
+}
+
+// Null if that worker is no longer in the fleet.
+static inline peer_t *worker_find(broker_t *broker, uint64_t serial) {
+    return serial ? table_get(broker->workers, TABLE_KEY(serial)) : NULL;
+}
+
+#endif

@@ -1,0 +1,178 @@
+#include "broker/core/supply.h"
+
+#include "broker/core/chain.h"
+#include "broker/core/directory.h"
+#include "broker/core/item.h"
+#include "broker/core/job.h"
+#include "broker/core/mail.h"
+#include "broker/core/roster.h"
+
+// Replaying more steps than this costs more than a fetch.
+enum { LONGEST_DETOUR = 2 };
+
+typedef struct {
+    node_t node; // in its holder's fetches
+    digest_t state;
+    list_t waiters;
+} fetch_t;
+
+// Prefers one that is not stalled, which may mean stopped.
+static peer_t *find_holder(broker_t *broker, const digest_t *state) {
+    const whereabouts_t *where = directory_find(broker->directory, state);
+    peer_t *found = where ? worker_find(broker, where->live) : NULL;
+    for (size_t i = 0; where && i < DIRECTORY_HOLDERS; i++) {
+        if (found && found->worker.condition == WORKER_READY) {
+            break;
+        }
+        peer_t *holder = worker_find(broker, where->holders[i]);
+        found = holder ? holder : found;
+    }
+    return found;
+}
+
+bool supply_find_base(broker_t *broker, const job_t *job, size_t *position) {
+    for (size_t at = chain_end(job) + 1; job->item->op == OP_STEP && at-- > 0;) {
+        const digest_t *state = chain_state(job, at);
+        if (find_holder(broker, state) || table_get(broker->blobs, TABLE_KEY(*state))) {
+            *position = at;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool supply_can_rebuild(const job_t *job) {
+    const item_t *item = job->item;
+    return item_has_sources(item) && (item->op == OP_LOAD || digest_is_set(&item->origin));
+}
+
+static void add_steps(const job_t *job, size_t from, item_t *item) {
+    item->state = *chain_last(job);
+    item->observe = job->item->observe;
+    item->actions.count = job->history.stop - job->done;
+    item->actions.at = item->actions.count > 0 ? &job->item->actions.at[job->done] : NULL;
+    item->path.count = chain_end(job) - from;
+    if (item->path.count > 0) {
+        item->origin = *chain_state(job, from);
+        item->path.at = memory_new(item->path.count, sizeof(hop_t));
+    }
+    for (size_t i = 0; i < item->path.count; i++) {
+        item->path.at[i] = (hop_t){chain_action(job, from + i), *chain_state(job, from + i + 1)};
+    }
+}
+
+// `item` has the bitcode or sources, if any. The path starts at position `from`.
+static void transmit(broker_t *broker, job_t *job, size_t from, item_t item) {
+    peer_t *worker = job->worker;
+    roster_mark_sent(broker, job);
+    job->sent_from = from;
+    job->sent_content = item.base.data.data || item.sources.count > 0;
+    item.id = job->ticket;
+    item.op = job->item->op;
+    item.timeout_ms = job->item->timeout_ms;
+    item.memory_mb = job->item->memory_mb;
+    item.empty = job->history.wants_empty;
+    if (item.op == OP_STEP) {
+        add_steps(job, from, &item);
+    }
+    mail_item(broker, worker, &item);
+    free(item.path.at);
+    if (item.empty) {
+        roster_renumber(broker, worker);
+    }
+    // A worker runs its items in order, so those behind this one need no copy of their own.
+    if (item.base.data.data) {
+        directory_add(broker->directory, &item.base.id, worker->serial, false);
+    }
+}
+
+// Returns false unless the job's worker holds the base, or a state shortly before it.
+static bool send_to_holder(broker_t *broker, job_t *job, size_t base) {
+    size_t detour = job->history.diverged ? 0 : LONGEST_DETOUR;
+    for (size_t back = 0; back <= detour && back <= base && !job->history.wants_empty; back++) {
+        if (directory_holds(broker->directory, chain_state(job, base - back),
+                            job->worker->serial)) {
+            // After one wrong hint, the whole chain settles the matter in one more round trip.
+            bool whole = job->missed && !job->history.diverged;
+            transmit(broker, job, whole ? 0 : base - back, (item_t){0});
+            return true;
+        }
+    }
+    return false;
+}
+
+static void await_fetch(broker_t *broker, job_t *job, const digest_t *state) {
+    fetch_t *fetch = table_get(broker->fetches, TABLE_KEY(*state));
+    if (!fetch) {
+        peer_t *holder = find_holder(broker, state);
+        INVARIANT(holder);
+        fetch = memory_new(1, sizeof *fetch);
+        fetch->state = *state;
+        table_put(broker->fetches, TABLE_KEY(*state), fetch, 0);
+        list_append(&holder->worker.fetches, &fetch->node);
+        mail_send(broker, holder->route, &(message_t){.type = MESSAGE_FETCH, .blob.id = *state});
+        broker->counters.fetches++;
+    }
+    roster_mark_fetching(broker, job);
+    list_append(&fetch->waiters, &job->of_fetch);
+}
+
+void supply_send(broker_t *broker, job_t *job) {
+    size_t base = 0;
+    if (!supply_find_base(broker, job, &base)) {
+        if (supply_can_rebuild(job)) {
+            transmit(broker, job, 0, (item_t){.sources = job->item->sources});
+        } else {
+            job_ask_client(broker, job);
+        }
+        return;
+    }
+    if (send_to_holder(broker, job, base)) {
+        return;
+    }
+    const digest_t *state = chain_state(job, base);
+    const slice_t *bitcode = table_get(broker->blobs, TABLE_KEY(*state));
+    if (bitcode) {
+        transmit(broker, job, base, (item_t){.base = {.id = *state, .data = *bitcode}});
+    } else {
+        await_fetch(broker, job, state);
+    }
+}
+
+// Waiters are sent at once, while the blob is the newest and so cannot be evicted.
+static void end_fetch(broker_t *broker, fetch_t *fetch, bool arrived) {
+    table_remove(broker->fetches, TABLE_KEY(fetch->state));
+    list_remove(&fetch->node);
+    for (node_t *node = list_pop(&fetch->waiters); node; node = list_pop(&fetch->waiters)) {
+        job_t *job = LIST_OWNER(node, job_t, of_fetch);
+        if (arrived) {
+            supply_send(broker, job);
+        } else {
+            job_requeue(broker, job);
+        }
+    }
+    free(fetch);
+}
+
+void supply_receive_blob(broker_t *broker, peer_t *worker, const blob_t *blob) {
+    fetch_t *fetch = table_get(broker->fetches, TABLE_KEY(blob->id));
+    if (!fetch || fetch->node.list != &worker->worker.fetches) {
+        return;
+    }
+    digest_t found = digest_of(blob->data);
+    bool arrived = blob->data.size > 0 && digest_equal(&found, &blob->id);
+    if (arrived) {
+        slice_t *kept = memory_new(1, sizeof *kept + blob->data.size);
+        *kept = (slice_t){memcpy(kept + 1, blob->data.data, blob->data.size), blob->data.size};
+        table_put(broker->blobs, TABLE_KEY(blob->id), kept, sizeof *kept + kept->size);
+    } else {
+        directory_remove(broker->directory, &blob->id, worker->serial);
+    }
+    end_fetch(broker, fetch, arrived);
+}
+
+void supply_abandon_fetches(broker_t *broker, peer_t *worker) {
+    LIST_EACH (node, &worker->worker.fetches) {
+        end_fetch(broker, LIST_OWNER(node, fetch_t, node), false);
+    }
+}
