@@ -91,7 +91,10 @@ status_t live_open(snapshot_t *snapshot, live_t **live, err_t *err) {
 
 status_t live_adopt(engine_t *engine, LLVMModuleRef module, live_t **live, err_t *err) {
     *live = memory_new(1, sizeof **live);
-    (*live)->snapshot = snapshot_of_module(module);
+    // Bitcode holds a little that text does not, such as the width of an inrange's bounds.
+    if (write_by_way_of_text(module, &(*live)->snapshot, NULL) != OPTFLEET_OK) {
+        (*live)->snapshot = snapshot_of_module(module);
+    }
     status_t status = settle(*live, engine, err);
     if (status != OPTFLEET_OK) {
         live_destroy(live);

@@ -119,6 +119,21 @@ static void what_is_not_content_leaves_the_id_alone(void) {
     }
 }
 
+// Clang gives the bounds of an inrange 32 bits, and the text parser 64.
+static void a_virtual_table_has_one_id_in_bitcode_and_in_text(void) {
+    buffer_t bitcode =
+        fixture_compile(SOURCE_FOLDER "/programs/builtin-v0/ledger.cpp", (slice_t){0}, NULL);
+    live_t *compiled = fixture_load(buffer_slice(&bitcode));
+    char *text = fixture_print(compiled);
+    CHECK_CONTAINS(text, "inrange(");
+    live_t *parsed = fixture_load(slice_of(text));
+    CHECK(same_state(compiled, parsed));
+    live_destroy(&compiled);
+    live_destroy(&parsed);
+    free(text);
+    buffer_release(&bitcode);
+}
+
 static void a_metadata_kind_is_forgotten_with_its_last_use(void) {
     live_t *marked = fixture_load(slice_of(BODY("load i32, ptr %p, !mine !{}")));
     live_t *bare = fixture_load(slice_of(BODY("")));
@@ -131,4 +146,5 @@ static void a_metadata_kind_is_forgotten_with_its_last_use(void) {
 
 TEST_MAIN(TEST(modules_that_differ_in_one_property_get_different_ids),
           TEST(what_is_not_content_leaves_the_id_alone),
+          TEST(a_virtual_table_has_one_id_in_bitcode_and_in_text),
           TEST(a_metadata_kind_is_forgotten_with_its_last_use))
