@@ -188,6 +188,7 @@ status_t live_step(live_t *live, engine_t *engine, const char *pipeline, err_t *
     if (live->runs >= RUNS_PER_CONTEXT || (live->runs > 0 && live->outline.dead_constants)) {
         TRY(reload(live, err));
     }
+    outline_prefetch(&live->outline);
     TRY(run_and_outline(live, engine, pipeline, traits, err));
     if (live->outline.whole == live->before.whole && !traits.stealthy) {
         return OPTFLEET_OK;

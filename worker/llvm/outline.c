@@ -8,7 +8,13 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { WORDS_PER_ROUND = 1024, FEW_ATTRIBUTES = 64, OPCODE_LIMIT = 128, PROFILE_KIND = 2 };
+enum {
+    WORDS_PER_ROUND = 1024,
+    FEW_ATTRIBUTES = 64,
+    OPCODE_LIMIT = 128,
+    PROFILE_KIND = 2,
+    CACHE_LINE_BYTES = 64,
+};
 
 static const uint8_t OPCODE_CONTENT[OPCODE_LIMIT] = {
     [LLVMAlloca] = HOLDS_ALLOCA,
@@ -59,6 +65,15 @@ static uint64_t finish(walk_t *walk) {
 static void mark(marks_t *marks, uint64_t hash, LLVMValueRef value) {
     marks->at = memory_grow(marks->at, &marks->capacity, marks->count + 1, sizeof(mark_t));
     marks->at[marks->count++] = (mark_t){hash, value};
+}
+
+static inline void add_place(walk_t *walk, const void *address) {
+    places_t *places = &walk->outline->places;
+    if (places->count == places->capacity) {
+        places->at = memory_grow(places->at, &places->capacity, places->count + 1, sizeof(char *));
+    }
+    places->at[places->count++] = address;
+    add_address(walk, address);
 }
 
 static bool is_compound_constant(LLVMValueKind kind) {
@@ -263,13 +278,13 @@ static void add_details(walk_t *walk, LLVMValueRef instruction, LLVMOpcode opcod
 static void visit_body(walk_t *walk, LLVMValueRef function) {
     for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
          block = LLVMGetNextBasicBlock(block)) {
-        add_address(walk, block);
+        add_place(walk, block);
         for (LLVMValueRef instruction = LLVMGetFirstInstruction(block); instruction;
              instruction = LLVMGetNextInstruction(instruction)) {
             LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
             walk->outline->instructions++;
             walk->outline->content |= OPCODE_CONTENT[opcode % OPCODE_LIMIT];
-            add_address(walk, instruction);
+            add_place(walk, instruction);
             add(walk, (uint64_t)opcode << 56 ^ (uintptr_t)LLVMTypeOf(instruction));
             visit_operands(walk, instruction, true);
             add_details(walk, instruction, opcode);
@@ -373,8 +388,9 @@ bool marks_contain(const marks_t *marks, uint64_t hash) {
 }
 
 void outline_take(outline_t *outline, LLVMModuleRef module) {
-    *outline = (outline_t){.bodies = outline->bodies, .names = outline->names};
-    outline->bodies.count = outline->names.count = 0;
+    *outline =
+        (outline_t){.bodies = outline->bodies, .names = outline->names, .places = outline->places};
+    outline->bodies.count = outline->names.count = outline->places.count = 0;
     walk_t walk; // not zeroed: most of its words are never used
     walk.outline = outline;
     walk.count = 0;
@@ -393,7 +409,17 @@ void outline_take(outline_t *outline, LLVMModuleRef module) {
     sort_marks(&outline->names);
 }
 
+void outline_prefetch(const outline_t *outline) {
+    for (size_t i = 0; i < outline->places.count; i++) {
+        // An instruction's operands lie just before it.
+        __builtin_prefetch(outline->places.at[i] - CACHE_LINE_BYTES, 1, 2);
+        __builtin_prefetch(outline->places.at[i], 1, 2);
+        __builtin_prefetch(outline->places.at[i] + CACHE_LINE_BYTES, 1, 2);
+    }
+}
+
 void outline_release(outline_t *outline) {
+    free(outline->places.at);
     free(outline->bodies.at);
     free(outline->names.at);
     *outline = (outline_t){0};

@@ -41,11 +41,18 @@ typedef struct {
     size_t capacity;
 } marks_t;
 
+typedef struct {
+    const char **at;
+    size_t count;
+    size_t capacity;
+} places_t;
+
 // All zeroes is an empty outline.
 typedef struct {
-    marks_t bodies; // one for each function, declared or defined
-    marks_t names;  // of the globals whose name LLVM may have had to make unique
-    uint64_t rest;  // variables, aliases, and which functions are defined
+    marks_t bodies;  // one for each function, declared or defined
+    marks_t names;   // of the globals whose name LLVM may have had to make unique
+    places_t places; // of the blocks and instructions, in memory
+    uint64_t rest;   // variables, aliases, and which functions are defined
     uint64_t whole;
     uint64_t instructions;
     uint64_t block_addresses;
@@ -58,6 +65,10 @@ typedef struct {
 // Replaces `outline`, and reuses its memory.
 void outline_take(outline_t *outline, LLVMModuleRef module);
 void outline_release(outline_t *outline);
+
+// A module leaves the processor's cache while others are stepped. A pass would fetch it back one
+// miss at a time; this asks for all of it at once.
+void outline_prefetch(const outline_t *outline);
 
 bool marks_contain(const marks_t *marks, uint64_t hash);
 

@@ -12,7 +12,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { QUICK_EPISODES = 10, PLAYER_LIMIT_MS = 1800000, EPISODES_PER_CSMITH = 4 };
+enum {
+    QUICK_EPISODES = 10,
+    QUICK_FIRST_SEED = 5, // these ten have the C++ program and two of Csmith's among them
+    PLAYER_LIMIT_MS = 1800000,
+    EPISODES_PER_CSMITH = 4
+};
 
 static const char *const PLAY_NAMES[PLAY_COUNT] = {"plain", "live", "moved"};
 
@@ -213,7 +218,7 @@ int main(int argc, char **argv) {
     char scratch[] = "/tmp/optfleet-exactness-XXXXXX";
     CHECK(mkdtemp(scratch) && chdir(scratch) == 0);
     bool exact = run_trial(argc > 1 ? strtoull(argv[1], NULL, 10) : QUICK_EPISODES,
-                           argc > 2 ? strtoull(argv[2], NULL, 10) : 1);
+                           argc > 2 ? strtoull(argv[2], NULL, 10) : QUICK_FIRST_SEED);
     file_remove_folder(scratch);
     return exact ? EXIT_SUCCESS : EXIT_FAILURE;
 }
