@@ -41,27 +41,31 @@ typedef struct {
 } job_t;
 
 static void drop_queued(queued_t *queued) {
-    list_remove(&queued->node);
     packet_release(&queued->packet);
     free(queued);
 }
 
-static void drop_all(job_t *job) {
-    LIST_EACH (node, &job->queue) {
+static void drop_each(list_t *list) {
+    for (node_t *node = list_pop(list); node; node = list_pop(list)) {
         drop_queued(LIST_OWNER(node, queued_t, node));
     }
+}
+
+static void drop_all(job_t *job) {
+    drop_each(&job->queue);
     batch_clear(&job->results);
     job->cancelled = true;
 }
 
 static void cancel(job_t *job, uint64_t id) {
     job->cancelled = job->cancelled || (job->running && job->running->id == id);
+    list_t unwanted = {0};
     LIST_EACH (node, &job->queue) {
-        queued_t *queued = LIST_OWNER(node, queued_t, node);
-        if (queued->item->id == id) {
-            drop_queued(queued);
+        if (LIST_OWNER(node, queued_t, node)->item->id == id) {
+            list_append(&unwanted, node);
         }
     }
+    drop_each(&unwanted);
 }
 
 static void answer_fetch(job_t *job, const digest_t *state) {

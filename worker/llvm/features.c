@@ -42,7 +42,8 @@ enum {
 };
 
 // clang-format off
-static const LLVMOpcode AUTOPHASE_OPCODES[AUTOPHASE_SIZE] = {
+// Zero stands for no opcode.
+static const uint8_t AUTOPHASE_OPCODES[AUTOPHASE_SIZE] = {
     [BRANCHES] = LLVMBr,
     [25] = LLVMAShr, LLVMAdd, LLVMAlloca, LLVMAnd,
     [31] = LLVMBitCast, LLVMBr, LLVMCall, LLVMGetElementPtr, LLVMICmp, LLVMLShr, LLVMLoad, LLVMMul,
@@ -51,7 +52,7 @@ static const LLVMOpcode AUTOPHASE_OPCODES[AUTOPHASE_SIZE] = {
 };
 
 // In the order of LLVM 10's opcodes. Newer ones count only toward the total.
-static const LLVMOpcode INSTCOUNT_OPCODES[INSTCOUNT_SIZE] = {
+static const uint8_t INSTCOUNT_OPCODES[INSTCOUNT_SIZE] = {
     [3] = LLVMRet, LLVMBr, LLVMSwitch, LLVMIndirectBr, LLVMInvoke, LLVMResume, LLVMUnreachable,
     LLVMCleanupRet, LLVMCatchRet, LLVMCatchSwitch, LLVMCallBr, LLVMFNeg, LLVMAdd, LLVMFAdd, LLVMSub,
     LLVMFSub, LLVMMul, LLVMFMul, LLVMUDiv, LLVMSDiv, LLVMFDiv, LLVMURem, LLVMSRem, LLVMFRem,

@@ -203,7 +203,7 @@ status_t live_step(live_t *live, engine_t *engine, const char *pipeline, err_t *
     if (live->outline.instructions > live->most_instructions) {
         live->most_instructions = live->outline.instructions;
     }
-    // A block whose address is no longer used still counts as having its address taken.
+    // The outline looks for dead block addresses only in a module that still uses some.
     bool unsettled = traits.unsettling ||
                      live->outline.block_addresses != live->before.block_addresses ||
                      !context_is_standard(engine, &live->context);

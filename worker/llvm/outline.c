@@ -306,6 +306,18 @@ static bool has_dead_constant_user(LLVMValueRef value) {
     return false;
 }
 
+static bool has_dead_block_address(LLVMModuleRef module) {
+    for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
+        for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(at); block;
+             block = LLVMGetNextBasicBlock(block)) {
+            if (has_dead_constant_user(LLVMBasicBlockAsValue(block))) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static void visit_global(walk_t *walk, LLVMValueRef global, bool has_body) {
     outline_t *outline = walk->outline;
     slice_t name = {0};
@@ -405,6 +417,9 @@ void outline_take(outline_t *outline, LLVMModuleRef module) {
         add(&walk, outline->bodies.at[i].hash);
     }
     outline->whole = finish(&walk);
+    if (outline->block_addresses > 0 && has_dead_block_address(module)) {
+        outline->dead_constants = true;
+    }
     sort_marks(&outline->bodies);
     sort_marks(&outline->names);
 }

@@ -57,8 +57,8 @@ typedef struct {
     uint64_t instructions;
     uint64_t block_addresses;
     unsigned content; // HOLDS_*
-    // Passes leave behind constants that use a global and that nothing uses. Later passes see them
-    // as uses, and the C API cannot delete them.
+    // Passes leave behind constants that use a global or a block and that nothing uses. Later
+    // passes see them as uses, and the C API cannot delete them.
     bool dead_constants;
 } outline_t;
 

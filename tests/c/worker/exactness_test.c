@@ -1,7 +1,9 @@
 // The differential test: every episode is played in three ways, each in a process of its own, and
 // all must pass through the same states. docs/exactness.md gives the method.
 //
-//     worker_exactness_test [EPISODES [FIRST_SEED]]
+//     worker_exactness_test [EPISODES [FIRST_SEED [PATTERN]]]
+//
+// PATTERN is an absolute glob of C and C++ files that replace the usual programs.
 #include "common/base/table.h"
 #include "common/os/file.h"
 #include "tests/c/worker/episode.h"
@@ -174,7 +176,11 @@ static void try_episode(trial_t *trial, uint64_t seed) {
     }
 }
 
-static void find_programs(trial_t *trial) {
+static void find_programs(trial_t *trial, const char *pattern) {
+    if (pattern) {
+        CHECK(glob(pattern, 0, NULL, &trial->files) == 0);
+        return;
+    }
     CHECK(glob(SOURCE_FOLDER "/programs/builtin-v0/*.c*", 0, NULL, &trial->files) == 0);
     if (glob("/usr/share/doc/zlib1g-dev/examples/{gun,enough}.c", GLOB_APPEND | GLOB_BRACE, NULL,
              &trial->files) != 0) {
@@ -188,11 +194,11 @@ static void find_programs(trial_t *trial) {
     }
 }
 
-static bool run_trial(uint64_t episodes, uint64_t first_seed) {
+static bool run_trial(uint64_t episodes, uint64_t first_seed, const char *pattern) {
     trial_t trial = {.compiled = table_new(16 * MIB, destroy_buffer),
                      .text_of_state = table_new(TABLE_UNLIMITED, free),
                      .state_of_text = table_new(TABLE_UNLIMITED, free)};
-    find_programs(&trial);
+    find_programs(&trial, pattern);
     for (uint64_t i = 0; i < episodes; i++) {
         try_episode(&trial, first_seed + i);
     }
@@ -217,8 +223,14 @@ int main(int argc, char **argv) {
     }
     char scratch[] = "/tmp/optfleet-exactness-XXXXXX";
     CHECK(mkdtemp(scratch) && chdir(scratch) == 0);
-    bool exact = run_trial(argc > 1 ? strtoull(argv[1], NULL, 10) : QUICK_EPISODES,
-                           argc > 2 ? strtoull(argv[2], NULL, 10) : QUICK_FIRST_SEED);
+    bool exact = false;
+    if (argc > 1) {
+        exact = run_trial(strtoull(argv[1], NULL, 10), argc > 2 ? strtoull(argv[2], NULL, 10) : 1,
+                          argc > 3 ? argv[3] : NULL);
+    } else {
+        exact = run_trial(QUICK_EPISODES, QUICK_FIRST_SEED, NULL) &&
+                run_trial(QUICK_EPISODES, 1, SOURCE_FOLDER "/tests/c/worker/programs/*.c");
+    }
     file_remove_folder(scratch);
     return exact ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -194,6 +194,20 @@ static void a_dead_constant_does_not_keep_a_declaration_alive(void) {
     live_destroy(&plain);
 }
 
+static void a_dead_block_address_does_not_keep_its_block_alive(void) {
+    // The first step leaves as many uses of addresses as there were.
+    slice_t module =
+        slice_of(BODY("%t = select i1 true, ptr blockaddress(@f, %a), ptr blockaddress(@f, %b)\n"
+                      "store ptr %t, ptr %p\nindirectbr ptr %t, [label %a, label %b]\n"
+                      "a:\nret i32 0\nb:\nret i32 1"));
+    live_t *quick = fixture_load(module);
+    live_t *plain = fixture_load(module);
+    CHECK_EQUAL(step_both(quick, plain, "instsimplify"), CHANGED);
+    CHECK_EQUAL(step_both(quick, plain, "ipsccp"), CHANGED);
+    live_destroy(&quick);
+    live_destroy(&plain);
+}
+
 static void the_outline_changes_only_with_the_module(void) {
     live_t *live = fixture_load(slice_of(BODY("%a = add i32 %x, 1\nret i32 %a")));
     LLVMModuleRef module = live_module(live);
@@ -213,4 +227,5 @@ TEST_MAIN(TEST(a_pass_is_run_when_what_it_needs_is_there),
           TEST(changes_to_flags_attributes_and_names_are_seen),
           TEST(both_ways_agree_on_rare_constructs), TEST(every_action_runs),
           TEST(a_dead_constant_does_not_keep_a_declaration_alive),
+          TEST(a_dead_block_address_does_not_keep_its_block_alive),
           TEST(the_outline_changes_only_with_the_module))
