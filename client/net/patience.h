@@ -7,7 +7,7 @@
 
 typedef enum { MISSING_BROKER, MISSING_WORKER, MISSING_LOGGER, MISSING_NOTHING } missing_t;
 
-// Starts afresh with each wait. Whoever has a sign of life sets its `without_ms` to 0.
+// Starts afresh with each wait. A sign of life sets `without_ms` back.
 typedef struct {
     int64_t limit_ms;
     int64_t without_ms[MISSING_NOTHING];

@@ -6,7 +6,11 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { TICK_MS = 50 };
+enum {
+    TICK_MS = 50,
+    // A healthy broker says nothing between pings, however little patience the user has.
+    QUIET_MS = 2 * PING_INTERVAL_MS,
+};
 
 optfleet_t *session_retain(optfleet_t *fleet) {
     fleet->references++;
@@ -39,6 +43,10 @@ status_t session_check(const optfleet_t *fleet, err_t *err) {
 status_t session_check_limit(uint64_t limit, err_t *err) {
     return limit >> 40 ? err_set(err, OPTFLEET_BAD_ARGUMENT, "a limit must be below 2^40")
                        : OPTFLEET_OK;
+}
+
+bool session_log_has_room(void *fleet) {
+    return ((const optfleet_t *)fleet)->journal.bytes < JOURNAL_LIMIT_BYTES;
 }
 
 static void send_log(optfleet_t *fleet, int64_t now_ms, bool urgent) {
@@ -89,7 +97,7 @@ static void on_welcome(optfleet_t *fleet, const message_t *welcome) {
 
 static void handle(optfleet_t *fleet, packet_t *packet, patience_t *patience, int64_t now_ms) {
     const message_t *message = &packet->message;
-    patience->without_ms[MISSING_BROKER] = 0;
+    patience->without_ms[MISSING_BROKER] = -QUIET_MS;
     switch (message->type) {
     case MESSAGE_WELCOME:
         on_welcome(fleet, message);
@@ -176,6 +184,7 @@ static status_t tick(optfleet_t *fleet, const wait_t *wait, patience_t *patience
 status_t session_wait(optfleet_t *fleet, wait_t wait, err_t *err) {
     TRY(session_check(fleet, err));
     patience_t patience = {.limit_ms = wait.limit_ms ? wait.limit_ms : fleet->patience_ms};
+    patience.without_ms[MISSING_BROKER] = link_is_joined(fleet->link) ? -QUIET_MS : 0;
     int64_t now_ms = clock_now_ms();
     int64_t ticked_ms = now_ms;
     while (true) {

@@ -1,5 +1,8 @@
 // A fleet as the rest of the library sees it: the link, the pending calls, the journal, and the one
 // loop in which a client waits. Nothing happens between calls into the library.
+//
+// A wait holds nothing while it asks the interrupt callback. The Python binding relies on that to
+// lend the fleet to other threads from there; if one of them closes it, the callback returns true.
 #ifndef CLIENT_NET_SESSION_H
 #define CLIENT_NET_SESSION_H
 
@@ -20,6 +23,7 @@ struct optfleet {
     private_t *private_fleet;
     link_t *link; // null once closed
     interrupt_t interrupt;
+    int wake_fd; // once readable, a wait asks `interrupt` at once; -1 unless the binding sets it
     int64_t patience_ms;
     uint64_t step_timeout_ms;
     uint64_t memory_mb;
@@ -32,6 +36,7 @@ struct optfleet {
     uint64_t arrivals;
 
     // What the broker has said.
+    uint64_t packets;
     bool welcomed;
     bool logging;
     uint64_t workers;
@@ -50,6 +55,9 @@ typedef struct {
 
 status_t session_wait(optfleet_t *fleet, wait_t wait, err_t *err);
 status_t session_poll(optfleet_t *fleet, err_t *err);
+
+// A wait's condition: whether another logged step may be sent.
+bool session_log_has_room(void *fleet);
 
 // Sends the rows that are due, without reading anything.
 void session_send_log(optfleet_t *fleet);

@@ -103,6 +103,8 @@ status_t compile_input(const optfleet_input_t *input, const char *language,
     status_t status = process_run(&argv, &run, err);
     if (status == OPTFLEET_OK) {
         status = judge(input, &run, err);
+    } else if (status == OPTFLEET_SYSTEM && err) {
+        err_format(err, status, "%s; OPTFLEET_CLANG names the compiler", err->message);
     }
     *bitcode = run.output;
     buffer_release(&run.errors);

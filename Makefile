@@ -1,0 +1,61 @@
+# A thin front to CMake. Every target first installs the packages that it needs and the host lacks.
+#
+#   make [LLVM=19 | LLVM=/prefix | LLVM=none] [BUILD=folder] [PREFIX=/usr/local] [CMAKE_FLAGS=...]
+BUILD ?= build
+PREFIX ?= /usr/local
+VENV ?= .venv
+JOBS ?= $(shell nproc)
+
+LLVM_PACKAGES = $(if $(filter none,$(LLVM))$(findstring /,$(LLVM)),--no-llvm,$(LLVM:%=--llvm %))
+LLVM_FLAGS = $(if $(filter none,$(LLVM)),-DOPTFLEET_WORKER=OFF,$(LLVM:%=-DOPTFLEET_LLVM=%))
+PRODUCT = optfleet optfleet_shared optfleet_static $(if $(filter none,$(LLVM)),,optfleet-worker)
+PYTEST = OPTFLEET_BUILD=$(abspath $(BUILD)) $(VENV)/bin/python -m pytest
+
+.PHONY: all configure demo install test test-c test-e2e test-python test-tools lint format clean
+.NOTPARALLEL:
+
+all: configure
+	cmake --build $(BUILD) --target $(PRODUCT)
+
+configure:
+	@deploy/install-deps.sh $(LLVM_PACKAGES)
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_INSTALL_PREFIX=$(PREFIX) \
+	    $(LLVM_FLAGS) $(CMAKE_FLAGS)
+
+demo: all
+	$(BUILD)/bin/optfleet search builtin-v0/sort --budget 10s \
+	    --log $(BUILD)/demo.db -o $(BUILD)/demo.bc
+
+install: all
+	cmake --install $(BUILD) --strip
+
+test: test-c test-e2e test-python
+
+test-tools: configure
+	@deploy/install-deps.sh $(LLVM_PACKAGES) --test
+
+test-c: test-tools
+	cmake --build $(BUILD)
+	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
+
+$(VENV)/.ready: pyproject.toml | test-tools
+	python3 -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet '.[dev]'
+	touch $@
+
+test-e2e: all $(VENV)/.ready
+	$(PYTEST) tests/e2e
+
+test-python: $(VENV)/.ready
+	$(PYTEST) tests/python
+
+lint: configure $(VENV)/.ready
+	@deploy/install-deps.sh $(LLVM_PACKAGES) --lint
+	BUILD=$(BUILD) VENV=$(VENV) .ci/lint
+
+format: $(VENV)/.ready
+	clang-format-22 -i $$(git ls-files '*.c' '*.h')
+	$(VENV)/bin/ruff format
+
+clean:
+	rm -rf $(BUILD)
