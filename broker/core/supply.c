@@ -51,13 +51,17 @@ static void add_steps(const job_t *job, size_t from, item_t *item) {
     item->observe = job->item->observe;
     item->actions.count = job->history.stop - job->done;
     item->actions.at = item->actions.count > 0 ? &job->item->actions.at[job->done] : NULL;
-    item->path.count = chain_end(job) - from;
-    if (item->path.count > 0) {
-        item->origin = *chain_state(job, from);
-        item->path.at = memory_new(item->path.count, sizeof(hop_t));
+    if (from == chain_end(job)) {
+        return;
     }
-    for (size_t i = 0; i < item->path.count; i++) {
-        item->path.at[i] = (hop_t){chain_action(job, from + i), *chain_state(job, from + i + 1)};
+    item->origin = *chain_state(job, from);
+    item->path.at = memory_new(chain_end(job) - from, sizeof(hop_t));
+    for (size_t at = from; at < chain_end(job); at++) {
+        // Most actions change nothing, and a replay has no need of those.
+        if (!digest_equal(chain_state(job, at), chain_state(job, at + 1))) {
+            item->path.at[item->path.count++] =
+                (hop_t){chain_action(job, at), *chain_state(job, at + 1)};
+        }
     }
 }
 

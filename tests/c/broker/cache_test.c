@@ -104,6 +104,14 @@ static void an_evicted_state_is_rebuilt(void) {
     sim_destroy(&sim);
 }
 
+static void a_replay_leaves_out_actions_that_changed_nothing(void) {
+    sim_t *sim = sim_new(1);
+    sim_step(sim, "p", "same a same same b same", "c");
+    sim_step(sim, "q", "same", "c");
+    CHECK_EQUAL(sim->workers[0]->worker.replayed, 2);
+    sim_destroy(&sim);
+}
+
 static void identical_requests_in_flight_run_once(void) {
     sim_t *sim = sim_new(1);
     sim_step(sim, "p", "", "a");
@@ -233,6 +241,7 @@ TEST_MAIN(TEST(a_known_sequence_needs_no_worker), TEST(only_the_unknown_end_of_a
           TEST(a_source_under_another_id_poisons_nothing),
           TEST(a_clients_path_never_enters_the_cache),
           TEST(the_client_is_asked_for_no_more_than_is_needed), TEST(an_evicted_state_is_rebuilt),
+          TEST(a_replay_leaves_out_actions_that_changed_nothing),
           TEST(identical_requests_in_flight_run_once),
           TEST(requests_with_other_limits_are_not_joined),
           TEST(a_follower_outlives_a_cancelled_leader), TEST(with_no_cache_every_step_is_run),
