@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { DEFAULT_SEEDS = 300, ROUNDS = 120, CLIENTS = 3, MOST_KILLS = 3 };
+enum { DEFAULT_SEEDS = 500, ROUNDS = 120, CLIENTS = 3, MOST_KILLS = 3 };
 
 typedef struct {
     sim_t *sim;

@@ -9,7 +9,6 @@
 
 #include <cjson/cJSON.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <zmq.h>
@@ -18,7 +17,7 @@ enum { PATIENCE_MS = 30000 };
 
 typedef struct {
     pid_t pid;
-    FILE *output; // stdout and stderr
+    int output; // stdout and stderr
     char line[1024];
 } child_t;
 
@@ -36,8 +35,10 @@ static child_t start(const char *endpoint) {
         _exit(broker_command(COUNT_OF(argv) - 1, argv));
     }
     close(ends[1]);
-    child.output = fdopen(ends[0], "r");
-    CHECK(child.output && fgets(child.line, sizeof child.line, child.output));
+    child.output = ends[0];
+    for (size_t size = 0; size == 0 || child.line[size - 1] != '\n'; size++) {
+        CHECK(size < sizeof child.line - 1 && read(child.output, &child.line[size], 1) == 1);
+    }
     text_make_line(child.line);
     return child;
 }
@@ -45,10 +46,10 @@ static child_t start(const char *endpoint) {
 // Also checks that it printed no second line.
 static void check_exit(child_t *child, int status) {
     int wait_status = 0;
-    CHECK_EQUAL(fgetc(child->output), EOF);
+    CHECK_EQUAL(read(child->output, &(char){0}, 1), 0);
     CHECK_EQUAL(waitpid(child->pid, &wait_status, 0), child->pid);
     CHECK(WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == status);
-    (void)fclose(child->output);
+    close(child->output);
 }
 
 static void stop(child_t *child) {
@@ -126,7 +127,7 @@ static void an_ipc_path_is_taken_only_from_a_dead_owner(void) {
     check_cannot_start(endpoint, "in use");
     kill(first.pid, SIGKILL);
     waitpid(first.pid, NULL, 0);
-    (void)fclose(first.output);
+    close(first.output);
     CHECK(access(path, F_OK) == 0);
     child_t second = start(endpoint);
     CHECK(strcmp(second.line, endpoint) == 0);

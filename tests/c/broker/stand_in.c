@@ -78,9 +78,12 @@ void stand_in_die(actor_t *actor, cause_t cause) {
 
 static void cancel(stand_in_t *worker, uint64_t id) {
     worker->cancelled = worker->cancelled || (worker->running && worker->running->item->id == id);
-    LIST_EACH (node, &worker->queue) {
-        if (LIST_OWNER(node, held_t, node)->item->id == id) {
-            drop(LIST_OWNER(node, held_t, node));
+    for (size_t left = worker->queue.count; left > 0; left--) {
+        held_t *held = LIST_OWNER(list_pop(&worker->queue), held_t, node);
+        if (held->item->id == id) {
+            drop(held);
+        } else {
+            list_append(&worker->queue, &held->node);
         }
     }
 }
