@@ -125,7 +125,7 @@ def test_without_clang_ir_still_works_and_sources_name_the_cure(tmp_path):
 
 
 def test_a_programs_name_stays_text_in_the_log(tmp_path):
-    name = "x'); DROP TABLE Steps; -- $(true) \"é\".c"
+    name = 'x\'); DROP TABLE Steps; -- $(true) "é".c'
     shutil.copy(PROGRAMS / "sort.c", tmp_path / name)
     result = run_json("eval", name, "--actions", "-sroa", "--log", "run.db", cwd=tmp_path)
     assert result["benchmark"] == name

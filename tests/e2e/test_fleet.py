@@ -52,7 +52,9 @@ def test_the_parts_join_in_any_order(tmp_path, processes):
         processes.start("logger", "--connect", endpoint, "--db", db)
         processes.start("worker", "--connect", endpoint, "--jobs", 1)
         processes.serve("broker", "--logging", bind=endpoint)
-        assert run_json("eval", SORT, "--actions", "-sroa", "--connect", endpoint)["outcome"] == "PASS"
+        assert (
+            run_json("eval", SORT, "--actions", "-sroa", "--connect", endpoint)["outcome"] == "PASS"
+        )
         check_log(db, 1)
         processes.close()
 

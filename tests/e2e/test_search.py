@@ -45,7 +45,9 @@ def test_a_winner_beats_oz_and_prints_what_the_original_prints(
 ):
     source = PROGRAMS / name if name.endswith(".cpp") else zlib_example(name)
     best, db = tmp_path / "best.bc", tmp_path / "run.db"
-    result = run_json("search", source, "--evaluations", 40, "--workers", 2, "-o", best, "--log", db)
+    result = run_json(
+        "search", source, "--evaluations", 40, "--workers", 2, "-o", best, "--log", db
+    )
     assert result["best"] < result["baseline"] < result["initial"]
     assert result["evaluations"] == 40
     assert replays(result)
