@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("OPTFLEET_BUILD", ROOT / "build"))
+BUILD = Path(os.environ.get("OPTFLEET_BUILD", ROOT / "build")).resolve()
 OPTFLEET = BUILD / "bin" / "optfleet"
 PROGRAMS = ROOT / "programs" / "builtin-v0"
 SORT = "builtin-v0/sort"
