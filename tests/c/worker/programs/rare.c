@@ -1,4 +1,5 @@
 // Input for the differential test: constructs that ordinary programs seldom have. Never run.
+// NOLINTBEGIN: its oddities are the point
 typedef int lanes_t __attribute__((vector_size(16)));
 typedef struct {
     long key;
@@ -122,3 +123,4 @@ int exercise(float *in, float *out, int count, int (*hook)(int)) {
 int retry(int x) {
     return checkpoint() ? left_twin(x) : jump_once(x);
 }
+// NOLINTEND
