@@ -61,9 +61,12 @@ add_executable(optfleet cli/main.c)
 target_link_libraries(optfleet PRIVATE part_cli)
 install(TARGETS optfleet DESTINATION bin COMPONENT runtime)
 
+include(cmake/Python.cmake)
+
 if(OPTFLEET_TESTS)
     add_executable(episode examples/episode.c)
     target_link_libraries(episode PRIVATE optfleet_shared)
     enable_testing()
     add_subdirectory(tests/c)
+    add_subdirectory(tests/fuzz)
 endif()

@@ -47,6 +47,7 @@ status_t optfleet_open(const optfleet_options_t *options, optfleet_t **fleet, er
     optfleet_t *made = memory_new(1, sizeof *made);
     made->references = 1;
     made->pid = getpid();
+    made->wake_fd = -1;
     made->interrupt = (interrupt_t){own.interrupt, own.interrupt_context};
     made->patience_ms = own.patience_ms ? (int64_t)own.patience_ms : PATIENCE_MS;
     made->step_timeout_ms = own.step_timeout_ms;

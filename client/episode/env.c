@@ -61,6 +61,19 @@ status_t optfleet_env_rewind(optfleet_env_t *env, size_t depth, err_t *error) {
     return OPTFLEET_OK;
 }
 
+status_t optfleet_env_resume(optfleet_env_t *env, uint64_t steps, err_t *error) {
+    if (env->exchange.busy) {
+        return err_set(error, OPTFLEET_BAD_ARGUMENT, "receive or cancel before a resume");
+    }
+    if (steps < optfleet_env_depth(env) || steps >> 40) {
+        return err_set(error, OPTFLEET_BAD_ARGUMENT,
+                       "an episode of %zu actions has at least as many steps, and fewer than 2^40",
+                       optfleet_env_depth(env));
+    }
+    env_begin(env, env->program, env->trail, (place_t){steps, env->place.episode});
+    return OPTFLEET_OK;
+}
+
 size_t optfleet_env_action_count(const optfleet_env_t *env) {
     return env->rules->action_count;
 }

@@ -53,6 +53,9 @@ static inline bool env_asks_for(space_t space) {
 // Begins an episode at the end of `trail`.
 void env_begin(optfleet_env_t *env, optfleet_program_t *program, trail_t *trail, place_t place);
 
+// Once its answer has arrived: the error that a receive would give. Changes nothing.
+status_t env_check_answer(const optfleet_env_t *env, err_t *err);
+
 // Ends the request, but keeps what its result points to.
 void exchange_end(optfleet_env_t *env);
 

@@ -154,10 +154,17 @@ static status_t read_values(optfleet_env_t *env, err_t *err) {
     return OPTFLEET_OK;
 }
 
+status_t env_check_answer(const optfleet_env_t *env, err_t *err) {
+    const exchange_t *exchange = &env->exchange;
+    TRY(program_check(program_of(env), exchange->facts, err));
+    return exchange->reset_to ? OPTFLEET_OK
+                              : value_check_result(&exchange->call.item, exchange->answer, err);
+}
+
 static status_t apply(optfleet_env_t *env, err_t *err) {
     exchange_t *exchange = &env->exchange;
     exchange->result.message = "";
-    TRY(program_check(program_of(env), exchange->facts, err));
+    TRY(env_check_answer(env, err));
     if (exchange->reset_to) {
         env_begin(env, exchange->reset_to, NULL, (place_t){0});
         if (env->rules->observes) {
@@ -165,7 +172,6 @@ static status_t apply(optfleet_env_t *env, err_t *err) {
         }
         return OPTFLEET_OK;
     }
-    TRY(value_check_result(&exchange->call.item, exchange->answer, err));
     TRY(read_values(env, err));
     take_all(env);
     if (env->fleet->logging) {

@@ -125,10 +125,6 @@ static status_t fill(optfleet_env_t *env, const optfleet_request_t *request, err
     return OPTFLEET_OK;
 }
 
-static bool log_has_room(void *fleet) {
-    return ((const optfleet_t *)fleet)->journal.bytes < JOURNAL_LIMIT_BYTES;
-}
-
 static status_t admit(optfleet_env_t *env, const optfleet_request_t *request, err_t *err) {
     if (!env->program) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "reset the environment first");
@@ -137,8 +133,8 @@ static status_t admit(optfleet_env_t *env, const optfleet_request_t *request, er
         return err_set(err, OPTFLEET_OVERLOADED, "one request has at most %d actions and %d spaces",
                        WIRE_MAX_ACTIONS, WIRE_MAX_SPACES - 1);
     }
-    if (request->action_count > 0 && !request->unlogged && !log_has_room(env->fleet)) {
-        TRY(session_wait(env->fleet, (wait_t){log_has_room, env->fleet, .for_log = true}, err));
+    if (request->action_count > 0 && !request->unlogged && !session_log_has_room(env->fleet)) {
+        TRY(session_wait(env->fleet, (wait_t){session_log_has_room, env->fleet, .for_log = true}, err));
     }
     return begin(env, request->action_count, request->observe_count + 1, err);
 }

@@ -125,7 +125,7 @@ unsigned optfleet_llvm_major(const optfleet_t *fleet);   // 0 until a worker has
 // ---- Sources and programs ---------------------------------------------------------------------
 
 typedef struct {
-    const char *path; // a .c, .cc, .cpp, .cxx, .ll or .bc file, or a URI such as builtin-v0/sort
+    const char *path; // a C, C++, .ll, .bc or .toml file, or a URI such as builtin-v0/sort
     const void *data; // if not null, the content; `path` then only gives its name and language
     size_t bytes;
 } optfleet_input_t;
@@ -149,7 +149,11 @@ void optfleet_source_destroy(optfleet_source_t **source);
 
 const char *optfleet_source_name(const optfleet_source_t *source);
 
-// One input as IR, from which an equal source can be made anywhere. All null past the last index.
+// True if it has a manifest.
+bool optfleet_source_is_runnable(const optfleet_source_t *source);
+
+// The files from which, in this order, an equal source can be made anywhere: each input as IR, then
+// any manifest as "run://manifest" and its inputs as "run://inputs/NAME". All null past the last.
 optfleet_input_t optfleet_source_file(const optfleet_source_t *source, size_t index);
 
 // Starts loading, and does not wait: a failure shows in the first call that needs the program.
@@ -222,6 +226,10 @@ optfleet_env_t *optfleet_env_fork(const optfleet_env_t *env);
 
 // Goes back, as a new episode, to the state after the first `depth` actions.
 optfleet_status_t optfleet_env_rewind(optfleet_env_t *env, size_t depth, optfleet_error_t *error);
+
+// Goes on, as a new episode, with `steps` steps counted. A checkpoint is restored by an unlogged
+// replay of the actions that passed, and then this, which accounts for those that failed.
+optfleet_status_t optfleet_env_resume(optfleet_env_t *env, uint64_t steps, optfleet_error_t *error);
 
 // These wait for their result. If one fails or is interrupted, the environment is as it was.
 // `result` may be null.

@@ -97,6 +97,7 @@ static void on_welcome(optfleet_t *fleet, const message_t *welcome) {
 
 static void handle(optfleet_t *fleet, packet_t *packet, patience_t *patience, int64_t now_ms) {
     const message_t *message = &packet->message;
+    fleet->packets++;
     patience->without_ms[MISSING_BROKER] = -QUIET_MS;
     switch (message->type) {
     case MESSAGE_WELCOME:
@@ -164,8 +165,14 @@ static status_t give_up(const optfleet_t *fleet, missing_t missing, int64_t limi
 
 static status_t tick(optfleet_t *fleet, const wait_t *wait, patience_t *patience,
                      int64_t elapsed_ms, err_t *err) {
+    uint64_t packets = fleet->packets;
+    uint64_t saved = fleet->journal.base;
     if (interrupt_asked(fleet->interrupt)) {
         return err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
+    }
+    // Signs of life that another thread took in meanwhile count for this wait too.
+    if (fleet->packets != packets) {
+        patience->without_ms[MISSING_BROKER] = -QUIET_MS;
     }
     if (fleet->private_fleet) {
         TRY(private_check(fleet->private_fleet, err));
@@ -173,7 +180,7 @@ static status_t tick(optfleet_t *fleet, const wait_t *wait, patience_t *patience
     if (fleet->workers > 0 || fleet->calls.sent.count == 0 || wait->for_log) {
         patience->without_ms[MISSING_WORKER] = 0;
     }
-    if (!wait->for_log) {
+    if (!wait->for_log || fleet->journal.base != saved) {
         patience->without_ms[MISSING_LOGGER] = 0;
     }
     missing_t missing = patience_spend(patience, elapsed_ms);
@@ -193,7 +200,7 @@ status_t session_wait(optfleet_t *fleet, wait_t wait, err_t *err) {
         if (wait.is_over(wait.context)) {
             return OPTFLEET_OK;
         }
-        packet_t *packet = link_receive(fleet->link, TICK_MS, -1);
+        packet_t *packet = link_receive(fleet->link, TICK_MS, fleet->wake_fd);
         now_ms = clock_now_ms();
         bool tick_due = !packet || now_ms - ticked_ms >= TICK_MS;
         if (packet) {

@@ -1,0 +1,189 @@
+#include "python/binding/env.h"
+
+#include "python/binding/values.h"
+
+status_t env_claim(env_t *env, err_t *err) {
+    if (env->claimed) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                       "this environment is in the middle of another call; give each thread its "
+                       "own, for instance by fork()");
+    }
+    env->claimed = true;
+    return OPTFLEET_OK;
+}
+
+status_t env_enter(env_t *env, err_t *err) {
+    TRY(env_claim(env, err));
+    status_t status = fleet_enter(env->fleet, err);
+    env->claimed = status == OPTFLEET_OK;
+    return status;
+}
+
+// With `options`, a new environment. Otherwise a fork of `parent`.
+static PyObject *make(fleet_t *fleet, const optfleet_env_options_t *options, const env_t *parent) {
+    env_t *made = (env_t *)ENV_TYPE.tp_alloc(&ENV_TYPE, 0);
+    if (!made) {
+        return NULL;
+    }
+    made->fleet = (fleet_t *)Py_NewRef(fleet);
+    err_t err;
+    status_t status = fleet_enter(fleet, &err);
+    if (status == OPTFLEET_OK) {
+        if (options) {
+            status = optfleet_env_new(fleet->session, options, &made->env, &err);
+        } else {
+            made->env = optfleet_env_fork(parent->env);
+        }
+        fleet_leave(fleet);
+    }
+    if (status != OPTFLEET_OK) {
+        Py_DECREF(made);
+        return module_raise(&err);
+    }
+    return &made->base;
+}
+
+static PyObject *env_new(PyTypeObject *Py_UNUSED(type), PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"fleet",
+                            "observation",
+                            "reward",
+                            "actions",
+                            "terminal_action",
+                            "max_episode_steps",
+                            "failure_reward",
+                            "continue_on_failure",
+                            "step_timeout_ms",
+                            "memory_mb",
+                            NULL};
+    optfleet_env_options_t options = {.size = sizeof options};
+    fleet_t *fleet = NULL;
+    PyObject *actions = Py_None;
+    int terminal = 0;
+    int goes_on = 0;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!|$zzOpKdpKK", names, &FLEET_TYPE,
+                                     &fleet, &options.observation, &options.reward, &actions,
+                                     &terminal, &options.max_episode_steps, &options.failure_reward,
+                                     &goes_on, &options.step_timeout_ms, &options.memory_mb)) {
+        return NULL;
+    }
+    options.terminal_action = terminal;
+    options.continue_on_failure = goes_on;
+    if (actions == Py_None) {
+        return make(fleet, &options, NULL);
+    }
+    actions = PySequence_Tuple(actions);
+    options.actions = actions ? values_read_texts(actions) : NULL;
+    options.action_count = actions ? (size_t)PyTuple_GET_SIZE(actions) : 0;
+    PyObject *env = options.actions ? make(fleet, &options, NULL) : NULL;
+    free((void *)options.actions);
+    Py_XDECREF(actions);
+    return env;
+}
+
+static void env_dealloc(env_t *env) {
+    fleet_discard(env->fleet, (remains_t){.env = env->env});
+    Py_DECREF(env->fleet);
+    PyObject_Free(env);
+}
+
+static PyObject *env_fork(env_t *env, PyObject *Py_UNUSED(nothing)) {
+    return make(env->fleet, NULL, env);
+}
+
+static PyObject *move_to(env_t *env, PyObject *number,
+                         status_t (*move)(optfleet_env_t *, uint64_t, err_t *)) {
+    uint64_t where = PyLong_AsUnsignedLongLong(number);
+    if (PyErr_Occurred()) {
+        return NULL;
+    }
+    err_t err;
+    status_t status = env_enter(env, &err);
+    if (status == OPTFLEET_OK) {
+        status = move(env->env, where, &err);
+        fleet_leave(env->fleet);
+        env->claimed = false;
+    }
+    return module_result(status, &err);
+}
+
+static PyObject *env_rewind(env_t *env, PyObject *depth) {
+    return move_to(env, depth, optfleet_env_rewind);
+}
+
+static PyObject *env_resume(env_t *env, PyObject *steps) {
+    return move_to(env, steps, optfleet_env_resume);
+}
+
+static PyObject *env_history(env_t *env, PyObject *Py_UNUSED(nothing)) {
+    size_t count = optfleet_env_depth(env->env);
+    optfleet_move_t *moves = memory_new(count + 1, sizeof *moves);
+    optfleet_env_history(env->env, moves);
+    // A collection could hand the GIL to a thread that resets the episode, and frees its texts.
+    int collects = PyGC_Disable();
+    PyObject *history = PyList_New(0);
+    for (const optfleet_move_t *move = moves; history && move < moves + count; move++) {
+        values_append(&history, Py_BuildValue("LsssKN", (long long)move->action.index,
+                                              move->action.text, move->pipeline, move->state.text,
+                                              (unsigned long long)move->instructions,
+                                              PyBool_FromLong(move->had_no_effect)));
+    }
+    if (collects) {
+        PyGC_Enable();
+    }
+    free(moves);
+    return history;
+}
+
+static PyObject *env_action_names(env_t *env, PyObject *Py_UNUSED(nothing)) {
+    PyObject *names = PyList_New(0);
+    for (size_t i = 0; names && i < optfleet_env_action_count(env->env); i++) {
+        values_append(&names, values_text(optfleet_env_action_name(env->env, i)));
+    }
+    return names;
+}
+
+static PyObject *env_state_id(env_t *env, void *Py_UNUSED(closure)) {
+    return values_state_id(env->env);
+}
+
+static PyObject *env_instructions(env_t *env, void *Py_UNUSED(closure)) {
+    return PyLong_FromUnsignedLongLong(optfleet_env_instructions(env->env));
+}
+
+static PyObject *env_steps(env_t *env, void *Py_UNUSED(closure)) {
+    return PyLong_FromUnsignedLongLong(optfleet_env_steps(env->env));
+}
+
+static PyObject *env_is_busy(env_t *env, void *Py_UNUSED(closure)) {
+    return PyBool_FromLong(optfleet_env_is_busy(env->env));
+}
+
+PyTypeObject ENV_TYPE = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "optfleet._core.Env",
+    .tp_basicsize = sizeof(env_t),
+    .tp_new = env_new,
+    .tp_dealloc = (destructor)env_dealloc,
+    .tp_methods =
+        (PyMethodDef[]){
+            {"run", METHOD(request_run), METH_FASTCALL},
+            {"send", METHOD(request_send), METH_FASTCALL},
+            {"send_reset", METHOD(request_send_reset), METH_O},
+            {"prepare", METHOD(request_prepare), METH_O},
+            {"receive", METHOD(request_receive), METH_NOARGS},
+            {"cancel", METHOD(request_cancel), METH_NOARGS},
+            {"fork", METHOD(env_fork), METH_NOARGS},
+            {"rewind", METHOD(env_rewind), METH_O},
+            {"resume", METHOD(env_resume), METH_O},
+            {"history", METHOD(env_history), METH_NOARGS},
+            {"action_names", METHOD(env_action_names), METH_NOARGS},
+            {0},
+        },
+    .tp_getset =
+        (PyGetSetDef[]){
+            {"state_id", (getter)env_state_id},
+            {"instructions", (getter)env_instructions},
+            {"steps", (getter)env_steps},
+            {"is_busy", (getter)env_is_busy},
+            {0},
+        },
+};

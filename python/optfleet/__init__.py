@@ -1,0 +1,65 @@
+"""LLVM pass-ordering environments, served by a fleet of workers. docs/python.md is the manual."""
+
+import gymnasium
+
+from optfleet import _core
+from optfleet.actions import ACTION_SETS, ACTIONS
+from optfleet.batch import Batch, Transitions
+from optfleet.env import Env
+from optfleet.errors import (
+    ActionError,
+    Error,
+    FleetError,
+    HostError,
+    LimitError,
+    NotFoundError,
+    ObservationError,
+    ProgramError,
+    UsageError,
+)
+from optfleet.fleet import Fleet, connect, default_fleet, make, make_batch, make_vec
+from optfleet.program import Program
+from optfleet.sampling import Sampler
+from optfleet.settings import ENV_IDS, Options
+from optfleet.spaces import OBSERVATION_SPACES, REWARD_SPACES
+from optfleet.vector import VectorEnv
+
+__version__ = _core.VERSION
+
+__all__ = [
+    "ACTIONS",
+    "ACTION_SETS",
+    "ENV_IDS",
+    "OBSERVATION_SPACES",
+    "REWARD_SPACES",
+    "ActionError",
+    "Batch",
+    "Env",
+    "Error",
+    "Fleet",
+    "FleetError",
+    "HostError",
+    "LimitError",
+    "NotFoundError",
+    "ObservationError",
+    "Options",
+    "Program",
+    "ProgramError",
+    "Sampler",
+    "Transitions",
+    "UsageError",
+    "VectorEnv",
+    "connect",
+    "default_fleet",
+    "make",
+    "make_batch",
+    "make_vec",
+]
+
+for _env_id in ENV_IDS:
+    gymnasium.register(
+        f"optfleet/{_env_id}",
+        entry_point="optfleet:make",
+        vector_entry_point="optfleet:make_vec",
+        kwargs={"env_id": _env_id},
+    )

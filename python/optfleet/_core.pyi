@@ -1,0 +1,162 @@
+"""The binding of liboptfleet. It is private: only this package may import it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, SupportsIndex, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+VERSION: str
+ACTIONS: list[tuple[str, str, str | None, bool]]  # flag, pipeline, note, unsafe
+SPACES: list[tuple[str, int, int]]  # name, optfleet_kind_t, length
+REWARDS: list[str]
+
+class Result(NamedTuple):
+    observation: Any
+    reward: float
+    terminated: bool
+    truncated: bool
+    outcome: str
+    message: str
+    passed: int
+    had_no_effect: bool
+    state_id: str
+    values: list[Any]
+
+@final
+class Fleet:
+    def __new__(
+        cls,
+        *,
+        endpoint: str | None = None,
+        workers: int = 0,
+        log: bytes = b"",
+        cache_mb: int = 0,
+        no_cache: bool = False,
+        cpu: str | None = None,
+        step_timeout_ms: int = 0,
+        memory_mb: int = 0,
+        connect_timeout_ms: int = 0,
+        patience_ms: int = 0,
+    ) -> Fleet: ...
+    @property
+    def endpoint(self) -> str: ...
+    @property
+    def llvm_major(self) -> int: ...
+    @property
+    def is_open(self) -> bool:
+        """False once closed, and in a forked child."""
+    def poll(self) -> None:
+        """Sends what is queued and takes in what has arrived."""
+    def flush(self) -> None: ...
+    def close(self) -> None:
+        """Flushes first. If that fails, the fleet stays open."""
+    def abandon(self) -> None: ...
+    def report(self) -> str: ...
+
+@final
+class Source:
+    def __new__(
+        cls,
+        inputs: tuple[tuple[bytes, bytes | None], ...],
+        cflags: tuple[str, ...],
+        name: bytes,
+        llvm_major: int,
+        check: Callable[[], object],
+        /,
+    ) -> Source:
+        """Reads and compiles (path, content) inputs. `check` raises to stop the compiler."""
+    @property
+    def size(self) -> int: ...
+    def files(self) -> list[tuple[str, bytes]]:
+        """Inputs that make an equal source anywhere, without a compiler."""
+
+@final
+class Program:
+    def __new__(cls, fleet: Fleet, source: Source, /) -> Program:
+        """Starts loading. A failure shows in wait(), or in the receive of a reset."""
+    def wait(self) -> str | None:
+        """Returns what loading had to repair."""
+
+@final
+class Env:
+    def __new__(
+        cls,
+        fleet: Fleet,
+        *,
+        observation: str | None = None,
+        reward: str | None = None,
+        actions: Sequence[str] | None = None,
+        terminal_action: bool = False,
+        max_episode_steps: int = 0,
+        failure_reward: float = 0.0,
+        continue_on_failure: bool = False,
+        step_timeout_ms: int = 0,
+        memory_mb: int = 0,
+    ) -> Env: ...
+    @property
+    def state_id(self) -> str:
+        """Empty before the first reset."""
+    @property
+    def instructions(self) -> int: ...
+    @property
+    def steps(self) -> int: ...
+    @property
+    def is_busy(self) -> bool:
+        """True from a send until its receive or cancel."""
+    def run(
+        self,
+        actions: tuple[SupportsIndex | str, ...],
+        observe: tuple[str, ...] = (),
+        own_observation: bool = True,
+        logged: bool = True,
+        /,
+    ) -> Result:
+        """Sends and receives. If it raises, the environment is as it was."""
+    def send(
+        self,
+        actions: tuple[SupportsIndex | str, ...],
+        observe: tuple[str, ...] = (),
+        own_observation: bool = True,
+        logged: bool = True,
+        /,
+    ) -> None:
+        """Queues a request. All that is queued leaves in one message, at the next wait or poll."""
+    def send_reset(self, program: Program, /) -> None: ...
+    def prepare(self, program: Program, /) -> None:
+        """Starts fetching what a reset to the program needs."""
+    def receive(self) -> Result:
+        """If the wait fails it stays busy. If the request failed it is as before the send."""
+    def cancel(self) -> None: ...
+    def fork(self) -> Env: ...
+    def rewind(self, depth: int, /) -> None: ...
+    def resume(self, steps: int, /) -> None: ...
+    def history(self) -> list[tuple[int, str, str, str, int, bool]]:
+        """(index or -1, name, pipeline, state id, instructions, no effect) of what passed."""
+    def action_names(self) -> list[str]: ...
+
+def send_steps(envs: list[Env], actions: NDArray[np.int64], /) -> None:
+    """Queues one action for each, or for none. `actions` is contiguous."""
+
+def wait(envs: list[Env], least: int, /) -> NDArray[np.int64]:
+    """Waits until `least` have answers, and returns each one's order of arrival.
+
+    That is 0 without an answer, and negated if a receive would raise.
+    """
+
+def receive_all(
+    envs: list[Env], /
+) -> tuple[
+    Any,
+    NDArray[np.float64],
+    NDArray[np.bool_],
+    NDArray[np.bool_],
+    NDArray[np.bool_],
+    list[str],
+    list[str],
+    list[str],
+]:
+    """Observations, rewards, terminated, truncated, no effect, outcomes, messages, state ids."""
+
+def count_actions(envs: list[Env], width: int, only_idle: bool, /) -> NDArray[np.int64]:
+    """How often each action passed; with `only_idle`, without effect in the present state."""

@@ -1,0 +1,175 @@
+"""One environment's episode, and which program comes next. Env has one of these, Batch many."""
+
+import copy
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from optfleet import _core
+from optfleet._rules import Rules
+from optfleet.actions import Action
+from optfleet.errors import PROGRAM_FAULTS, Error, ObservationError, UsageError
+from optfleet.program import Benchmark, Program, as_program
+from optfleet.sampling import Draw
+
+_LONGEST_REPLAY = 1024  # actions in one request
+
+
+class Reset(NamedTuple):
+    """A reset under way. The episode takes it over only once it has succeeded."""
+
+    program: Program
+    draw: Draw  # the next one
+    sampled: bool
+    skips: int = 0
+
+
+class Episode:
+    __slots__ = ("core", "draw", "failures", "program", "reset", "rules")
+
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+        self.core = rules.model.fork()
+        self.program = rules.program
+        self.draw = Draw.first(None)
+        self.reset: Reset | None = None
+        # (state id, action index) of the failed steps, which the library's history leaves out.
+        self.failures: tuple[tuple[str, int], ...] = ()
+
+    def fork(self) -> "Episode":
+        twin = copy.copy(self)
+        twin.core = self.core.fork()
+        twin.reset = None
+        return twin
+
+    def look_ahead(self, draw: Draw) -> None:
+        rules = self.rules
+        if rules.pool is not None:
+            rules.library.prepare(rules.pool.at(draw), rules.model)
+
+    def send_reset(self, draw: Draw, benchmark: Benchmark | None = None, skips: int = 0) -> None:
+        pool = self.rules.pool if benchmark is None else None
+        while True:
+            if pool is None:
+                program = self.program if benchmark is None else as_program(benchmark)
+            else:
+                program, draw = pool.at(draw), draw.following()
+            try:
+                loaded = self.rules.library.load(program)
+                break
+            except PROGRAM_FAULTS as failure:
+                if pool is None:
+                    raise
+                skips += 1
+                pool.skip(program, failure, skips)
+        self.core.send_reset(loaded)
+        self.reset = Reset(program, draw, pool is not None, skips)
+
+    def recover(self, failure: Error) -> None:
+        """After a receive that raised: goes on to the next program, or else raises again."""
+        reset, self.reset = self.reset, None
+        if reset is None or not isinstance(failure, PROGRAM_FAULTS):
+            raise failure
+        self.rules.library.forget(reset.program)
+        if not reset.sampled or self.rules.pool is None:
+            raise failure
+        self.rules.pool.skip(reset.program, failure, reset.skips + 1)
+        self.send_reset(reset.draw, skips=reset.skips + 1)
+
+    def finish_reset(self) -> None:
+        assert self.reset is not None
+        self.program, self.draw = self.reset.program, self.reset.draw
+        self.reset = None
+        self.failures = ()
+        self.look_ahead(self.draw)
+
+    def cancel(self) -> None:
+        self.core.cancel()
+        self.reset = None
+
+    def run_reset(self, draw: Draw, benchmark: Benchmark | None = None) -> _core.Result:
+        self.send_reset(draw, benchmark)
+        try:
+            while True:
+                try:
+                    result = self.core.receive()
+                except Error as failure:
+                    self.recover(failure)
+                else:
+                    self.finish_reset()
+                    return result
+        finally:
+            self.cancel()
+
+    def note_failure(self, action: Action) -> None:
+        names = self.rules.action_names
+        if isinstance(action, str) and not action.isdigit():
+            if action not in names:
+                return
+            action = names.index(action)
+        index = int(action) if isinstance(action, str) else operator.index(action)
+        self.failures += ((self.core.state_id, index),)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "program": self.program.to_dict(),
+            "draw": list(self.draw),
+            "actions": [name if index < 0 else index for index, name, *_ in self.core.history()],
+            "steps": self.core.steps,
+            "failures": self.failures,
+            "state_id": self.core.state_id,
+        }
+
+
+def restore(rules: Rules, states: Sequence[dict[str, Any]]) -> list[Episode]:
+    """Makes new episodes from checkpoints, by replays that write no rows."""
+    episodes = [Episode(rules) for _ in states]
+    for episode, state in zip(episodes, states, strict=True):
+        episode.program = Program.from_dict(state["program"])
+        episode.draw = Draw(*state["draw"])
+        episode.failures = tuple((state_id, action) for state_id, action in state["failures"])
+        if state["state_id"]:
+            rules.library.prepare(episode.program, rules.model)
+    begun = [pair for pair in zip(episodes, states, strict=True) if pair[1]["state_id"]]
+    for episode, _ in begun:
+        episode.core.send_reset(rules.library.load(episode.program))
+    for episode, _ in begun:
+        episode.core.receive()
+    longest = max((len(state["actions"]) for _, state in begun), default=0)
+    for at in range(0, longest, _LONGEST_REPLAY):
+        for episode, state in begun:
+            episode.core.send(tuple(state["actions"][at : at + _LONGEST_REPLAY]), (), False, False)
+        for episode, _ in begun:
+            episode.core.receive()
+    for episode, state in begun:
+        if episode.core.state_id != state["state_id"]:
+            raise ObservationError(
+                f"replaying {episode.program.name} gave state {episode.core.state_id}, not "
+                f"{state['state_id']}; a checkpoint needs the same program, LLVM and CPU setting"
+            )
+        episode.core.resume(state["steps"])
+        episode.look_ahead(episode.draw)
+    return episodes
+
+
+def save(rules: Rules, episodes: Sequence[Episode]) -> dict[str, Any]:
+    return {
+        "format": 1,
+        "action_names": list(rules.action_names),
+        "episodes": [episode.state_dict() for episode in episodes],
+        "skipped": dict(rules.pool.skipped) if rules.pool else {},
+    }
+
+
+def load(rules: Rules, saved: dict[str, Any], count: int) -> list[Episode]:
+    if not isinstance(saved, dict) or saved.get("format") != 1:
+        raise UsageError("this is not a state_dict() that this release of optfleet can read")
+    if len(saved["episodes"]) != count:
+        raise UsageError(f"the checkpoint has {len(saved['episodes'])} environments, not {count}")
+    if tuple(saved["action_names"]) != rules.action_names:
+        raise UsageError("the checkpoint has other actions; make the environment as it was made")
+    episodes = restore(rules, saved["episodes"])
+    if rules.pool is not None:
+        rules.pool.skipped.clear()
+        rules.pool.skipped.update(saved["skipped"])
+    return episodes

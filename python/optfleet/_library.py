@@ -1,0 +1,156 @@
+"""The programs that a fleet has loaded: a bounded cache, filled on demand or ahead of need."""
+
+import os
+import threading
+from collections import OrderedDict, deque
+
+from optfleet import _core
+from optfleet._stamps import Stamps
+from optfleet.errors import Error, UsageError
+from optfleet.program import Program
+
+MOST_PROGRAMS = 4096
+MOST_BYTES = 256 << 20
+
+
+class Entry:
+    """A program's way onto the fleet. Whichever thread needs it first does the work."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.lock = threading.RLock()
+        self.stamps: Stamps | None = None
+        self.loaded: _core.Program | None = None
+        self.failure: Error | None = None  # met ahead of need, and not yet raised
+        self.size = 0
+        self.prepared_for: object = None
+
+
+class Library:
+    def __init__(self, core: _core.Fleet) -> None:
+        self.core = core
+        self._lock = threading.RLock()
+        self._entries: OrderedDict[tuple[str, Program], Entry] = OrderedDict()
+        self._bytes = 0
+        self._queue: deque[tuple[Entry, _core.Env | None]] = deque(maxlen=MOST_PROGRAMS)
+        self._threads: set[threading.Thread] = set()
+        self._most_threads = min(8, len(os.sched_getaffinity(0)))
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def load(self, program: Program) -> _core.Program:
+        """Compiles if need be, and starts loading. A failure to load shows at the reset."""
+        entry = self._entry(program)
+        with entry.lock:
+            if entry.stamps is None or not entry.stamps.hold():
+                self._build(entry)
+            if entry.loaded is not None:
+                return entry.loaded
+            failure, entry.failure, entry.stamps = entry.failure, None, None
+        assert failure is not None
+        raise failure
+
+    def has(self, program: Program) -> bool:
+        """Whether load() would need no compiler, unless a file has changed."""
+        entry = self._entries.get((_folder(), program))
+        return entry is not None and entry.stamps is not None
+
+    def forget(self, program: Program) -> None:
+        """After a failure, whose cause may pass."""
+        with self._lock:
+            entry = self._entries.pop((_folder(), program), None)
+            self._bytes -= entry.size if entry else 0
+
+    def prepare(self, program: Program, model: _core.Env | None = None) -> None:
+        """In the background, loads a program and fetches what a reset of `model` needs."""
+        entry = self._entry(program)
+        if entry.prepared_for is (model or self):
+            return
+        entry.prepared_for = model or self
+        with self._lock:
+            self._queue.append((entry, model))
+            if len(self._threads) < min(self._most_threads, len(self._queue) + 1):
+                thread = threading.Thread(target=self._work, name="optfleet-prepare", daemon=True)
+                self._threads.add(thread)
+                thread.start()
+
+    def stop(self) -> None:
+        """Once the fleet is closed, which makes the threads end their compilers."""
+        with self._lock:
+            self._queue.clear()
+            self._entries.clear()
+            threads = self._threads - {threading.current_thread()}
+        for thread in threads:
+            thread.join()
+
+    def _entry(self, program: Program) -> Entry:
+        key = (_folder(), program)
+        with self._lock:
+            entry = self._entries.get(key)
+            if entry is None:
+                entry = self._entries[key] = Entry(program)
+                self._trim()
+            else:
+                self._entries.move_to_end(key)
+            return entry
+
+    def _trim(self) -> None:
+        while len(self._entries) > MOST_PROGRAMS or (
+            self._bytes > MOST_BYTES and len(self._entries) > 1
+        ):
+            self._bytes -= self._entries.popitem(last=False)[1].size
+
+    def _check_open(self) -> None:
+        if not self.core.is_open:
+            raise UsageError("the fleet is closed")
+
+    def _build(self, entry: Entry) -> None:
+        program = entry.program
+        entry.stamps = entry.loaded = entry.failure = entry.prepared_for = None
+        stamps = Stamps(path for path, content in program.inputs if content is None)
+        inputs = tuple((os.fsencode(path), content) for path, content in program.inputs)
+        size = sum(len(content) for _, content in inputs if content)
+        name = os.fsencode(program.name)
+        try:
+            major = self.core.llvm_major
+            source = _core.Source(inputs, program.cflags, name, major, self._check_open)
+            entry.loaded = _core.Program(self.core, source)
+            size += source.size
+        except Error as failure:
+            entry.failure = failure
+        entry.stamps = stamps
+        with self._lock:
+            if self._entries.get((_folder(), program)) is entry:
+                self._bytes += size - entry.size
+                entry.size = size
+                self._trim()
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if not self._queue:
+                    self._threads.discard(threading.current_thread())
+                    return
+                entry, model = self._queue.popleft()
+            try:
+                self._work_on(entry, model)
+            except (Error, TypeError, ValueError):
+                continue  # whoever needs the program meets the same fault, and can act on it
+
+    def _work_on(self, entry: Entry, model: _core.Env | None) -> None:
+        with entry.lock:
+            if entry.stamps is None:
+                self._build(entry)
+                entry.prepared_for = model or self
+            loaded = entry.loaded
+        if loaded is not None and model is not None:
+            model.prepare(loaded)
+
+
+def _folder() -> str:
+    """Relative paths, in inputs and in flags, mean something else after a chdir()."""
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return ""

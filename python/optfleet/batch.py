@@ -1,0 +1,319 @@
+"""Many environments, one message: the layer under every vector adapter. It never autoresets."""
+
+import copy
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from optfleet import _checks, _core, _episode, settings
+from optfleet._episode import Episode
+from optfleet._rules import Rules
+from optfleet.errors import ActionError, Error, UsageError
+from optfleet.program import Benchmark, Program
+from optfleet.sampling import Draw
+
+if TYPE_CHECKING:
+    from optfleet.fleet import Fleet
+
+Ids = ArrayLike | None  # indices, a bool mask, or None for all
+Seeds = int | Sequence[int | None] | None
+Choice = Benchmark | Sequence[Benchmark | None] | None
+
+
+class Transitions(NamedTuple):
+    """A row for each of `ids`. Every array is new and writable. A reset's reward is 0."""
+
+    ids: NDArray[np.int64]
+    observations: Any
+    rewards: NDArray[np.float64]
+    terminated: NDArray[np.bool_]
+    truncated: NDArray[np.bool_]
+    info: dict[str, NDArray[Any]]  # the keys of Env's info
+
+    def infos(self) -> list[dict[str, Any]]:
+        """`info` as a dict for each row."""
+        columns = [
+            list(array) if array.ndim > 1 else array.tolist() for array in self.info.values()
+        ]
+        return [dict(zip(self.info, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _objects(items: list[Any]) -> NDArray[Any]:
+    return np.fromiter(items, object, len(items))
+
+
+class Batch:
+    """Made by Fleet.make_batch(). For one thread at a time."""
+
+    def __init__(
+        self, fleet: "Fleet", env_id: str, num_envs: int, options: settings.Options
+    ) -> None:
+        self.num_envs = _checks.whole("num_envs", num_envs)
+        self._rules = rules = Rules(fleet, env_id, options)
+        self.single_observation_space = rules.observation_space
+        self.single_action_space: gymnasium.spaces.Discrete[np.int64] = gymnasium.spaces.Discrete(
+            len(rules.action_names)
+        )
+        self._all = np.arange(self.num_envs)
+        self._adopt([Episode(rules) for _ in range(self.num_envs)])
+
+    def _adopt(self, episodes: list[Episode]) -> None:
+        self._episodes = episodes
+        self._cores = [episode.core for episode in episodes]
+        self._names = _objects([episode.program.name for episode in episodes])
+        self._sent = np.zeros(self.num_envs, np.int64)  # the latest action of each
+        self._resetting: set[int] = set()
+
+    @property
+    def fleet(self) -> "Fleet":
+        return self._rules.fleet
+
+    @property
+    def options(self) -> settings.Options:
+        """Every option, with the defaults filled in."""
+        return self._rules.options.copy()
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        return self._rules.action_names
+
+    @property
+    def benchmarks(self) -> list[Program]:
+        """The program of each episode."""
+        return [episode.program for episode in self._episodes]
+
+    @property
+    def state_ids(self) -> list[str]:
+        return [core.state_id for core in self._cores]
+
+    @property
+    def busy(self) -> NDArray[np.bool_]:
+        """Which environments have been sent something that is not yet received."""
+        return np.array([core.is_busy for core in self._cores])
+
+    @property
+    def skipped(self) -> Counter[str]:
+        """How often each sampled program was skipped because it could not be loaded."""
+        return Counter(self._rules.pool.skipped if self._rules.pool else ())
+
+    def reset(
+        self, ids: Ids = None, *, seed: Seeds = None, benchmark: Choice = None
+    ) -> Transitions:
+        """Starts new episodes.
+
+        An int seeds environment i with seed + i. A sequence of seeds or benchmarks has one for
+        each of `ids`.
+        """
+        rows = self.indices(ids)
+        self._queue_resets(rows, seed, benchmark)
+        return self._finish(rows)
+
+    def step(self, ids: Ids, actions: ArrayLike, *, reset: ArrayLike | None = None) -> Transitions:
+        """Takes one action in each of `ids`, or where `reset` is true, resets instead."""
+        rows = self.indices(ids)
+        self._queue(rows, actions, reset)
+        return self._finish(rows)
+
+    def send_reset(self, ids: Ids = None, *, seed: Seeds = None, benchmark: Choice = None) -> None:
+        """Starts what reset() does."""
+        self._queue_resets(self.indices(ids), seed, benchmark)
+        self._rules.library.core.poll()
+
+    def send(self, ids: Ids, actions: ArrayLike, *, reset: ArrayLike | None = None) -> None:
+        """Starts what step() does."""
+        self._queue(self.indices(ids), actions, reset)
+        self._rules.library.core.poll()
+
+    def recv(self, count: int | None = None) -> Transitions:
+        """Returns the first `count` results to arrive (default: all), in order of id.
+
+        If the wait is interrupted nothing is lost, and the call can be repeated.
+        """
+        rows = np.flatnonzero(self.busy)
+        least = len(rows) if count is None else _checks.whole("count", count)
+        if not 0 < least <= len(rows):
+            raise UsageError(f"cannot receive {least or 'any'} of {len(rows)} results; send first")
+        arrivals = self._wait(rows, least)
+        arrived = np.flatnonzero(arrivals)
+        first = arrived[np.argsort(arrivals[arrived], kind="stable")[:least]]
+        return self._receive(rows[np.sort(first)])
+
+    def cancel(self, ids: Ids = None) -> None:
+        """Drops what was sent and not received, which leaves those environments as they were."""
+        for row in self.indices(ids).tolist():
+            self._episodes[row].cancel()
+            self._resetting.discard(row)
+
+    def observe(self, space: str | None = None, ids: Ids = None) -> Any:
+        """The present observations as a batch, or with a `space`, a list of values in that one."""
+        episodes = [self._episodes[row] for row in self.indices(ids).tolist()]
+        cores = [episode.core.fork() for episode in episodes]
+        for core in cores:
+            core.send((), () if space is None else (space,), space is None)
+        if space is not None:
+            return [core.receive().values[0] for core in cores]
+        return self._rules.observations(_core.receive_all(cores)[0], episodes)
+
+    def action_masks(self, ids: Ids = None) -> NDArray[np.bool_]:
+        """The actions worth taking, by the `action_mask` option. Without it, all."""
+        return self._rules.masks([self._episodes[row] for row in self.indices(ids).tolist()])
+
+    def indices(self, ids: Ids) -> NDArray[np.int64]:
+        """Checks `ids`, and returns them as indices."""
+        if ids is None:
+            return self._all
+        rows = np.asarray(ids)
+        if rows.dtype == np.bool_ and rows.shape == (self.num_envs,):
+            rows = np.flatnonzero(rows)
+        if (
+            rows.ndim != 1
+            or rows.dtype.kind not in "iu"
+            or not 0 < len(rows) == len(set(rows.tolist()))
+            or not 0 <= rows.min() <= rows.max() < self.num_envs
+        ):
+            raise UsageError(
+                f"ids are one or more different integers below {self.num_envs}, or a mask of that "
+                f"length; not {ids!r:.100}"
+            )
+        return rows.astype(np.int64)
+
+    def _cores_of(self, rows: NDArray[np.int64]) -> list[_core.Env]:
+        return self._cores if rows is self._all else [self._cores[row] for row in rows.tolist()]
+
+    def _queue(self, rows: NDArray[np.int64], given: ArrayLike, reset: ArrayLike | None) -> None:
+        actions = np.asarray(given)
+        if actions.shape != rows.shape or actions.dtype.kind not in "iu":
+            raise ActionError(
+                f"expected {len(rows)} integer actions, not {actions.dtype} of shape {actions.shape}"
+            )
+        resets = None if reset is None else np.asarray(reset, np.bool_)
+        if resets is not None and resets.shape != rows.shape:
+            raise UsageError(f"reset needs {len(rows)} flags, not the shape {resets.shape}")
+        if resets is None or not resets.any():
+            self._queue_steps(rows, actions)
+            return
+        self._queue_resets(rows[resets], None, None)
+        try:
+            if not resets.all():
+                self._queue_steps(rows[~resets], actions[~resets])
+        except BaseException:
+            self.cancel(rows[resets])
+            raise
+
+    def _queue_steps(self, rows: NDArray[np.int64], actions: NDArray[Any]) -> None:
+        _core.send_steps(self._cores_of(rows), np.ascontiguousarray(actions, np.int64))
+        self._sent[rows] = actions
+
+    def _queue_resets(self, rows: NDArray[np.int64], seed: Seeds, benchmark: Choice) -> None:
+        ids: list[int] = rows.tolist()
+        episodes = [self._episodes[row] for row in ids]
+        if any(episode.core.is_busy for episode in episodes):
+            raise UsageError("an environment has a request under way; recv() or cancel() first")
+        seeds = [seed + row for row in ids] if isinstance(seed, int | np.integer) else seed
+        draws = [
+            episode.draw if one is None else Draw.first(one)
+            for episode, one in zip(episodes, _for_each("seed", seeds, len(ids)), strict=True)
+        ]
+        choices = _for_each("benchmark", benchmark, len(ids))
+        try:
+            for episode, draw, choice in zip(episodes, draws, choices, strict=True):
+                if choice is None and (draw is not episode.draw or not episode.core.state_id):
+                    episode.look_ahead(draw)  # so that they are compiled side by side
+            self._resetting.update(ids)
+            for episode, draw, choice in zip(episodes, draws, choices, strict=True):
+                episode.send_reset(draw, choice)
+        except BaseException:
+            self.cancel(rows)
+            raise
+
+    def _wait(self, rows: NDArray[np.int64], least: int) -> NDArray[np.int64]:
+        """Replaces sampled programs that failed to load, and raises any other error."""
+        cores = self._cores_of(rows)
+        while (arrivals := _core.wait(cores, least)).min() < 0:
+            for row in rows[arrivals < 0].tolist():
+                try:
+                    self._cores[row].receive()
+                except Error as failure:
+                    self._resetting.discard(row)
+                    self._episodes[row].recover(failure)
+                    self._resetting.add(row)
+        return arrivals
+
+    def _finish(self, rows: NDArray[np.int64]) -> Transitions:
+        try:
+            self._wait(rows, len(rows))
+            return self._receive(rows)
+        except BaseException:
+            self.cancel(rows)
+            raise
+
+    def _receive(self, rows: NDArray[np.int64]) -> Transitions:
+        values, rewards, terminated, truncated, no_effect, outcomes, messages, state_ids = (
+            _core.receive_all(self._cores_of(rows))
+        )
+        rules, episodes = self._rules, self._episodes
+        if rows is not self._all:
+            episodes = [episodes[row] for row in rows.tolist()]
+        if self._resetting:
+            for row in sorted(self._resetting.intersection(rows.tolist())):
+                self._resetting.remove(row)
+                self._episodes[row].finish_reset()
+                self._names[row] = self._episodes[row].program.name
+        if outcomes.count("PASS") < len(outcomes):
+            for episode, outcome, action in zip(episodes, outcomes, self._sent[rows], strict=True):
+                if outcome != "PASS":
+                    episode.note_failure(action)
+        info = {
+            "benchmark": self._names[rows],
+            "outcome": _objects(outcomes),
+            "message": _objects(messages),
+            "state_id": _objects(state_ids),
+            "action_had_no_effect": no_effect,
+        }
+        if rules.mask:
+            info["action_mask"] = rules.masks(episodes).view(np.int8)
+        observations = rules.observations(values, episodes)
+        return Transitions(rows.copy(), observations, rewards, terminated, truncated, info)
+
+    def state_dict(self) -> dict[str, Any]:
+        """A checkpoint, of built-in types only. What is sent and not received is left out."""
+        return _episode.save(self._rules, self._episodes)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Goes on from the checkpoint of a batch with the same options, on any fleet."""
+        episodes = _episode.load(self._rules, state, self.num_envs)
+        self.cancel()
+        self._adopt(episodes)
+
+    def close(self) -> None:
+        """Returns once the steps so far are in the log. The fleet stays open."""
+        self.cancel()
+        if self._rules.library.core.is_open:
+            self._rules.library.core.flush()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Batch":
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        twin.single_action_space = copy.deepcopy(self.single_action_space, memo)
+        twin._adopt([episode.fork() for episode in self._episodes])
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        rules = self._rules
+        arguments = (rules.fleet, rules.env_id, self.num_envs, rules.options)
+        return type(self), arguments, self.state_dict()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.load_state_dict(state)
+
+
+def _for_each(name: str, given: Any, count: int) -> list[Any]:
+    if not isinstance(given, list | tuple | np.ndarray):
+        return [given] * count
+    if len(given) != count:
+        raise UsageError(f"expected one {name} for each of {count} environments, not {len(given)}")
+    return list(given)

@@ -1,0 +1,180 @@
+"""A single environment."""
+
+import copy
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from optfleet import _core, _episode, settings, spaces
+from optfleet._rules import Rules
+from optfleet.actions import Action, as_sequence
+from optfleet.errors import UsageError
+from optfleet.program import Program
+from optfleet.sampling import Draw
+
+if TYPE_CHECKING:
+    from optfleet.fleet import Fleet
+
+Step = tuple[Any, float, bool, bool, dict[str, Any]]
+
+
+class Observations(Mapping[str, Any]):
+    """`env.observation`: the present state in any space, computed when asked for."""
+
+    def __init__(self, core: _core.Env) -> None:
+        self._core = core
+
+    def __getitem__(self, name: str) -> Any:
+        return self._core.run((), (name,), False).values[0]
+
+    def __contains__(self, name: object) -> bool:
+        return name in spaces.OBSERVATION_SPACES
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(spaces.OBSERVATION_SPACES)
+
+    def __len__(self) -> int:
+        return len(spaces.OBSERVATION_SPACES)
+
+
+class Env(gymnasium.Env[Any, Any]):
+    """One episode at a time on a fleet. Made by Fleet.make()."""
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
+
+    def __init__(self, fleet: "Fleet", env_id: str, options: settings.Options) -> None:
+        self._rules = rules = Rules(fleet, env_id, options)
+        self._episode = _episode.Episode(rules)
+        self.observation_space = rules.observation_space
+        self.action_space = gymnasium.spaces.Discrete(len(rules.action_names))
+        self.render_mode = rules.options["render_mode"]
+        self.spec = gymnasium.envs.registration.EnvSpec(
+            f"optfleet/{rules.env_id}",
+            entry_point="optfleet:make",
+            kwargs={"env_id": rules.env_id, "fleet": fleet, **rules.options},
+        )
+
+    @property
+    def fleet(self) -> "Fleet":
+        return self._rules.fleet
+
+    @property
+    def benchmark(self) -> Program:
+        """The program of this episode."""
+        return self._episode.program
+
+    @property
+    def state_id(self) -> str:
+        """40 hex digits, or "" before the first reset."""
+        return self._episode.core.state_id
+
+    @property
+    def actions(self) -> list[int | str]:
+        """This episode's actions that passed: indices, or text for those outside the space."""
+        return [name if index < 0 else index for index, name, *_ in self._episode.core.history()]
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        return self._rules.action_names
+
+    @property
+    def observation(self) -> Observations:
+        return Observations(self._episode.core)
+
+    @property
+    def skipped(self) -> Counter[str]:
+        """How often each sampled program was skipped because it could not be loaded."""
+        return Counter(self._rules.pool.skipped if self._rules.pool else ())
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Starts an episode. `options={"benchmark": ...}` names its program."""
+        episode = self._episode
+        draw = episode.draw if seed is None else Draw.first(seed)
+        result = episode.run_reset(draw, options.get("benchmark") if options else None)
+        super().reset(seed=None if seed is None else int(seed))
+        observation, _, _, _, info = self._report(result)
+        return observation, info
+
+    def step(self, action: Action) -> Step:
+        """Takes an index, a flag or a pipeline."""
+        result = self._episode.core.run((action,))
+        if result.outcome != "PASS":
+            self._episode.note_failure(action)
+        return self._report(result)
+
+    def multistep(self, actions: str | Iterable[Action]) -> Step:
+        """Takes actions in one request, up to the first that fails, which is info["failed_at"]."""
+        sequence = as_sequence(actions)
+        result = self._episode.core.run(sequence)
+        failed = result.outcome != "PASS"
+        if failed:
+            self._episode.note_failure(sequence[result.passed])
+        step = self._report(result)
+        step[4]["failed_at"] = result.passed if failed else None
+        return step
+
+    def _report(self, result: _core.Result) -> Step:
+        value, reward, terminated, truncated, outcome, message, _, no_effect, state_id, _ = result
+        rules, episode = self._rules, self._episode
+        info = {
+            "benchmark": episode.program.name,
+            "outcome": outcome,
+            "message": message,
+            "state_id": state_id,
+            "action_had_no_effect": no_effect,
+        }
+        if rules.mask:
+            info["action_mask"] = self.action_masks().view(np.int8)
+        return rules.observation(value, episode), reward, terminated, truncated, info
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """The actions worth taking, by the `action_mask` option. Without it, all."""
+        mask: NDArray[np.bool_] = self._rules.masks([self._episode])[0]
+        return mask
+
+    def render(self) -> Any:
+        return self.observation["Ir"] if self.render_mode == "ansi" else None
+
+    def fork(self) -> "Env":
+        """An exact copy that goes on by itself. It takes no message."""
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        twin._episode = self._episode.fork()
+        twin._np_random = copy.deepcopy(self._np_random)
+        twin.action_space = copy.copy(self.action_space)
+        twin.action_space._np_random = copy.deepcopy(self.action_space._np_random)
+        return twin
+
+    def state_dict(self) -> dict[str, Any]:
+        """A checkpoint, of built-in types only."""
+        return _episode.save(self._rules, [self._episode])
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Goes on from the checkpoint of an environment with the same options, on any fleet."""
+        if self._episode.core.is_busy:
+            raise UsageError("this environment is in the middle of another call")
+        (self._episode,) = _episode.load(self._rules, state, 1)
+
+    def close(self) -> None:
+        """Returns once the steps so far are in the log. The fleet stays open."""
+        if self._rules.library.core.is_open:
+            self._rules.library.core.flush()
+
+    def __copy__(self) -> "Env":
+        return self.fork()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Env":
+        return self.fork()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        rules = self._rules
+        return type(self), (rules.fleet, rules.env_id, rules.options), self.state_dict()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.load_state_dict(state)

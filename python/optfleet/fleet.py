@@ -1,0 +1,305 @@
+"""Fleets: private ones, connections to shared ones, and the default one of a process."""
+
+import json
+import multiprocessing.util
+import os
+import threading
+import weakref
+from collections.abc import Iterable, Iterator, Sized
+from typing import Any, Self, Unpack
+
+from gymnasium.vector import AutoresetMode
+
+from optfleet import _checks, _core
+from optfleet._evaluate import Actions, Evaluation, Pair, Row, product
+from optfleet._library import Library
+from optfleet.batch import Batch
+from optfleet.env import Env
+from optfleet.errors import UsageError
+from optfleet.program import Benchmark, Path, Program
+from optfleet.settings import DEFAULT_ID, Options
+from optfleet.vector import VectorEnv
+
+
+class _Process:
+    """What this module keeps for the process. A forked child starts afresh."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.default: Fleet | None = None
+        self.by_address: weakref.WeakValueDictionary[Any, Fleet] = weakref.WeakValueDictionary()
+
+
+_process = _Process()
+os.register_at_fork(after_in_child=_process.__init__)  # type: ignore[misc]
+
+
+def _shut(library: Library) -> None:
+    """For a fleet that nobody closed, when it is collected or the process ends."""
+    if library.core.is_open:
+        try:
+            library.core.close()
+        finally:
+            if library.core.is_open:
+                library.core.abandon()
+            library.stop()
+
+
+class Fleet:
+    """A private fleet: a broker, `workers` workers and, with `log`, a logger.
+
+    It ends with close(), or else with this process. Threads may share it. `cache_mb=0` reuses no
+    step. `step_timeout` (seconds) and `memory_mb` limit each action. A call gives up after
+    `patience` seconds without a broker, a worker or the logger.
+    """
+
+    def __init__(
+        self,
+        workers: int | None = None,
+        log: Path | None = None,
+        *,
+        cache_mb: int | None = None,
+        step_timeout: float | None = None,
+        memory_mb: int | None = None,
+        cpu: str | None = None,
+        patience: float | None = None,
+    ) -> None:
+        self._describe("", _limits(step_timeout, memory_mb, patience))
+        self._open(
+            workers=_checks.whole_or_zero("workers", workers),
+            log=b"" if log is None else os.fsencode(os.path.abspath(log)),
+            cache_mb=0 if cache_mb is None else _checks.whole("cache_mb", cache_mb, least=0),
+            no_cache=cache_mb == 0,
+            cpu=cpu,
+        )
+
+    def _describe(self, endpoint: str, limits: dict[str, int]) -> None:
+        self._endpoint = endpoint
+        self._limits = limits
+        self._opened: Library | None = None
+        self._closed = False
+
+    def _open(self, **how: Any) -> Library:
+        arguments: dict[str, Any] = {**how, **self._limits}
+        core = _core.Fleet(**arguments)
+        self._endpoint = core.endpoint
+        self._opened = library = Library(core)
+        _process.by_address.setdefault(_address(self._endpoint, self._limits), self)
+        # Unlike atexit, this also runs at the end of a multiprocessing child.
+        self._finalizer = multiprocessing.util.Finalize(self, _shut, (library,), exitpriority=-100)
+        return library
+
+    @property
+    def _library(self) -> Library:
+        """Connects first if this object was unpickled, or inherited through fork()."""
+        library = self._opened
+        if library is not None and library.core.is_open:
+            return library
+        with _process.lock:
+            if self._closed:
+                raise UsageError("the fleet is closed")
+            if self._opened is not None and self._opened.core.is_open:
+                return self._opened
+            return self._open(endpoint=self._endpoint)
+
+    @property
+    def endpoint(self) -> str:
+        """Where other processes connect."""
+        return self._endpoint
+
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
+    def make(self, env_id: str = DEFAULT_ID, **options: Unpack[Options]) -> Env:
+        """Makes a gymnasium.Env."""
+        return Env(self, env_id, options)
+
+    def make_batch(
+        self, env_id: str = DEFAULT_ID, num_envs: int = 1, **options: Unpack[Options]
+    ) -> Batch:
+        """Makes environments that step together and never reset by themselves."""
+        return Batch(self, env_id, num_envs, options)
+
+    def make_vec(
+        self,
+        env_id: str = DEFAULT_ID,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        batch_size: int | None = None,
+        **options: Unpack[Options],
+    ) -> VectorEnv:
+        """Makes a gymnasium.vector.VectorEnv, whose recv() returns `batch_size` results."""
+        return VectorEnv(Batch(self, env_id, num_envs, options), autoreset_mode, batch_size)
+
+    def evaluate(
+        self,
+        benchmarks: Iterable[Benchmark] | Iterable[Pair] | Benchmark,
+        sequences: Iterable[Actions] | None = None,
+        *,
+        observe: Iterable[str] = ("IrInstructionCount",),
+        progress: bool | None = None,
+    ) -> list[Row]:
+        """Runs every sequence on every program, or else (program, sequence) pairs.
+
+        Returns a row for each, program-major. A bad program or sequence gives a row whose outcome
+        is "ERROR". By default there is a progress bar if stderr is a terminal.
+        """
+        return list(self.evaluate_iter(benchmarks, sequences, observe=observe, progress=progress))
+
+    def evaluate_iter(
+        self,
+        benchmarks: Iterable[Benchmark] | Iterable[Pair] | Benchmark,
+        sequences: Iterable[Actions] | None = None,
+        *,
+        observe: Iterable[str] = ("IrInstructionCount",),
+        progress: bool | None = False,
+        window: int = 1024,
+    ) -> Iterator[Row]:
+        """Yields the rows of evaluate(), and reads at most `window` pairs ahead of them."""
+        evaluation = Evaluation(self._library, observe, _checks.whole("window", window))
+        pairs: Any = benchmarks
+        if isinstance(benchmarks, str | os.PathLike | Program):
+            pairs = [benchmarks]
+        total = len(pairs) if isinstance(pairs, Sized) else None
+        if sequences is not None:
+            if isinstance(sequences, str):
+                raise UsageError(f"sequences is a list of sequences, such as [{sequences!r:.100}]")
+            sequences = list(sequences)
+            total = None if total is None else total * len(sequences)
+            pairs = product(pairs, sequences)
+        return self._stream(evaluation.rows(pairs), total, progress)
+
+    def _stream(
+        self, rows: Iterator[Row], total: int | None, progress: bool | None
+    ) -> Iterator[Row]:
+        """A method, so that the fleet lasts as long as the iterator."""
+        if progress is False:
+            yield from rows
+            return
+        from tqdm import tqdm
+
+        yield from tqdm(rows, total=total, unit="row", disable=False if progress else None)
+
+    def status(self) -> dict[str, Any]:
+        """The dict of `optfleet status --json`."""
+        report: dict[str, Any] = json.loads(self._library.core.report())
+        return report
+
+    def flush(self) -> None:
+        """Returns once every step taken so far is in the log."""
+        self._library.core.flush()
+
+    def close(self, *, flush: bool = True) -> None:
+        """Flushes, disconnects, and stops a private fleet. If the flush fails, it stays open."""
+        library = self._opened
+        if library is not None and library.core.is_open:
+            if flush:
+                library.core.close()
+            else:
+                library.core.abandon()
+            self._closed = True
+            self._finalizer.cancel()
+            library.stop()
+        self._closed = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _find, (self._endpoint, self._limits)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Fleet {self._endpoint}{' closed' if self._closed else ''}>"
+
+
+def _limits(step_timeout: Any, memory_mb: Any, patience: Any) -> dict[str, int]:
+    return {
+        "step_timeout_ms": _checks.milliseconds("step_timeout", step_timeout),
+        "memory_mb": _checks.whole_or_zero("memory_mb", memory_mb),
+        "patience_ms": _checks.milliseconds("patience", patience),
+    }
+
+
+def _address(endpoint: str, limits: dict[str, int]) -> Any:
+    return endpoint, tuple(limits.items())
+
+
+def _unopened(endpoint: str, limits: dict[str, int]) -> Fleet:
+    fleet = object.__new__(Fleet)
+    fleet._describe(endpoint, limits)
+    return fleet
+
+
+def _find(endpoint: str, limits: dict[str, int]) -> Fleet:
+    """Unpickles. All copies in one process share a connection, which is made at first use."""
+    with _process.lock:
+        fleet = _process.by_address.get(_address(endpoint, limits))
+        if fleet is None or fleet.closed:
+            fleet = _process.by_address[_address(endpoint, limits)] = _unopened(endpoint, limits)
+        return fleet
+
+
+def connect(
+    endpoint: str,
+    *,
+    step_timeout: float | None = None,
+    memory_mb: int | None = None,
+    patience: float | None = None,
+    timeout: float | None = None,
+) -> Fleet:
+    """Connects to a broker, within `timeout` seconds (default 5). The rest is as for Fleet."""
+    if not isinstance(endpoint, str) or not endpoint:
+        raise UsageError(f"an endpoint looks like tcp://127.0.0.1:5555, not {endpoint!r}")
+    fleet = _unopened(endpoint, _limits(step_timeout, memory_mb, patience))
+    fleet._open(endpoint=endpoint, connect_timeout_ms=_checks.milliseconds("timeout", timeout))
+    return fleet
+
+
+def default_fleet() -> Fleet:
+    """This process's fleet: the one at $OPTFLEET_BROKER, or else a private one."""
+    with _process.lock:
+        if _process.default is None or _process.default.closed:
+            endpoint = os.environ.get("OPTFLEET_BROKER")
+            _process.default = connect(endpoint) if endpoint else Fleet()
+        return _process.default
+
+
+def make(
+    env_id: str = DEFAULT_ID, *, fleet: Fleet | None = None, **options: Unpack[Options]
+) -> Env:
+    """Fleet.make() on the default fleet."""
+    return (fleet or default_fleet()).make(env_id, **options)
+
+
+def make_batch(
+    env_id: str = DEFAULT_ID,
+    num_envs: int = 1,
+    *,
+    fleet: Fleet | None = None,
+    **options: Unpack[Options],
+) -> Batch:
+    """Fleet.make_batch() on the default fleet."""
+    return (fleet or default_fleet()).make_batch(env_id, num_envs, **options)
+
+
+def make_vec(
+    env_id: str = DEFAULT_ID,
+    num_envs: int = 1,
+    *,
+    fleet: Fleet | None = None,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    batch_size: int | None = None,
+    **options: Unpack[Options],
+) -> VectorEnv:
+    """Fleet.make_vec() on the default fleet."""
+    return (fleet or default_fleet()).make_vec(
+        env_id, num_envs, autoreset_mode=autoreset_mode, batch_size=batch_size, **options
+    )

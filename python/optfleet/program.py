@@ -1,0 +1,93 @@
+"""Descriptions of programs. They hold no connection, so they pickle and any fleet takes them."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from optfleet.errors import UsageError
+
+Path = str | os.PathLike[str]
+
+_BITCODE_MARKS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_SUFFIXES = {"c": ".c", "c++": ".cpp"}
+
+
+def _read_input(given: Any) -> tuple[str, bytes | None]:
+    path, content = given if isinstance(given, tuple | list) and len(given) == 2 else (given, None)
+    if not isinstance(path, str | os.PathLike) or not isinstance(content, str | bytes | None):
+        raise UsageError(
+            "a program is a path, a URI or an optfleet.Program, and a Program's input is a path "
+            f"or a (name, content) pair; not {given!r:.100}"
+        )
+    path = os.fsdecode(path)
+    if "\n" in path or "\0" in path:
+        raise UsageError(
+            f"{path!r:.60} is no path; for text in memory use Program.from_ir or from_source"
+        )
+    return path, content.encode(errors="replace") if isinstance(content, str) else content
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Program:
+    """Inputs that are linked into one module: paths, URIs, or (file name, content) pairs.
+
+    `cflags` go to clang. `name` is what results and logs call the program.
+    """
+
+    inputs: tuple[tuple[str, bytes | None], ...]
+    cflags: tuple[str, ...]
+    name: str
+
+    def __init__(
+        self,
+        *inputs: Path | tuple[str, str | bytes | None],
+        cflags: Iterable[str] = (),
+        name: str | None = None,
+    ) -> None:
+        if isinstance(cflags, str):
+            raise UsageError(f"cflags is a list of flags, such as {cflags.split()!r}")
+        if not inputs:
+            raise UsageError("a program needs at least one input")
+        read = tuple(map(_read_input, inputs))
+        object.__setattr__(self, "inputs", read)
+        object.__setattr__(self, "cflags", tuple(cflags))
+        object.__setattr__(self, "name", name or "+".join(path for path, _ in read))
+
+    @classmethod
+    def from_ir(cls, ir: str | bytes, *, name: str | None = None) -> "Program":
+        """A module in memory, as text or bitcode."""
+        is_bitcode = isinstance(ir, bytes) and ir.startswith(_BITCODE_MARKS)
+        return cls(("memory.bc" if is_bitcode else "memory.ll", ir), name=name)
+
+    @classmethod
+    def from_source(
+        cls,
+        text: str | bytes,
+        language: str = "c",
+        *,
+        cflags: Iterable[str] = (),
+        name: str | None = None,
+    ) -> "Program":
+        """Source text in memory, in "c" or "c++"."""
+        if language not in _SUFFIXES:
+            raise UsageError(f"language must be 'c' or 'c++', not {language!r}")
+        return cls(("memory" + _SUFFIXES[language], text), cflags=cflags, name=name)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Built-in types only, for a checkpoint."""
+        return {"inputs": self.inputs, "cflags": self.cflags, "name": self.name}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Program":
+        return cls(*saved["inputs"], cflags=saved["cflags"], name=saved["name"])
+
+    def __repr__(self) -> str:
+        return f"<Program {self.name}>"
+
+
+Benchmark = Path | Program
+
+
+def as_program(benchmark: Benchmark) -> Program:
+    return benchmark if isinstance(benchmark, Program) else Program(benchmark)

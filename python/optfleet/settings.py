@@ -1,0 +1,70 @@
+"""Environment ids, and the options of make() and make_vec()."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, TypedDict
+
+from optfleet.actions import Action
+from optfleet.errors import UsageError
+from optfleet.program import Benchmark
+from optfleet.sampling import Benchmarks
+
+DEFAULT_ID = "llvm-v0"
+DEFAULT_BENCHMARK = "builtin-v0/sort"
+
+
+class Options(TypedDict, total=False):
+    """docs/python.md describes each."""
+
+    benchmark: Benchmark | None
+    benchmarks: Benchmarks | None
+    observation_space: str | None
+    reward_space: str | None
+    actions: str | Iterable[Action] | None
+    terminal_action: bool
+    max_episode_steps: int | None
+    action_histogram: bool
+    action_mask: Literal["tried", "effective"] | None
+    failure_reward: float
+    on_failure: Literal["terminate", "continue"]
+    step_timeout: float | None
+    memory_mb: int | None
+    render_mode: Literal["ansi"] | None
+
+
+_DEFAULTS: Options = {
+    "benchmark": None,
+    "benchmarks": None,
+    "observation_space": None,
+    "reward_space": None,
+    "actions": None,
+    "terminal_action": False,
+    "max_episode_steps": None,
+    "action_histogram": False,
+    "action_mask": None,
+    "failure_reward": 0.0,
+    "on_failure": "terminate",
+    "step_timeout": None,
+    "memory_mb": None,
+    "render_mode": None,
+}
+
+ENV_IDS: dict[str, Options] = {
+    "llvm-v0": {},
+    "llvm-ic-v0": {"reward_space": "IrInstructionCountOz"},
+    "llvm-autophase-ic-v0": {
+        "observation_space": "Autophase",
+        "reward_space": "IrInstructionCountOz",
+    },
+    "llvm-ir-ic-v0": {"observation_space": "Ir", "reward_space": "IrInstructionCountOz"},
+}
+
+
+def complete(env_id: str, options: Any) -> Options:
+    """Returns every option: as given, or else as the id or the default has it."""
+    preset = ENV_IDS.get(env_id.removeprefix("optfleet/")) if isinstance(env_id, str) else None
+    if preset is None:
+        raise UsageError(f"unknown environment {env_id!r}; the ids are {', '.join(ENV_IDS)}")
+    for name in options.keys() - _DEFAULTS.keys():
+        raise TypeError(f"unknown option {name!r}; the options are {', '.join(_DEFAULTS)}")
+    merged: Options = {**_DEFAULTS, **preset, **options}  # type: ignore[typeddict-item]
+    return merged
