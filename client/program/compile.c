@@ -1,6 +1,6 @@
 #include "client/program/compile.h"
 
-#include "common/os/process.h"
+#include "client/program/path.h"
 
 #include <unistd.h>
 
@@ -16,7 +16,7 @@ static char *find_numbered(unsigned major) {
 static char *find_clang(unsigned major) {
     const char *chosen = getenv("OPTFLEET_CLANG");
     if (chosen && *chosen) {
-        return text_copy(slice_of(chosen));
+        return strchr(chosen, '/') ? path_absolute(chosen) : text_copy(slice_of(chosen));
     }
     char *found = find_numbered(major);
     if (!found && major == OPTFLEET_LLVM_MAJOR && access(OPTFLEET_LLVM_CLANG, X_OK) == 0) {
@@ -28,7 +28,18 @@ static char *find_clang(unsigned major) {
     return found ? found : process_find_in_path("clang");
 }
 
-static void add_arguments(argv_t *argv, const optfleet_input_t *input, const char *language,
+// The caller's own flags, whose paths are relative to the caller wherever clang runs.
+static void add_own_flags(argv_t *argv, const unit_t *unit,
+                          const optfleet_source_options_t *options) {
+    for (size_t i = 0; i < options->cflag_count; i++) {
+        const char *folder = path_after(options->cflags[i], "-I");
+        char *moved = unit->folder && folder && *folder ? path_absolute(folder) : NULL;
+        argv_add(argv, "%s%s", moved ? "-I" : "", moved ? moved : options->cflags[i]);
+        free(moved);
+    }
+}
+
+static void add_arguments(argv_t *argv, const unit_t *unit,
                           const optfleet_source_options_t *options) {
     // -O1 with the passes off gives IR that is unoptimised, yet free of optnone and noinline.
     static const char *const FIXED[] = {
@@ -38,6 +49,7 @@ static void add_arguments(argv_t *argv, const optfleet_input_t *input, const cha
         "-",
         "-w",
         "-fno-color-diagnostics",
+        "-fno-crash-diagnostics",
         "-O1",
         "-Xclang",
         "-disable-llvm-passes",
@@ -48,17 +60,17 @@ static void add_arguments(argv_t *argv, const optfleet_input_t *input, const cha
         argv_add(argv, "%s", FIXED[i]);
     }
     // Clang would take a leading '-' for an option, and a leading '@' for a file of options.
-    const char *lead = input->path[0] == '/' ? "" : "./";
-    const char *slash = strrchr(input->path, '/');
-    if (!input->data) {
-        argv_add(argv, "-ffile-prefix-map=%s%.*s=", lead,
-                 slash ? (int)(slash + 1 - input->path) : 0, input->path);
+    const char *lead = unit->path[0] == '/' ? "" : "./";
+    if (!unit->data.data) {
+        argv_add(argv, "-ffile-prefix-map=%s%.*s=", lead, (int)(path_last(unit->path) - unit->path),
+                 unit->path);
     }
-    for (size_t i = 0; i < options->cflag_count; i++) {
-        argv_add(argv, "%s", options->cflags[i]);
+    for (size_t i = 0; i < unit->cflag_count; i++) {
+        argv_add(argv, "%s", unit->cflags[i]);
     }
-    argv_add(argv, "-x%s", language);
-    argv_add(argv, "%s%s", input->data ? "" : lead, input->data ? "-" : input->path);
+    add_own_flags(argv, unit, options);
+    argv_add(argv, "-x%s", unit->language);
+    argv_add(argv, "%s%s", unit->data.data ? "" : lead, unit->data.data ? "-" : unit->path);
 }
 
 // The first line that reports an error, or else the first line.
@@ -69,7 +81,7 @@ static slice_t first_error(slice_t text) {
     return (slice_t){line, strcspn(line, "\n")};
 }
 
-static status_t judge(const optfleet_input_t *input, const process_run_t *run, err_t *err) {
+static status_t judge(const unit_t *unit, const process_run_t *run, err_t *err) {
     if (run->wait_status == 0 && run->output.size > 0) {
         return OPTFLEET_OK;
     }
@@ -77,34 +89,59 @@ static status_t judge(const optfleet_input_t *input, const process_run_t *run, e
     process_describe_end(run->wait_status, end, sizeof end);
     slice_t line = first_error(buffer_slice(&run->errors));
     bool lacks_header = memmem(line.data, line.size, "file not found", strlen("file not found"));
-    return err_set(err, OPTFLEET_BAD_PROGRAM, "cannot compile %s: %s%.*s%s", input->path,
+    return err_set(err, OPTFLEET_BAD_PROGRAM, "cannot compile %s: %s%.*s%s", unit->path,
                    line.size ? "" : "clang gave no bitcode, and ",
                    SLICE_ARGS(line.size ? line : slice_of(end)),
                    lacks_header ? "; name its folder with -I" : "");
 }
 
-status_t compile_input(const optfleet_input_t *input, const char *language,
-                       const optfleet_source_options_t *options, buffer_t *bitcode, err_t *err) {
+// Takes out the flags that clang has just called unknown. Returns false if there were none.
+static bool drop_unknown_flags(argv_t *argv, const process_run_t *run) {
+    size_t kept = 0;
+    for (size_t i = 0; i < argv->count; i++) {
+        char *plain = text_format("unknown argument: '%s'", argv->words[i]);
+        char *hinted = text_format("unknown argument '%s'", argv->words[i]);
+        const char *errors = buffer_slice(&run->errors).data;
+        if (strstr(errors, plain) || strstr(errors, hinted)) {
+            free(argv->words[i]);
+        } else {
+            argv->words[kept++] = argv->words[i];
+        }
+        free(plain);
+        free(hinted);
+    }
+    bool dropped = kept < argv->count;
+    argv->words[argv->count = kept] = NULL;
+    return dropped;
+}
+
+status_t compile_unit(const unit_t *unit, const optfleet_source_options_t *options,
+                      buffer_t *bitcode, err_t *err) {
     unsigned major = options->llvm_major ? options->llvm_major : OPTFLEET_LLVM_MAJOR;
     char *clang = find_clang(major);
     if (!clang) {
         return err_set(err, OPTFLEET_NOT_FOUND,
                        "compiling %s needs clang on this host; install clang-%u, set "
                        "OPTFLEET_CLANG, or give a .ll or .bc file",
-                       input->path, major);
+                       unit->path, major);
     }
     argv_t argv = {0};
     argv_add(&argv, "%s", clang);
     free(clang);
-    add_arguments(&argv, input, language, options);
-    process_run_t run = {.input = {input->data, input->data ? input->bytes : 0},
+    add_arguments(&argv, unit, options);
+    process_run_t run = {.input = unit->data,
                          .timeout_ms = COMPILE_LIMIT_MS,
-                         .interrupt = {options->interrupt, options->interrupt_context}};
+                         .interrupt = {options->interrupt, options->interrupt_context},
+                         .folder = unit->folder};
     status_t status = process_run(&argv, &run, err);
+    while (status == OPTFLEET_OK && run.wait_status != 0 && unit->foreign &&
+           drop_unknown_flags(&argv, &run)) {
+        buffer_release(&run.output);
+        buffer_release(&run.errors);
+        status = process_run(&argv, &run, err);
+    }
     if (status == OPTFLEET_OK) {
-        status = judge(input, &run, err);
-    } else if (status == OPTFLEET_SYSTEM && err) {
-        err_format(err, status, "%s; OPTFLEET_CLANG names the compiler", err->message);
+        status = judge(unit, &run, err);
     }
     *bitcode = run.output;
     buffer_release(&run.errors);

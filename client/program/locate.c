@@ -12,7 +12,7 @@ static const char *after(const char *text, const char *prefix) {
 }
 
 static int is_source(const struct dirent *entry) {
-    return text_ends_with(entry->d_name, ".c") || text_ends_with(entry->d_name, ".cpp");
+    return text_ends_with(entry->d_name, ".toml");
 }
 
 static status_t locate_builtin(const char *member, char **path, err_t *err) {
@@ -39,7 +39,7 @@ static status_t locate_builtin(const char *member, char **path, err_t *err) {
     return *path ? OPTFLEET_OK : OPTFLEET_NOT_FOUND;
 }
 
-status_t locate_program(const char *name, char **path, err_t *err) {
+static status_t locate_file(const char *name, char **path, err_t *err) {
     *path = NULL;
     const char *uri = after(name, "benchmark://");
     const char *member = after(uri ? uri : name, BUILTIN);
@@ -54,4 +54,12 @@ status_t locate_program(const char *name, char **path, err_t *err) {
     }
     *path = text_copy(slice_of(file ? file : name));
     return OPTFLEET_OK;
+}
+
+status_t locate_program(const char *name, plan_t *plan, err_t *err) {
+    char *path = NULL;
+    TRY(locate_file(name, &path, err));
+    status_t status = plan_add_file(plan, path, (slice_t){0}, err);
+    free(path);
+    return status;
 }

@@ -1,10 +1,10 @@
-// From the name that a user gives a program to the file that holds it.
+// From the name that a user gives a program to the files that hold it.
 #ifndef CLIENT_PROGRAM_LOCATE_H
 #define CLIENT_PROGRAM_LOCATE_H
 
-#include "common/base/error.h"
+#include "client/program/plan.h"
 
-// `name` is a path or a URI. `path` is a new string.
-status_t locate_program(const char *name, char **path, err_t *err);
+// Adds the program to the plan. `name` is a path or a URI.
+status_t locate_program(const char *name, plan_t *plan, err_t *err);
 
 #endif

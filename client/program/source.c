@@ -2,28 +2,15 @@
 
 #include "client/program/compile.h"
 #include "client/program/locate.h"
+#include "client/program/path.h"
 #include "client/sized.h"
 #include "common/os/file.h"
 
-enum { LONGEST_NAME = 4096 };
+enum { LONGEST_NAME = 4096, MOST_INPUTS = WIRE_MAX_SOURCES + 1 + MANIFEST_MAX_INPUTS };
 
-typedef struct {
-    const char *suffix;
-    const char *language; // null for IR
-} format_t;
-
-static const format_t FORMATS[] = {
-    {".c", "c"}, {".cc", "c++"}, {".cpp", "c++"}, {".cxx", "c++"}, {".ll", NULL}, {".bc", NULL},
-};
-
-static const format_t *format_of(const char *path) {
-    for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
-        if (text_ends_with(path, FORMATS[i].suffix)) {
-            return &FORMATS[i];
-        }
-    }
-    return NULL;
-}
+// The paths under which optfleet_source_file() gives a manifest and its inputs.
+#define EXPORTED_MANIFEST "run://manifest"
+#define EXPORTED_INPUT "run://inputs/"
 
 // Text for the wire and the log, which is UTF-8 and of limited length.
 static slice_t copy_name(arena_t *arena, slice_t name) {
@@ -32,69 +19,138 @@ static slice_t copy_name(arena_t *arena, slice_t name) {
     return copy;
 }
 
-static status_t read_ir(const optfleet_input_t *input, const optfleet_source_options_t *options,
+// Sets the unit's language, which is null for IR.
+static status_t read_ir(unit_t *unit, const char *path, const optfleet_source_options_t *options,
                         buffer_t *ir, err_t *err) {
-    if (input->data) {
-        buffer_append(ir, input->data, input->bytes);
-    } else {
-        TRY(file_read(input->path, WIRE_MAX_PAYLOAD_BYTES, ir, err));
-    }
-    const format_t *format = format_of(input->path);
-    if (!format) {
+    if (unit->data.data) {
+        buffer_append(ir, unit->data.data, unit->data.size);
+    } else if (path_is_folder(path)) {
         return err_set(err, OPTFLEET_BAD_PROGRAM,
-                       "cannot tell what %s is; a program ends in .c, .cc, .cpp, .cxx, .ll or .bc",
-                       input->path);
+                       "%s is a folder; name a program in it, as 'optfleet datasets programs' "
+                       "lists them",
+                       path);
+    } else {
+        TRY(file_read(path, WIRE_MAX_PAYLOAD_BYTES, ir, err));
+    }
+    if (!unit->language && !plan_knows_suffix(path, &unit->language) &&
+        !text_ends_with(path, SOURCE_GENERATED_SUFFIX)) {
+        return err_set(err, OPTFLEET_BAD_PROGRAM,
+                       "cannot tell what %s is; a program ends in .c, .cc, .cpp, .cxx, .ll or .bc, "
+                       "or is a .toml manifest of those",
+                       path);
     }
     if (ir->size == 0) {
-        return err_set(err, OPTFLEET_BAD_PROGRAM, "%s is empty", input->path);
+        return err_set(err, OPTFLEET_BAD_PROGRAM, "%s is empty", path);
     }
-    if (!format->language) {
+    if (!unit->language) {
         return OPTFLEET_OK;
     }
     buffer_release(ir);
-    return compile_input(input, format->language, options, ir, err);
+    return compile_unit(unit, options, ir, err);
 }
 
-static status_t keep(optfleet_source_t *source, const char *path, slice_t ir, err_t *err) {
+static const char *keep_joined(arena_t *arena, const char *first, const char *second) {
+    char *joined = text_format("%s%s", first, second);
+    const char *kept = arena_copy(arena, slice_of(joined)).data;
+    free(joined);
+    return kept;
+}
+
+static status_t keep(optfleet_source_t *source, const unit_t *unit, slice_t ir, err_t *err) {
     source->bytes += ir.size;
     if (source->bytes > WIRE_MAX_PAYLOAD_BYTES) {
         return err_set(err, OPTFLEET_OVERLOADED, "a program is limited to %zu MiB of IR",
                        WIRE_MAX_PAYLOAD_BYTES / MIB);
     }
     blob_t *file = &source->files[source->count];
-    *file = (blob_t){digest_of(ir), copy_name(&source->arena, slice_of(path)),
+    *file = (blob_t){digest_of(ir), copy_name(&source->arena, slice_of(unit->path)),
                      arena_copy(&source->arena, ir)};
-    char *ir_name = text_format("%s%s", file->name.data, format_of(path)->language ? ".bc" : "");
-    source->ir_names[source->count++] = arena_copy(&source->arena, slice_of(ir_name)).data;
-    free(ir_name);
+    source->ir_names[source->count++] =
+        keep_joined(&source->arena, file->name.data, unit->language ? ".bc" : "");
     return OPTFLEET_OK;
 }
 
-static status_t add_input(optfleet_source_t *source, optfleet_input_t input,
-                          const optfleet_source_options_t *options, err_t *err) {
+static status_t add_unit(optfleet_source_t *source, unit_t *unit,
+                         const optfleet_source_options_t *options, err_t *err) {
+    char *path = path_join(unit->folder, unit->path);
+    buffer_t ir = {0};
+    status_t status = read_ir(unit, path, options, &ir, err);
+    if (status == OPTFLEET_OK) {
+        status = keep(source, unit, buffer_slice(&ir), err);
+    }
+    buffer_release(&ir);
+    free(path);
+    return status;
+}
+
+static status_t plan_input(plan_t *plan, optfleet_input_t input, err_t *err) {
     if (!input.path) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "each input needs a path, such as \"main.c\"");
     }
-    char *located = NULL;
-    if (!input.data) {
-        TRY(locate_program(input.path, &located, err));
-        input.path = located;
+    slice_t data = {input.data, input.data ? input.bytes : 0};
+    if (strcmp(input.path, EXPORTED_MANIFEST) == 0) {
+        manifest_t *manifest = NULL;
+        TRY(manifest_parse(data, input.path, NULL, &manifest, err));
+        return plan_set_manifest(plan, &manifest, err);
     }
-    buffer_t ir = {0};
-    status_t status = read_ir(&input, options, &ir, err);
-    if (status == OPTFLEET_OK) {
-        status = keep(source, input.path, buffer_slice(&ir), err);
+    if (plan->manifest && path_after(input.path, EXPORTED_INPUT)) {
+        return manifest_fill(plan->manifest, input.path + strlen(EXPORTED_INPUT), data, err);
     }
-    buffer_release(&ir);
-    free(located);
-    return status;
+    return data.data ? plan_add_file(plan, input.path, data, err)
+                     : locate_program(input.path, plan, err);
+}
+
+// A worker links with the C driver, and IR no longer says which language it came from.
+static void link_cxx_library(manifest_t *manifest, const plan_t *plan) {
+    bool needed = false;
+    for (size_t i = 0; i < plan->count; i++) {
+        needed = needed || slice_is(slice_of(plan->units[i].language), "c++");
+    }
+    for (size_t i = 0; i < manifest->ldflags.count; i++) {
+        needed = needed && !text_ends_with(manifest->ldflags.words[i], "c++");
+    }
+    if (needed) {
+        argv_add(&manifest->ldflags, "-lstdc++");
+    }
+}
+
+static status_t adopt_manifest(optfleet_source_t *source, plan_t *plan, err_t *err) {
+    manifest_t *manifest = source->manifest = plan->manifest;
+    plan->manifest = NULL;
+    link_cxx_library(manifest, plan);
+    source->ir_names[source->count] = EXPORTED_MANIFEST;
+    for (size_t i = 0; i < manifest->input_count; i++) {
+        source->ir_names[source->count + 1 + i] =
+            keep_joined(&source->arena, EXPORTED_INPUT, manifest->inputs[i].name.data);
+    }
+    return manifest_seal(manifest, err);
+}
+
+static status_t build(optfleet_source_t *source, plan_t *plan,
+                      const optfleet_source_options_t *options, err_t *err) {
+    for (size_t i = 0; i < options->input_count; i++) {
+        TRY(plan_input(plan, options->inputs[i], err));
+    }
+    if (plan->count == 0 || plan->count > WIRE_MAX_SOURCES) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT, "a program has 1 to %d sources, not %zu",
+                       WIRE_MAX_SOURCES, plan->count);
+    }
+    size_t extra = plan->manifest ? 1 + plan->manifest->input_count : 0;
+    source->files = arena_new(&source->arena, plan->count, sizeof *source->files);
+    source->ir_names = arena_new(&source->arena, plan->count + extra, sizeof *source->ir_names);
+    for (size_t i = 0; i < plan->count; i++) {
+        TRY(add_unit(source, &plan->units[i], options, err));
+    }
+    return plan->manifest ? adopt_manifest(source, plan, err) : OPTFLEET_OK;
 }
 
 static void name_source(optfleet_source_t *source, const optfleet_source_options_t *options) {
     buffer_t joined = {0};
     for (size_t i = 0; i < options->input_count; i++) {
-        buffer_append_text(&joined, i ? "+" : "");
-        buffer_append_text(&joined, options->inputs[i].path);
+        if (!path_after(options->inputs[i].path, "run://")) {
+            buffer_append_text(&joined, joined.size ? "+" : "");
+            buffer_append_text(&joined, options->inputs[i].path);
+        }
     }
     source->name =
         copy_name(&source->arena, options->name ? slice_of(options->name) : buffer_slice(&joined));
@@ -106,24 +162,21 @@ status_t optfleet_source_new(const optfleet_source_options_t *options, optfleet_
     optfleet_source_options_t own;
     *source = NULL;
     TRY(sized_copy(&own, sizeof own, options, error));
-    if (own.input_count == 0 || own.input_count > WIRE_MAX_SOURCES) {
+    if (own.input_count == 0 || own.input_count > MOST_INPUTS) {
         return err_set(error, OPTFLEET_BAD_ARGUMENT, "a program has 1 to %d inputs, not %zu",
                        WIRE_MAX_SOURCES, own.input_count);
     }
-    optfleet_source_t *made = memory_new(1, sizeof *made);
-    made->references = 1;
-    made->files = arena_new(&made->arena, own.input_count, sizeof *made->files);
-    made->ir_names = arena_new(&made->arena, own.input_count, sizeof *made->ir_names);
-    for (size_t i = 0; i < own.input_count; i++) {
-        status_t status = add_input(made, own.inputs[i], &own, error);
-        if (status != OPTFLEET_OK) {
-            optfleet_source_destroy(&made);
-            return status;
-        }
+    *source = memory_new(1, sizeof **source);
+    (*source)->references = 1;
+    plan_t plan = {.interrupt = {own.interrupt, own.interrupt_context}};
+    status_t status = build(*source, &plan, &own, error);
+    plan_release(&plan);
+    if (status == OPTFLEET_OK) {
+        name_source(*source, &own);
+    } else {
+        optfleet_source_destroy(source);
     }
-    name_source(made, &own);
-    *source = made;
-    return OPTFLEET_OK;
+    return status;
 }
 
 optfleet_source_t *source_retain(optfleet_source_t *source) {
@@ -135,6 +188,7 @@ void optfleet_source_destroy(optfleet_source_t **source) {
     optfleet_source_t *released = *source;
     *source = NULL;
     if (released && --released->references == 0) {
+        manifest_destroy(&released->manifest);
         arena_release(&released->arena);
         free(released);
     }
@@ -144,10 +198,21 @@ const char *optfleet_source_name(const optfleet_source_t *source) {
     return source->name.data;
 }
 
+bool optfleet_source_is_runnable(const optfleet_source_t *source) {
+    return source->manifest != NULL;
+}
+
 optfleet_input_t optfleet_source_file(const optfleet_source_t *source, size_t index) {
-    if (index >= source->count) {
+    const manifest_t *manifest = source->manifest;
+    slice_t data;
+    if (index < source->count) {
+        data = source->files[index].data;
+    } else if (manifest && index == source->count) {
+        data = buffer_slice(&manifest->text);
+    } else if (manifest && index - source->count <= manifest->input_count) {
+        data = manifest->inputs[index - source->count - 1].data;
+    } else {
         return (optfleet_input_t){0};
     }
-    slice_t ir = source->files[index].data;
-    return (optfleet_input_t){source->ir_names[index], ir.data, ir.size};
+    return (optfleet_input_t){source->ir_names[index], data.data, data.size};
 }

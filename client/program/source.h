@@ -1,20 +1,25 @@
-// A program's IR files. Immutable and counted, so any thread and any fleet may share one.
+// A program's IR files and manifest. Immutable and counted, so any thread and any fleet may share
+// one.
 #ifndef CLIENT_PROGRAM_SOURCE_H
 #define CLIENT_PROGRAM_SOURCE_H
 
-#include "common/wire/message.h"
+#include "client/program/manifest.h"
 
 #include <optfleet.h>
 #include <stdatomic.h>
 
+// A file that holds no IR, but asks the workers to generate some.
+#define SOURCE_GENERATED_SUFFIX ".generated"
+
 struct optfleet_source {
     atomic_size_t references;
-    arena_t arena; // holds all of the below
+    arena_t arena; // holds all of the below but the manifest
     slice_t name;
     blob_t *files;
-    const char **ir_names; // with the suffix of what each file now is
+    const char **ir_names; // with the suffix of what each file now is, then the manifest's files
     size_t count;
     size_t bytes;
+    manifest_t *manifest; // sealed; null unless the program is runnable
 };
 
 optfleet_source_t *source_retain(optfleet_source_t *source);

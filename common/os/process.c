@@ -38,9 +38,13 @@ void argv_release(argv_t *argv) {
     *argv = (argv_t){0};
 }
 
-status_t process_spawn(const argv_t *argv, const int streams[3], pid_t *pid, err_t *err) {
+static status_t spawn_in(const char *folder, const argv_t *argv, const int streams[3], pid_t *pid,
+                         err_t *err) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
+    if (folder) {
+        posix_spawn_file_actions_addchdir_np(&actions, folder);
+    }
     for (int fd = 0; fd < 3; fd++) {
         if (streams[fd] < 0) {
             posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
@@ -64,6 +68,10 @@ status_t process_spawn(const argv_t *argv, const int streams[3], pid_t *pid, err
         return err_set(err, OPTFLEET_SYSTEM, "cannot run %s: %s", argv->words[0], strerror(code));
     }
     return OPTFLEET_OK;
+}
+
+status_t process_spawn(const argv_t *argv, const int streams[3], pid_t *pid, err_t *err) {
+    return spawn_in(NULL, argv, streams, pid, err);
 }
 
 bool process_wait(pid_t pid, int64_t timeout_ms, int *wait_status) {
@@ -154,7 +162,7 @@ status_t process_run(const argv_t *argv, process_run_t *run, err_t *err) {
         status =
             err_set(err, OPTFLEET_SYSTEM, "cannot run %s: %s", argv->words[0], strerror(errno));
     } else {
-        status = process_spawn(argv, (int[]){input, output[1], errors[1]}, &pid, err);
+        status = spawn_in(run->folder, argv, (int[]){input, output[1], errors[1]}, &pid, err);
     }
     file_close(input);
     file_close(output[1]);

@@ -44,7 +44,8 @@ typedef struct {
     slice_t input;
     int64_t timeout_ms;
     interrupt_t interrupt;
-    buffer_t output; // these three are results; the caller releases the buffers
+    const char *folder; // to run in; null: the current one
+    buffer_t output;    // these three are results; the caller releases the buffers
     buffer_t errors;
     int wait_status;
 } process_run_t;

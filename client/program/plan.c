@@ -1,0 +1,81 @@
+#include "client/program/plan.h"
+
+#include "common/os/file.h"
+
+bool plan_knows_suffix(const char *path, const char **language) {
+    static const char *const FORMATS[][2] = {
+        {".c", "c"}, {".cc", "c++"}, {".cpp", "c++"}, {".cxx", "c++"}, {".ll"}, {".bc"},
+    };
+    const char *suffix = strrchr(path, '.');
+    for (size_t i = 0; suffix && i < COUNT_OF(FORMATS); i++) {
+        if (strcmp(suffix, FORMATS[i][0]) == 0) {
+            *language = FORMATS[i][1];
+            return true;
+        }
+    }
+    return false;
+}
+
+static char *keep(plan_t *plan, const char *text) {
+    return text ? (char *)arena_copy(&plan->arena, slice_of(text)).data : NULL;
+}
+
+void plan_add(plan_t *plan, unit_t unit) {
+    char **cflags = arena_new(&plan->arena, unit.cflag_count, sizeof *cflags);
+    for (size_t i = 0; i < unit.cflag_count; i++) {
+        cflags[i] = keep(plan, unit.cflags[i]);
+    }
+    unit.cflags = cflags;
+    unit.path = keep(plan, unit.path);
+    unit.folder = keep(plan, unit.folder);
+    unit.language = keep(plan, unit.language);
+    unit.data = unit.data.data ? arena_copy(&plan->arena, unit.data) : unit.data;
+    plan->units = memory_grow(plan->units, &plan->capacity, plan->count + 1, sizeof unit);
+    plan->units[plan->count++] = unit;
+}
+
+status_t plan_set_manifest(plan_t *plan, manifest_t **manifest, err_t *err) {
+    if (plan->manifest) {
+        manifest_destroy(manifest);
+        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                       "two runnable programs cannot be linked; list all sources in one manifest");
+    }
+    plan->manifest = *manifest;
+    *manifest = NULL;
+    return OPTFLEET_OK;
+}
+
+static status_t add_manifest(plan_t *plan, const char *path, slice_t text, err_t *err) {
+    char *folder = file_folder_of(path);
+    manifest_t *manifest = NULL;
+    status_t status = manifest_parse(text, path, folder, &manifest, err);
+    for (size_t i = 0; manifest && i < manifest->sources.count; i++) {
+        plan_add(plan,
+                 (unit_t){manifest->sources.words[i], folder, .cflags = manifest->cflags.words,
+                          .cflag_count = manifest->cflags.count});
+    }
+    free(folder);
+    return status == OPTFLEET_OK ? plan_set_manifest(plan, &manifest, err) : status;
+}
+
+status_t plan_add_file(plan_t *plan, const char *path, slice_t data, err_t *err) {
+    if (!text_ends_with(path, ".toml")) {
+        plan_add(plan, (unit_t){path, .data = data});
+        return OPTFLEET_OK;
+    }
+    buffer_t text = {0};
+    status_t status =
+        data.data ? OPTFLEET_OK : file_read(path, MANIFEST_MAX_TEXT_BYTES, &text, err);
+    if (status == OPTFLEET_OK) {
+        status = add_manifest(plan, path, data.data ? data : buffer_slice(&text), err);
+    }
+    buffer_release(&text);
+    return status;
+}
+
+void plan_release(plan_t *plan) {
+    manifest_destroy(&plan->manifest);
+    arena_release(&plan->arena);
+    free(plan->units);
+    *plan = (plan_t){0};
+}

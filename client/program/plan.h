@@ -1,0 +1,41 @@
+// What a program is made of, before anything is compiled: its files, and perhaps a manifest.
+#ifndef CLIENT_PROGRAM_PLAN_H
+#define CLIENT_PROGRAM_PLAN_H
+
+#include "client/program/manifest.h"
+
+typedef struct {
+    const char *path;
+    const char *folder;   // that the path and flags are relative to; null: the current one
+    const char *language; // clang's name for it; null: by the suffix
+    slice_t data;         // if present, the content
+    char *const *cflags;
+    size_t cflag_count;
+    bool foreign; // the flags were written for another compiler, so clang may not know them all
+} unit_t;
+
+// All zeroes is an empty plan.
+typedef struct {
+    arena_t arena;
+    unit_t *units;
+    size_t count;
+    size_t capacity;
+    manifest_t *manifest;
+    interrupt_t interrupt;
+} plan_t;
+
+// Copies the unit, with all that it points to.
+void plan_add(plan_t *plan, unit_t unit);
+
+// Adds a source, an IR file or a manifest. `data`, if present, is its content.
+status_t plan_add_file(plan_t *plan, const char *path, slice_t data, err_t *err);
+
+// Fails if the plan has one already.
+status_t plan_set_manifest(plan_t *plan, manifest_t **manifest, err_t *err);
+
+void plan_release(plan_t *plan);
+
+// True for a source or IR file. `language` is then clang's name for it, or null for IR.
+bool plan_knows_suffix(const char *path, const char **language);
+
+#endif
