@@ -8,6 +8,8 @@
 #include "broker/core/supply.h"
 #include "broker/core/verdict.h"
 
+#include <czmq.h>
+
 enum {
     BUSY_TICK_MS = 10,
     IDLE_TICK_MS = 50,
@@ -15,6 +17,7 @@ enum {
     LONGEST_GAP_MS = 200,
     HISTORIES_MB = 16,
     LOGGER_BACKLOG_MB = 64,
+    IGNORE_AT_MB = 512, // of a client's unread replies
 };
 
 broker_t *broker_new(const broker_options_t *options) {
@@ -46,10 +49,13 @@ void broker_destroy(broker_t **broker) {
     if (!ended) {
         return;
     }
+    ended->options.announce = NULL;
     LIST_EACH (node, &ended->peers) {
         peer_forget(ended, LIST_OWNER(node, peer_t, node));
     }
-    INVARIANT(ended->slots + table_count(ended->tickets) + table_count(ended->leaders) == 0);
+    INVARIANT(ended->slots + ended->jobs + table_count(ended->tickets) +
+                  table_count(ended->leaders) ==
+              0);
     for (letter_t *letter = pop_letter(ended); letter; letter = pop_letter(ended)) {
         letter_destroy(&letter);
     }
@@ -80,11 +86,28 @@ void broker_reject(broker_t *broker, slice_t route, const char *reason) {
     mail_refuse(broker, route, &err);
 }
 
+static void note_rows(const broker_t *broker, client_t *client, const message_t *log) {
+    uint64_t end = log->first + log->rows.count;
+    if (client->rows_sent <= client->rows_saved) {
+        client->rows_moved_ms = broker->now_ms;
+    }
+    client->rows_saved = log->base > client->rows_saved ? log->base : client->rows_saved;
+    client->rows_sent = end > client->rows_sent ? end : client->rows_sent;
+}
+
+static bool logger_has_room(const broker_t *broker) {
+    return broker->logger && broker->logger_backlog_bytes <= LOGGER_BACKLOG_MB * MIB &&
+           mail_unread_bytes(broker->logger) <= LOGGER_BACKLOG_MB * MIB;
+}
+
 // A client keeps its rows until they are acknowledged, so dropping them here loses nothing.
-static void relay_log(broker_t *broker, const peer_t *client, const packet_t *packet) {
+static void relay_log(broker_t *broker, peer_t *client, const packet_t *packet) {
     if (!slice_equal(packet->message.name, client->name)) {
         broker_reject(broker, client->route, "the 'name' of a log must be that of its sender");
-    } else if (!broker->logger || broker->logger_backlog_bytes > LOGGER_BACKLOG_MB * MIB) {
+        return;
+    }
+    note_rows(broker, &client->client, &packet->message);
+    if (!logger_has_room(broker)) {
         broker->counters.logs_dropped++;
     } else {
         broker->counters.logs_relayed++;
@@ -95,10 +118,18 @@ static void relay_log(broker_t *broker, const peer_t *client, const packet_t *pa
 
 static void relay_logged(broker_t *broker, const packet_t *packet) {
     slice_t name = packet->message.name;
-    const peer_t *client = name.size > 0 ? table_get(broker->client_names, name) : NULL;
-    if (client) {
-        mail_forward(broker, client->route, packet->bytes);
+    peer_t *peer = name.size > 0 ? table_get(broker->client_names, name) : NULL;
+    if (!peer) {
+        return;
     }
+    client_t *client = &peer->client;
+    uint64_t next = packet->message.next;
+    if (next > client->rows_saved && client->rows_sent > 0) {
+        broker->counters.rows_saved += next - client->rows_saved;
+        client->rows_saved = next;
+        client->rows_moved_ms = broker->now_ms;
+    }
+    mail_forward(broker, peer->route, packet->bytes);
 }
 
 // The one role that may send each type, where not all may.
@@ -112,6 +143,7 @@ static void dispatch(broker_t *broker, peer_t *peer, packet_t *packet) {
     switch (message->type) {
     case MESSAGE_REQUEST:
         job_admit_all(broker, peer, packet);
+        place_make_way(broker, peer);
         break;
     case MESSAGE_CANCEL:
         for (size_t i = 0; i < message->ids.count; i++) {
@@ -165,6 +197,13 @@ static void handle(broker_t *broker, slice_t route, packet_t *packet) {
 
 void broker_receive(broker_t *broker, slice_t route, zframe_t **frame, int64_t now_ms) {
     set_time(broker, now_ms);
+    peer_t *peer = table_get(broker->routes, route);
+    if (peer && peer->role == ROLE_CLIENT &&
+        (peer->client.ignored || mail_unread_bytes(peer) > IGNORE_AT_MB * MIB)) {
+        peer->client.ignored = true;
+        zframe_destroy(frame);
+        return;
+    }
     err_t err;
     packet_t *packet = packet_decode(frame, &err);
     if (packet) {

@@ -18,12 +18,17 @@ typedef struct {
     size_t blob_bytes;
     uint64_t pid;     // these two are only reported
     const char *host; // must outlive the broker
+
+    // Told of each arrival, departure, refusal and failure. May be null.
+    void (*announce)(const char *event, const char *text);
 } broker_options_t;
 
+// Counts as unread by its peer until it is destroyed, which any thread may do at any later time.
 typedef struct {
     node_t node;
     slice_t route;
     buffer_t frame;
+    struct meter *meter;
 } letter_t;
 
 broker_t *broker_new(const broker_options_t *options);
@@ -41,6 +46,9 @@ int64_t broker_tick(broker_t *broker, int64_t now_ms);
 // The next frame to send, or null. The caller destroys it.
 letter_t *broker_next_letter(broker_t *broker);
 void letter_destroy(letter_t **letter);
+
+// What `status` gets. The caller deletes it.
+struct cJSON *broker_report(broker_t *broker);
 
 // A letter could not be sent: the route's queue is `full`, or else its connection is gone.
 void broker_undelivered(broker_t *broker, slice_t route, bool full);

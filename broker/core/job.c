@@ -7,7 +7,7 @@
 
 static void release_request(peer_t *client, request_t *request) {
     if (--request->users == 0) {
-        client->client.request_bytes -= request->packet->bytes.size;
+        client->client.request_bytes -= request->bytes;
         packet_release(&request->packet);
         free(request);
     }
@@ -17,6 +17,16 @@ static void give_turn(broker_t *broker, client_t *client) {
     if (!client->turn.list) {
         list_append(&broker->turns, &client->turn);
     }
+}
+
+void job_resume(broker_t *broker, peer_t *client) {
+    if (client->client.ready.count > 0 && !mail_is_clogged(client)) {
+        give_turn(broker, &client->client);
+    }
+}
+
+static size_t job_bytes(const item_t *item) {
+    return sizeof(job_t) + item->actions.count * sizeof(step_t);
 }
 
 void job_requeue(broker_t *broker, job_t *job) {
@@ -42,6 +52,8 @@ static void destroy(broker_t *broker, job_t *job) {
     list_remove(&job->node);
     list_remove(&job->of_client);
     table_remove(job->client->client.by_id, TABLE_KEY(job->item->id));
+    broker->jobs--;
+    job->client->client.request_bytes -= job_bytes(job->item);
     release_request(job->client, job->request);
     free(job->history.failure);
     free(job);
@@ -55,6 +67,7 @@ void job_cancel(broker_t *broker, peer_t *client, uint64_t id) {
 }
 
 void job_cancel_all(broker_t *broker, peer_t *client) {
+    broker->counters.abandoned += client->client.jobs.count;
     LIST_EACH (node, &client->client.jobs) {
         destroy(broker, LIST_OWNER(node, job_t, of_client));
     }
@@ -79,6 +92,9 @@ static void answer(broker_t *broker, job_t *job, result_t result) {
 void job_finish(broker_t *broker, job_t *job, result_t result) {
     LIST_EACH (node, &job->followers) {
         job_t *follower = job_at(node);
+        if (mail_is_clogged(follower->client)) {
+            continue; // it goes back to its queue when the leader ends
+        }
         size_t shared = follower->item->actions.count - follower->done;
         for (size_t i = job->item->actions.count - shared; i < job->done; i++) {
             follower->steps[follower->done++] = job->steps[i];
@@ -254,7 +270,9 @@ static status_t admit(broker_t *broker, peer_t *client, request_t *request, cons
     job_cancel(broker, client, item->id);
     TRY(check_credit(broker, &client->client, err));
     TRY(item_check(item, err));
-    job_t *job = memory_new(1, sizeof *job + item->actions.count * sizeof(step_t));
+    job_t *job = memory_new(1, job_bytes(item));
+    broker->jobs++;
+    client->client.request_bytes += job_bytes(item);
     job->client = client;
     job->request = request;
     job->item = item;
@@ -266,7 +284,7 @@ static status_t admit(broker_t *broker, peer_t *client, request_t *request, cons
     walk_cache(broker, job);
     if (item_check_content(item, job->done, err) != OPTFLEET_OK) {
         job_fail(broker, job, err);
-    } else if (job_advance(broker, job)) {
+    } else if (mail_is_clogged(client) || job_advance(broker, job)) {
         list_append(&client->client.ready, &job->node);
         give_turn(broker, &client->client);
     }
@@ -275,8 +293,10 @@ static status_t admit(broker_t *broker, peer_t *client, request_t *request, cons
 
 void job_admit_all(broker_t *broker, peer_t *client, packet_t *packet) {
     request_t *request = memory_new(1, sizeof *request);
-    *request = (request_t){.packet = packet_retain(packet), .users = 1};
-    client->client.request_bytes += packet->bytes.size;
+    *request = (request_t){.packet = packet_retain(packet),
+                           .bytes = packet->bytes.size + arena_bytes(&packet->arena),
+                           .users = 1};
+    client->client.request_bytes += request->bytes;
     broker->counters.items += packet->message.items.count;
     for (size_t i = 0; i < packet->message.items.count; i++) {
         const item_t *item = &packet->message.items.at[i];

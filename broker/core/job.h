@@ -16,6 +16,9 @@ void job_cancel_all(broker_t *broker, peer_t *client);
 // false if it has been answered or now follows another.
 bool job_advance(broker_t *broker, job_t *job);
 
+// Gives a client that has read its replies its turn again.
+void job_resume(broker_t *broker, peer_t *client);
+
 // Takes the job from any worker, and puts it first in its client's queue.
 void job_requeue(broker_t *broker, job_t *job);
 

@@ -13,6 +13,16 @@ void mail_result(broker_t *broker, peer_t *client, const result_t *result);
 void mail_item(broker_t *broker, peer_t *worker, const item_t *item);
 void mail_cancel(broker_t *broker, peer_t *worker, uint64_t ticket);
 
+// A peer's meter counts the bytes of its letters that have not been destroyed, and outlives it.
+void mail_open(peer_t *peer);
+void mail_close(peer_t *peer);
+size_t mail_unread_bytes(const peer_t *peer);
+
+// Such a client's jobs wait, since each answer would add to the pile.
+static inline bool mail_is_clogged(const peer_t *client) {
+    return mail_unread_bytes(client) > WIRE_UNREAD_BYTES;
+}
+
 // Turns all that has gathered into letters.
 void mail_flush(broker_t *broker);
 

@@ -2,6 +2,7 @@
 
 #include "broker/core/job.h"
 #include "broker/core/mail.h"
+#include "broker/core/news.h"
 #include "broker/core/place.h"
 #include "broker/core/roster.h"
 #include "broker/core/supply.h"
@@ -38,6 +39,7 @@ static void drop_route(broker_t *broker, peer_t *peer) {
 }
 
 void peer_forget(broker_t *broker, peer_t *peer) {
+    news_peer(broker, peer, "left");
     drop_route(broker, peer);
     if (peer->role == ROLE_WORKER) {
         retire(broker, peer, WORKER_GONE);
@@ -50,7 +52,7 @@ void peer_forget(broker_t *broker, peer_t *peer) {
     } else {
         table_remove(names_of(broker, peer->role), peer->name);
     }
-    mail_discard(peer);
+    mail_close(peer);
     list_remove(&peer->node);
     table_destroy(&peer->client.by_id);
     free(peer->worker.cancels.at);
@@ -92,6 +94,30 @@ static status_t check_logger(const broker_t *broker, slice_t route, const messag
     return OPTFLEET_OK;
 }
 
+static status_t check_fingerprint(const broker_t *broker, slice_t fingerprint, err_t *err) {
+    if (fingerprint.size > 0 && broker->fingerprint[0] &&
+        !slice_is(fingerprint, broker->fingerprint)) {
+        return err_set(err, OPTFLEET_REFUSED,
+                       "the fleet runs '%s' and this peer '%.*s'; use the same LLVM and --cpu, or "
+                       "another broker",
+                       broker->fingerprint, SLICE_ARGS(fingerprint));
+    }
+    return OPTFLEET_OK;
+}
+
+// Only a worker has a say. A peer from before a restart may be here first, with an older one.
+static void adopt_fingerprint(broker_t *broker, slice_t fingerprint) {
+    text_print(broker->fingerprint, sizeof broker->fingerprint, "%.*s", SLICE_ARGS(fingerprint));
+    LIST_EACH (node, &broker->peers) {
+        peer_t *peer = LIST_OWNER(node, peer_t, node);
+        err_t err;
+        if (check_fingerprint(broker, peer->fingerprint, &err) != OPTFLEET_OK) {
+            mail_refuse(broker, peer->route, &err);
+            peer_forget(broker, peer);
+        }
+    }
+}
+
 static status_t check_hello(const broker_t *broker, slice_t route, const message_t *hello,
                             err_t *err) {
     if (hello->version != PROTOCOL_VERSION) {
@@ -108,13 +134,7 @@ static status_t check_hello(const broker_t *broker, slice_t route, const message
     if (hello->role == ROLE_WORKER && fingerprint.size == 0) {
         return err_set(err, OPTFLEET_BAD_MESSAGE, "a worker's hello needs a 'fingerprint'");
     }
-    if (fingerprint.size > 0 && broker->fingerprint[0] &&
-        !slice_is(fingerprint, broker->fingerprint)) {
-        return err_set(err, OPTFLEET_REFUSED,
-                       "the fleet runs '%s' and this peer '%.*s'; use the same LLVM and --cpu, or "
-                       "another broker",
-                       broker->fingerprint, SLICE_ARGS(fingerprint));
-    }
+    TRY(check_fingerprint(broker, fingerprint, err));
     return hello->role == ROLE_LOGGER ? check_logger(broker, route, hello, err) : OPTFLEET_OK;
 }
 
@@ -145,9 +165,12 @@ static void add_peer(broker_t *broker, slice_t route, const message_t *hello, ui
     peer->route = arena_copy(&peer->arena, route);
     peer->name = arena_copy(&peer->arena, hello->name);
     peer->host = arena_copy(&peer->arena, hello->host);
+    peer->fingerprint = arena_copy(&peer->arena, hello->fingerprint);
     peer->pid = hello->pid;
     peer->supervisor_pid = hello->supervisor_pid;
     peer->heard_ms = broker->now_ms;
+    mail_open(peer);
+    news_peer(broker, peer, "joined");
     list_append(&broker->peers, &peer->node);
     table_put(broker->routes, route, peer, 0);
     if (peer->role == ROLE_LOGGER) {
@@ -157,7 +180,6 @@ static void add_peer(broker_t *broker, slice_t route, const message_t *hello, ui
     }
     table_put(names_of(broker, peer->role), peer->name, peer, 0);
     if (peer->role == ROLE_WORKER) {
-        broker->had_worker = true;
         roster_set_condition(broker, peer, WORKER_READY);
     } else {
         peer->client.by_id = table_new(TABLE_UNLIMITED, NULL);
@@ -185,9 +207,8 @@ void peer_greet(broker_t *broker, slice_t route, const message_t *hello) {
         mail_refuse(broker, route, &err);
         return;
     }
-    if (!broker->fingerprint[0]) {
-        text_print(broker->fingerprint, sizeof broker->fingerprint, "%.*s",
-                   SLICE_ARGS(hello->fingerprint));
+    if (!broker->fingerprint[0] && hello->role == ROLE_WORKER) {
+        adopt_fingerprint(broker, hello->fingerprint);
     }
     add_peer(broker, route, hello, serial);
     message_t welcome = describe_fleet(broker, MESSAGE_WELCOME);
@@ -215,9 +236,22 @@ static void note_stage(broker_t *broker, peer_t *peer, const message_t *ping) {
     }
 }
 
+// It has sent its results first, so the head of its queue is the item that it is running.
+static void drain(broker_t *broker, peer_t *peer) {
+    peer->worker.draining = true;
+    news_peer(broker, peer, "draining");
+    roster_set_condition(broker, peer, peer->worker.condition);
+    place_release_unsent(broker, peer);
+    place_release_sent(broker, peer, 1);
+}
+
 void peer_ping(broker_t *broker, peer_t *peer, const message_t *ping) {
+    peer->resident_bytes = ping->resident_bytes;
     if (peer->role == ROLE_WORKER) {
         note_stage(broker, peer, ping);
+        if (ping->draining && !peer->worker.draining) {
+            drain(broker, peer);
+        }
     }
     message_t pong = describe_fleet(broker, MESSAGE_PONG);
     mail_send(broker, peer->route, &pong);
@@ -265,10 +299,14 @@ void peer_watch(broker_t *broker, peer_t *peer) {
         lose(broker, peer, "the process fell silent");
     } else if (peer->probes == MOST_PROBES && peer->client.jobs.count == 0) {
         peer_forget(broker, peer); // a paused client loses nothing by it, and says hello again
+    } else if (peer->client.ignored && !mail_is_clogged(peer)) {
+        mail_send(broker, peer->route, &(message_t){.type = MESSAGE_WHO});
+        peer_forget(broker, peer);
     } else if (is_overdue(broker, &peer->worker)) {
         expel(broker, peer);
     } else {
         probe(broker, peer);
         place_watch(broker, peer);
+        job_resume(broker, peer);
     }
 }

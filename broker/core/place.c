@@ -3,6 +3,7 @@
 #include "broker/core/chain.h"
 #include "broker/core/directory.h"
 #include "broker/core/job.h"
+#include "broker/core/mail.h"
 #include "broker/core/roster.h"
 #include "broker/core/supply.h"
 
@@ -10,16 +11,28 @@ enum {
     MOVE_WEIGHT = 4, // fetching and parsing a state, in steps
     LOAD_WEIGHT = 8,
     // Jobs are planned this far ahead. The rest wait with their clients, who take turns.
-    PLANNED_SLOTS = 2 * ROSTER_WINDOW,
+    PLANNED_WINDOWS = 2,
+    NARROW_WINDOW = 8,
+    NARROW_MS = 2000,
+    FEW_JOBS = 8,
     // Workers gather results for a few milliseconds. One that is silent for longer has none.
     SETTLED_MS = 20,
     STALL_MS = 250,
     SUSPECT_LOSSES = 2,
 };
 
+static bool is_narrow(const broker_t *broker) {
+    return broker->now_ms < broker->narrow_until_ms;
+}
+
+static size_t window(const broker_t *broker) {
+    return is_narrow(broker) ? NARROW_WINDOW : ROSTER_WINDOW;
+}
+
 static job_t *next_ready(broker_t *broker) {
     for (node_t *turn = list_pop(&broker->turns); turn; turn = list_pop(&broker->turns)) {
-        node_t *node = list_pop(&LIST_OWNER(turn, client_t, turn)->ready);
+        peer_t *client = LIST_OWNER(turn, peer_t, client.turn);
+        node_t *node = mail_is_clogged(client) ? NULL : list_pop(&client->client.ready);
         if (node) {
             list_append(&broker->turns, turn);
             return job_at(node);
@@ -74,7 +87,8 @@ static void place_anywhere(broker_t *broker, job_t *job) {
 
 static bool has_room(const broker_t *broker, size_t more_slots) {
     return broker->lightest.count > 0 &&
-           broker->slots + more_slots < PLANNED_SLOTS * table_count(broker->workers);
+           broker->slots + more_slots <
+               PLANNED_WINDOWS * window(broker) * table_count(broker->workers);
 }
 
 // Jobs with no home go last, to fill the gaps that the others leave.
@@ -127,7 +141,7 @@ static void level(broker_t *broker) {
         worker_t *from = HEAP_OWNER(heap_top(&broker->backlogged), worker_t, by_backlog);
         peer_t *to = roster_lightest(broker);
         job_t *job = job_at(from->planned.last);
-        if (to->worker.slots >= ROSTER_WINDOW || !is_worth_moving(job, to)) {
+        if (to->worker.slots >= window(broker) || !is_worth_moving(job, to)) {
             return;
         }
         move(broker, job, to);
@@ -155,7 +169,7 @@ static bool runs_alone(node_t *node) {
 }
 
 static void feed(broker_t *broker, worker_t *worker) {
-    while (worker->planned.first && worker->slots < ROSTER_WINDOW) {
+    while (worker->planned.first && worker->slots < window(broker)) {
         if (worker->slots > 0 &&
             (runs_alone(worker->planned.first) || runs_alone(worker->sent.first) ||
              runs_alone(worker->fetching.first))) {
@@ -193,6 +207,29 @@ void place_release_unsent(broker_t *broker, peer_t *worker) {
 
 void place_release_sent(broker_t *broker, peer_t *worker, size_t kept) {
     release(broker, &worker->worker.sent, kept);
+}
+
+static void shorten_queue(broker_t *broker, worker_t *worker) {
+    release(broker, &worker->planned, 0);
+    while (worker->slots > NARROW_WINDOW && worker->sent.count > 1) {
+        job_requeue(broker, job_at(worker->sent.last));
+    }
+}
+
+void place_make_way(broker_t *broker, const peer_t *client) {
+    size_t own = client->client.jobs.count;
+    if (own == 0 || own > FEW_JOBS || broker->jobs - own <= FEW_JOBS) {
+        return;
+    }
+    if (!is_narrow(broker)) {
+        LIST_EACH (node, &broker->peers) {
+            peer_t *peer = LIST_OWNER(node, peer_t, node);
+            if (peer->role == ROLE_WORKER && peer->worker.condition == WORKER_READY) {
+                shorten_queue(broker, &peer->worker);
+            }
+        }
+    }
+    broker->narrow_until_ms = broker->now_ms + NARROW_MS;
 }
 
 void place_watch(broker_t *broker, peer_t *worker) {

@@ -7,6 +7,11 @@
 // Takes ready jobs from each client in turn, evens out the loads, and fills the workers' windows.
 void place_jobs(broker_t *broker);
 
+// Called after a client's request. Clients take turns, but a turn is of little use behind the deep
+// queues that suit a big batch. So while a client with few jobs shares the fleet with such a batch,
+// the queues are kept short.
+void place_make_way(broker_t *broker, const peer_t *client);
+
 // A worker's timer: frees the jobs that wait behind a slow one.
 void place_watch(broker_t *broker, peer_t *worker);
 

@@ -95,6 +95,9 @@ job_t *roster_redeem(broker_t *broker, const peer_t *worker, uint64_t ticket) {
 }
 
 void roster_set_condition(broker_t *broker, peer_t *worker, condition_t condition) {
+    if (condition == WORKER_READY && worker->worker.draining) {
+        condition = WORKER_STALLED;
+    }
     worker->worker.condition = condition;
     if (condition == WORKER_READY || condition == WORKER_STALLED) {
         table_put(broker->workers, TABLE_KEY(worker->serial), worker, 0);

@@ -21,17 +21,22 @@ typedef struct {
     list_t ready;
     node_t turn; // in broker.turns
     size_t request_bytes;
+    bool ignored;       // it went on asking without reading, and must start over once it has read
+    uint64_t rows_sent; // the log, as far as it has passed through here
+    uint64_t rows_saved;
+    int64_t rows_moved_ms; // of the last acknowledgement, or of the first row since all were saved
 } client_t;
 
 typedef enum {
     WORKER_READY,
-    WORKER_STALLED,  // long in one item: takes no more, but still hands out its states
+    WORKER_STALLED,  // long in one item, or draining: takes no more, but hands out its states
     WORKER_EXPELLED, // far past its own limit: out of the fleet until it moves on
     WORKER_GONE,     // disconnected: its jobs wait a moment for a successor to say why
 } condition_t;
 
 typedef struct {
     condition_t condition;
+    bool draining;
     list_t planned;
     list_t fetching;
     list_t sent;    // in the order that it runs them
@@ -63,6 +68,9 @@ typedef struct {
     slice_t route; // absent once the connection is gone
     slice_t name;
     slice_t host;
+    slice_t fingerprint;
+    struct meter *meter; // of its unread letters
+    uint64_t resident_bytes;
     uint64_t pid;
     uint64_t supervisor_pid;
     int64_t heard_ms;
@@ -76,6 +84,7 @@ typedef struct {
 // A request frame, which counts against its client's credit until its last job ends.
 typedef struct {
     packet_t *packet;
+    size_t bytes;
     size_t users;
 } request_t;
 
@@ -130,7 +139,20 @@ typedef struct {
     uint64_t refusals;
     uint64_t logs_relayed;
     uint64_t logs_dropped;
+    uint64_t rows_saved;
+    uint64_t failures;
+    uint64_t abandoned;
 } counters_t;
+
+enum { RECENT_FAILURES = 16 };
+
+typedef struct {
+    int64_t at_ms;
+    char host[64];
+    uint64_t pid;
+    char action[128];
+    char message[256];
+} failure_t;
 
 struct broker {
     broker_options_t options;
@@ -138,7 +160,6 @@ struct broker {
     int64_t outside_ms;
     int64_t tick_at_ms;
     char fingerprint[WIRE_MAX_NAME_BYTES + 1];
-    bool had_worker;
     uint64_t last_serial; // of peers and tickets
 
     list_t peers;
@@ -163,11 +184,14 @@ struct broker {
     list_t to_feed;    // workers that may have room for a planned job
     list_t to_relieve; // workers whose queue is known exactly just now
     size_t slots;      // of all jobs that have a worker
+    size_t jobs;
+    int64_t narrow_until_ms; // see place_make_way()
 
     list_t with_mail;
     list_t letters;
     buffer_t key;
     counters_t counters;
+    failure_t failures[RECENT_FAILURES]; // a ring, indexed by their count
 };
 
 static inline job_t *job_at(node_t *node) {

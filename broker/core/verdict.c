@@ -4,6 +4,7 @@
 #include "broker/core/directory.h"
 #include "broker/core/item.h"
 #include "broker/core/job.h"
+#include "broker/core/news.h"
 #include "broker/core/place.h"
 #include "broker/core/roster.h"
 
@@ -60,6 +61,7 @@ static void on_steps(broker_t *broker, const peer_t *worker, job_t *job, const r
         death_t fact = {
             .cause = CAUSE_CRASH, .state = *chain_last(job), .message = result->message};
         cache_add_failure(&broker->cache, &fact, item->actions.at[job->done], item, broker->now_ms);
+        news_failure(broker, worker, item->actions.at[job->done], result->message);
         job_stop_at(job, job->done, result->message);
         job->computed++;
     }
@@ -204,6 +206,11 @@ static void on_culprit(broker_t *broker, job_t *job, const death_t *death) {
 void verdict_on_death(broker_t *broker, peer_t *worker, const death_t *death) {
     broker->counters.deaths++;
     job_t *culprit = roster_redeem(broker, worker, death->id);
+    slice_t action = {0};
+    if (culprit && died_in_action(culprit, death)) {
+        action = culprit->item->actions.at[culprit->done + death->index];
+    }
+    news_failure(broker, worker, action, death->message);
     if (death->id) {
         place_release_sent(broker, worker, 0);
     }

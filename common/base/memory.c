@@ -74,6 +74,14 @@ slice_t arena_copy(arena_t *arena, slice_t slice) {
     return (slice_t){copy, slice.size};
 }
 
+size_t arena_bytes(const arena_t *arena) {
+    size_t bytes = 0;
+    for (const struct arena_block *block = arena->blocks; block; block = block->next) {
+        bytes += sizeof *block + block->capacity;
+    }
+    return bytes;
+}
+
 void arena_release(arena_t *arena) {
     while (arena->blocks) {
         struct arena_block *next = arena->blocks->next;

@@ -42,6 +42,7 @@ typedef struct {
 void *arena_new(arena_t *arena, size_t count, size_t element_bytes)
     __attribute__((returns_nonnull));
 slice_t arena_copy(arena_t *arena, slice_t slice);
+size_t arena_bytes(const arena_t *arena);
 void arena_release(arena_t *arena);
 
 #endif

@@ -12,6 +12,7 @@ typedef struct {
     arena_t *arena;
     slice_t key; // of the field being read
     err_t *err;
+    size_t spent_bytes;
 } reader_t;
 
 static status_t unpack(reader_t *reader, const type_t *type, const msgpack_object *from, void *to);
@@ -26,6 +27,17 @@ static status_t check_most(const reader_t *reader, const type_t *type, uint64_t 
         return err_set(reader->err, OPTFLEET_BAD_MESSAGE,
                        "'%.*s' is limited to %" PRIu64 ", and has %" PRIu64,
                        SLICE_ARGS(reader->key), type->most, amount);
+    }
+    return OPTFLEET_OK;
+}
+
+// One byte on the wire can stand for a struct of hundreds, and a key can be repeated.
+static status_t spend(reader_t *reader, size_t bytes) {
+    reader->spent_bytes += bytes;
+    if (reader->spent_bytes > WIRE_MAX_DECODED_BYTES) {
+        return err_set(reader->err, OPTFLEET_BAD_MESSAGE,
+                       "a frame may take at most %zu MiB to decode; send fewer values at once",
+                       WIRE_MAX_DECODED_BYTES / MIB);
     }
     return OPTFLEET_OK;
 }
@@ -76,6 +88,20 @@ static const char *json_text(const reader_t *reader, const msgpack_object *from)
     char *text = (char *)arena_copy(reader->arena, slice_from(from)).data;
     text_make_utf8(text);
     return text;
+}
+
+static size_t json_bytes(const msgpack_object *from) {
+    size_t bytes = 2 * sizeof(cJSON);
+    if (from->type == MSGPACK_OBJECT_STR) {
+        bytes += 2 * (size_t)from->via.str.size;
+    }
+    for (size_t i = 0; from->type == MSGPACK_OBJECT_ARRAY && i < from->via.array.size; i++) {
+        bytes += json_bytes(&from->via.array.ptr[i]);
+    }
+    for (size_t i = 0; from->type == MSGPACK_OBJECT_MAP && i < from->via.map.size; i++) {
+        bytes += json_bytes(&from->via.map.ptr[i].key) + json_bytes(&from->via.map.ptr[i].val);
+    }
+    return bytes;
 }
 
 static cJSON *unpack_json(const reader_t *reader, const msgpack_object *from) {
@@ -152,6 +178,7 @@ static status_t unpack_array(reader_t *reader, const type_t *type, const msgpack
     TRY(check_most(reader, type, from->via.array.size));
     slice_t key = reader->key;
     size_t bytes = type->element->bytes;
+    TRY(spend(reader, from->via.array.size * bytes));
     array->count = from->via.array.size;
     array->at = arena_new(reader->arena, array->count, bytes);
     for (size_t i = 0; i < array->count; i++) {
@@ -209,6 +236,7 @@ static status_t unpack(reader_t *reader, const type_t *type, const msgpack_objec
         *(int *)to = find_name(type->names, slice_from(from));
         return OPTFLEET_OK;
     case TYPE_JSON:
+        TRY(spend(reader, json_bytes(from)));
         cJSON_Delete(*(cJSON **)to); // the key may be repeated
         *(cJSON **)to = unpack_json(reader, from);
         return OPTFLEET_OK;

@@ -24,7 +24,9 @@ enum {
 
 #define WIRE_MAX_FRAME_BYTES (256 * MIB)
 #define WIRE_MAX_PAYLOAD_BYTES (192 * MIB) // a program's sources, or one result's observations
-#define WIRE_CREDIT_BYTES (512 * MIB)      // of unanswered requests, for one client
+#define WIRE_MAX_DECODED_BYTES (64 * MIB)  // what decoding adds to one frame
+#define WIRE_CREDIT_BYTES (512 * MIB)      // of unanswered requests once decoded, for one client
+#define WIRE_UNREAD_BYTES (64 * MIB)       // with more waiting for a client, its work pauses
 
 #define ARRAY_OF(type)                                                                             \
     struct {                                                                                       \
@@ -175,6 +177,8 @@ typedef struct {
 
     uint64_t stage;
     uint64_t limit_ms;
+    uint64_t resident_bytes;
+    bool draining;
 
     ARRAY_OF(item_t) items;
     ARRAY_OF(result_t) results;
