@@ -94,7 +94,7 @@ static status_t take_actions(eval_t *eval, const optfleet_result_t **result, err
 
 static status_t run(eval_t *eval, err_t *err) {
     for (size_t i = 0; i < eval->spaces.count; i++) {
-        TRY(space_find(slice_of(eval->spaces.words[i]), &(space_t){0}, err));
+        TRY(query_parse(slice_of(eval->spaces.words[i]), &(query_t){0}, err));
     }
     if (eval->output) {
         TRY(file_check_writable(eval->output, err));

@@ -40,10 +40,9 @@ optfleet_kind_t optfleet_space_kind(size_t index) {
 }
 
 size_t optfleet_space_length(size_t index) {
-    return index < SPACE_COUNT ? SPACES[index].length : 0;
+    return index < SPACE_COUNT ? SPACES[space_source((space_t)index)].length : 0;
 }
 
 const char *optfleet_reward_name(size_t index) {
-    const reward_t *reward = reward_at(index);
-    return reward ? reward->name : NULL;
+    return reward_name_at(index);
 }

@@ -98,15 +98,15 @@ void cache_add_failure(cache_t *cache, const death_t *death, slice_t action, con
         death->message);
 }
 
-const value_t *cache_value(cache_t *cache, const digest_t *state, space_t space) {
-    return table_get(cache->table, state_key(cache, KIND_VALUE, state, TABLE_KEY(space)));
+const value_t *cache_value(cache_t *cache, const digest_t *state, query_t query) {
+    return table_get(cache->table, state_key(cache, KIND_VALUE, state, TABLE_KEY(query)));
 }
 
-void cache_add_value(cache_t *cache, const digest_t *state, space_t space, const value_t *value) {
-    if (SPACES[space].uncacheable || cache_value(cache, state, space)) {
+void cache_add_value(cache_t *cache, const digest_t *state, query_t query, const value_t *value) {
+    if (SPACES[query.space].uncacheable || cache_value(cache, state, query)) {
         return;
     }
-    value_t *kept = add(cache, state_key(cache, KIND_VALUE, state, TABLE_KEY(space)), value,
+    value_t *kept = add(cache, state_key(cache, KIND_VALUE, state, TABLE_KEY(query)), value,
                         sizeof *value, value->data);
     if (kept) {
         kept->data.data = (const char *)(kept + 1);

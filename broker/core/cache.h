@@ -30,8 +30,8 @@ const char *cache_failure(cache_t *cache, const digest_t *state, slice_t action,
 void cache_add_failure(cache_t *cache, const death_t *death, slice_t action, const item_t *item,
                        int64_t now_ms);
 
-const value_t *cache_value(cache_t *cache, const digest_t *state, space_t space);
-void cache_add_value(cache_t *cache, const digest_t *state, space_t space, const value_t *value);
+const value_t *cache_value(cache_t *cache, const digest_t *state, query_t query);
+void cache_add_value(cache_t *cache, const digest_t *state, query_t query, const value_t *value);
 
 // A load is known by the ids of the item's sources.
 const result_t *cache_load(cache_t *cache, const item_t *item);

@@ -36,13 +36,7 @@ static status_t check_path(const item_t *item, err_t *err) {
 
 static status_t check_spaces(const item_t *item, err_t *err) {
     for (size_t i = 0; i < item->observe.count; i++) {
-        space_t space = SPACE_COUNT;
-        TRY(space_find(item->observe.at[i], &space, err));
-        if (SPACES[space].baseline) {
-            return err_set(err, OPTFLEET_BAD_ARGUMENT,
-                           "%s is a baseline: take the action '%s' from the starting state instead",
-                           SPACES[space].name, SPACES[space].baseline);
-        }
+        TRY(query_parse_wire(item->observe.at[i], &(query_t){0}, err));
     }
     return OPTFLEET_OK;
 }
@@ -92,15 +86,15 @@ bool item_has_sources(const item_t *item) {
     return item->sources.count > 0;
 }
 
-space_t item_space(const item_t *item, size_t index) {
-    space_t space = SPACE_COUNT;
-    INVARIANT(space_find(item->observe.at[index], &space, NULL) == OPTFLEET_OK);
-    return space;
+query_t item_query(const item_t *item, size_t index) {
+    query_t query;
+    INVARIANT(query_parse(item->observe.at[index], &query, NULL) == OPTFLEET_OK);
+    return query;
 }
 
 bool item_is_shareable(const item_t *item) {
     for (size_t i = 0; i < item->observe.count; i++) {
-        if (SPACES[item_space(item, i)].uncacheable) {
+        if (SPACES[item_query(item, i).space].uncacheable) {
             return false;
         }
     }

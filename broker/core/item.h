@@ -15,7 +15,7 @@ status_t item_check_content(const item_t *item, size_t first_action, err_t *err)
 // Whether there are sources, and each has its data.
 bool item_has_sources(const item_t *item);
 
-space_t item_space(const item_t *item, size_t index);
+query_t item_query(const item_t *item, size_t index);
 
 // Whether one answer can serve two such items.
 bool item_is_shareable(const item_t *item);

@@ -187,13 +187,13 @@ bool job_known_values(broker_t *broker, const job_t *job, value_t values[WIRE_MA
     bool all = true;
     size_t bytes = 0;
     for (size_t i = 0; i < job->item->observe.count; i++) {
-        space_t space = item_space(job->item, i);
-        if (space == SPACE_INSTRUCTIONS && job->done > 0) {
+        query_t query = item_query(job->item, i);
+        if (query.space == SPACE_INSTRUCTIONS && job->done > 0) {
             int64_t count = (int64_t)job->steps[job->done - 1].instructions;
             values[i] = (value_t){.kind = VALUE_INTEGER, .integer = count};
             continue;
         }
-        const value_t *known = cache_value(&broker->cache, chain_last(job), space);
+        const value_t *known = cache_value(&broker->cache, chain_last(job), query);
         bytes += known ? known->data.size : 0;
         bool usable = known && bytes <= WIRE_MAX_PAYLOAD_BYTES;
         values[i] = usable ? *known : (value_t){0};

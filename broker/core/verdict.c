@@ -66,7 +66,7 @@ static void on_steps(broker_t *broker, const peer_t *worker, job_t *job, const r
         job->computed++;
     }
     for (size_t i = 0; i < item->observe.count; i++) {
-        cache_add_value(&broker->cache, chain_last(job), item_space(item, i),
+        cache_add_value(&broker->cache, chain_last(job), item_query(item, i),
                         &result->values.at[i]);
     }
     job->computed += result->steps.count;

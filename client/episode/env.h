@@ -6,17 +6,26 @@
 #include "client/episode/rules.h"
 #include "client/episode/trail.h"
 
+// What a reward that takes code generation adds to a request. price.c has the logic.
+typedef struct {
+    bool asked;      // the item's last space is the cost
+    call_t before;   // asks for the cost of the present state, if that is not known
+    err_t *refusal;  // why the request's last state has no cost
+    err_t *failure;  // of `before`
+} price_t;
+
 // One request, from its send until the next.
 typedef struct {
     bool busy;
     call_t call;
     uint64_t arrival;
     optfleet_program_t *reset_to; // null for a step
-    spaces_t facts;               // that the result needs
+    queries_t facts;              // that the result needs
     bool unlogged;
     bool observes; // the first of `spaces` is the environment's own
     ARRAY_OF(action_t *) actions;
-    ARRAY_OF(space_t) spaces;
+    queries_t spaces;
+    price_t price;
 
     packet_t *packet;
     const result_t *answer;
@@ -46,8 +55,8 @@ static inline step_t env_current(const optfleet_env_t *env) {
 }
 
 // Whether a space's value comes from a worker, and not from the program or the step itself.
-static inline bool env_asks_for(space_t space) {
-    return !SPACES[space].baseline && space != SPACE_IR_SHA1 && space != SPACE_INSTRUCTIONS;
+static inline bool env_asks_for(query_t query) {
+    return !query.baseline && query.space != SPACE_IR_SHA1 && query.space != SPACE_INSTRUCTIONS;
 }
 
 // Begins an episode at the end of `trail`.

@@ -1,5 +1,5 @@
 // Waiting for an environment's answer, and applying it: the new state, the reward and the log rows.
-#include "client/episode/env.h"
+#include "client/episode/price.h"
 
 #include <math.h>
 
@@ -14,6 +14,7 @@ static optfleet_program_t *program_of(const optfleet_env_t *env) {
 uint64_t optfleet_env_arrival(const optfleet_env_t *env) {
     const exchange_t *exchange = &env->exchange;
     bool arrived = exchange->busy && !call_is_pending(&exchange->call) &&
+                   !call_is_pending(&exchange->price.before) &&
                    program_is_settled(program_of(env), exchange->facts);
     return arrived ? exchange->arrival : 0;
 }
@@ -57,7 +58,7 @@ static void log_row(optfleet_env_t *env, const action_t *action, row_t row) {
             .benchmark = env->program->source->name,
             .start = env->program->start,
             .instructions = env->program->instructions,
-            .reward_space = slice_of(env->rules->reward ? env->rules->reward->name : NULL),
+            .reward_space = slice_of(env->rules->rewards ? env->rules->reward.name : NULL),
             .parent = env->place.episode,
             .first_step = env->place.steps,
         };
@@ -70,8 +71,9 @@ static void log_row(optfleet_env_t *env, const action_t *action, row_t row) {
     journal_add(&env->fleet->journal, &env->declaration, &row);
 }
 
-// Applies action `index`: one that passed, the one that failed, or the terminal one.
-static row_t take(optfleet_env_t *env, size_t index, double divisor) {
+// Applies action `index`: one that passed, the one that failed, or the terminal one. `cost` is that
+// of the state which it leaves.
+static row_t take(optfleet_env_t *env, size_t index, double reward, int64_t cost) {
     const rules_t *rules = env->rules;
     const exchange_t *exchange = &env->exchange;
     const result_t *answer = exchange->answer;
@@ -82,14 +84,14 @@ static row_t take(optfleet_env_t *env, size_t index, double divisor) {
         .state = from.state,
         .next_state = to.state,
         .instructions = to.instructions,
-        .reward = ((double)from.instructions - (double)to.instructions) / divisor,
+        .reward = reward,
         .terminated = !passed,
         .truncated = rules->max_episode_steps && env->place.steps + 1 >= rules->max_episode_steps,
     };
     if (!passed && answer->outcome != OPTFLEET_PASS) {
         row.outcome = answer->outcome;
         row.message = answer->message;
-        row.reward = rules->failure_reward;
+        row.reward = rules->failure_reward + (isnan(reward) ? 0 : reward);
         row.terminated = !rules->continue_on_failure;
     }
     if (env->fleet->logging && !exchange->unlogged) {
@@ -98,6 +100,7 @@ static row_t take(optfleet_env_t *env, size_t index, double divisor) {
     env->place.steps++;
     if (passed) {
         trail_push(&env->trail, exchange->actions.at[index], &from.state, to, env->place);
+        env->trail->cost = cost;
     }
     return row;
 }
@@ -107,10 +110,17 @@ static void take_all(optfleet_env_t *env) {
     optfleet_result_t *result = &exchange->result;
     const result_t *answer = exchange->answer;
     // Without a reward space, rows have no reward and results have 0.
-    double divisor = env->rules->reward ? reward_divisor(env->rules->reward, env->program) : NAN;
+    double divisor = env->rules->rewards ? reward_divisor(&env->rules->reward, env->program) : NAN;
     step_t from = env_current(env);
+    int64_t first_cost = price_now(env);
+    int64_t cost = first_cost;
     for (size_t i = 0; i < exchange->actions.count && i <= answer->steps.count; i++) {
-        row_t row = take(env, i, divisor);
+        // A size is known only at the end, so the last row has the reward of the whole sequence.
+        bool last = i + 1 == exchange->actions.count || i == answer->steps.count;
+        int64_t next_cost = price_after(env, i, cost);
+        bool rewarded = last || !exchange->price.asked;
+        row_t row = take(env, i, rewarded ? (double)(cost - next_cost) / divisor : NAN, next_cost);
+        cost = rewarded ? next_cost : cost;
         result->terminated = row.terminated;
         result->truncated = row.truncated;
     }
@@ -118,8 +128,8 @@ static void take_all(optfleet_env_t *env) {
     result->had_no_effect = digest_equal(&from.state, &to.state);
     result->passed = answer->steps.count;
     result->outcome = answer->outcome;
-    if (env->rules->reward) {
-        result->reward = ((double)from.instructions - (double)to.instructions) / divisor;
+    if (env->rules->rewards) {
+        result->reward = (double)(first_cost - cost) / divisor;
     }
     if (answer->outcome != OPTFLEET_PASS) {
         result->reward += env->rules->failure_reward;
@@ -133,17 +143,17 @@ static status_t read_values(optfleet_env_t *env, err_t *err) {
     size_t passed = answer->steps.count;
     step_t last = passed ? answer->steps.at[passed - 1] : env_current(env);
     for (size_t i = 0, sent = 0; i < exchange->spaces.count; i++) {
-        space_t space = exchange->spaces.at[i];
+        query_t query = exchange->spaces.at[i];
         optfleet_value_t *value = &exchange->values[i];
-        if (env_asks_for(space)) {
-            TRY(value_read(space, &answer->values.at[sent++], value, err));
-        } else if (space == SPACE_INSTRUCTIONS) {
+        if (env_asks_for(query)) {
+            TRY(value_read(query.space, &answer->values.at[sent++], value, err));
+        } else if (query.baseline) {
+            *value = *program_fact(env->program, query);
+        } else if (query.space == SPACE_INSTRUCTIONS) {
             *value = (optfleet_value_t){OPTFLEET_INTEGER, (int64_t)last.instructions};
-        } else if (space == SPACE_IR_SHA1) {
+        } else {
             exchange->id = digest_hex(&last.state);
             *value = (optfleet_value_t){OPTFLEET_TEXT, 0, exchange->id.text, DIGEST_HEX_SIZE - 1};
-        } else {
-            *value = *program_fact(env->program, space);
         }
     }
     if (exchange->observes) {
@@ -157,8 +167,11 @@ static status_t read_values(optfleet_env_t *env, err_t *err) {
 status_t env_check_answer(const optfleet_env_t *env, err_t *err) {
     const exchange_t *exchange = &env->exchange;
     TRY(program_check(program_of(env), exchange->facts, err));
-    return exchange->reset_to ? OPTFLEET_OK
-                              : value_check_result(&exchange->call.item, exchange->answer, err);
+    if (exchange->reset_to) {
+        return OPTFLEET_OK;
+    }
+    TRY(value_check_result(&exchange->call.item, exchange->answer, err));
+    return price_check(env, err);
 }
 
 static status_t apply(optfleet_env_t *env, err_t *err) {
@@ -172,6 +185,7 @@ static status_t apply(optfleet_env_t *env, err_t *err) {
         }
         return OPTFLEET_OK;
     }
+    price_settle(env);
     TRY(read_values(env, err));
     take_all(env);
     if (env->fleet->logging) {

@@ -1,37 +1,80 @@
 #include "client/episode/reward.h"
 
-static const reward_t REWARDS[] = {
+typedef struct {
+    const char *name;
+    space_t cost;
+    divisor_t divisor;
+    baseline_t baseline;
+} formula_t;
+
+static const formula_t FORMULAS[] = {
     {"IrInstructionCount", SPACE_INSTRUCTIONS, DIVISOR_ONE},
     {"IrInstructionCountNorm", SPACE_INSTRUCTIONS, DIVISOR_INITIAL},
-    {"IrInstructionCountO3", SPACE_INSTRUCTIONS, DIVISOR_GAIN, SPACE_INSTRUCTIONS_O3},
-    {"IrInstructionCountOz", SPACE_INSTRUCTIONS, DIVISOR_GAIN, SPACE_INSTRUCTIONS_OZ},
+    {"IrInstructionCountO3", SPACE_INSTRUCTIONS, DIVISOR_GAIN, BASELINE_O3},
+    {"IrInstructionCountOz", SPACE_INSTRUCTIONS, DIVISOR_GAIN, BASELINE_OZ},
+    {"ObjectTextSizeBytes", SPACE_OBJECT_TEXT, DIVISOR_ONE},
+    {"ObjectTextSizeNorm", SPACE_OBJECT_TEXT, DIVISOR_INITIAL},
+    {"ObjectTextSizeO3", SPACE_OBJECT_TEXT, DIVISOR_GAIN, BASELINE_O3},
+    {"ObjectTextSizeOz", SPACE_OBJECT_TEXT, DIVISOR_GAIN, BASELINE_OZ},
+    {"TextSizeBytes", SPACE_TEXT, DIVISOR_ONE},
+    {"TextSizeNorm", SPACE_TEXT, DIVISOR_INITIAL},
+    {"TextSizeO3", SPACE_TEXT, DIVISOR_GAIN, BASELINE_O3},
+    {"TextSizeOz", SPACE_TEXT, DIVISOR_GAIN, BASELINE_OZ},
+    {"ObjectCodeSizeBytes", SPACE_OBJECT_CODE, DIVISOR_ONE},
+    {"ObjectReadOnlySizeBytes", SPACE_OBJECT_READ_ONLY, DIVISOR_ONE},
+    {"ObjectDataSizeBytes", SPACE_OBJECT_DATA, DIVISOR_ONE},
 };
 
-const reward_t *reward_at(size_t index) {
-    return index < COUNT_OF(REWARDS) ? &REWARDS[index] : NULL;
+const char *reward_name_at(size_t index) {
+    return index < COUNT_OF(FORMULAS) ? FORMULAS[index].name : NULL;
 }
 
-status_t reward_find(const char *name, const reward_t **reward, err_t *err) {
-    for (size_t i = 0; i < COUNT_OF(REWARDS); i++) {
-        if (strcmp(name, REWARDS[i].name) == 0) {
-            *reward = &REWARDS[i];
-            return OPTFLEET_OK;
+static status_t resolve(const formula_t *formula, const char *name, reward_t *reward, err_t *err) {
+    *reward = (reward_t){.cost = query_of(formula->cost), .divisor = formula->divisor};
+    TRY(query_set_parameters(&reward->cost, slice_of(name), err));
+    reward->baseline = reward->cost;
+    reward->baseline.baseline = formula->baseline ? formula->baseline : BASELINE_OZ;
+    query_name_t room;
+    const char *cost_name = query_name(reward->cost, &room).data;
+    text_print(reward->cost_name, sizeof reward->cost_name, "%s", cost_name);
+    text_print(reward->name, sizeof reward->name, "%s%s", formula->name,
+               cost_name + strcspn(cost_name, "?"));
+    return OPTFLEET_OK;
+}
+
+static status_t refuse(const char *what, const char *name, bool only_costs, err_t *err) {
+    buffer_t known = {0};
+    for (size_t i = 0; i < COUNT_OF(FORMULAS); i++) {
+        if (!only_costs || FORMULAS[i].divisor == DIVISOR_ONE) {
+            buffer_append_text(&known, i ? ", " : "");
+            buffer_append_text(&known, FORMULAS[i].name);
         }
     }
-    buffer_t known = {0};
-    for (size_t i = 0; i < COUNT_OF(REWARDS); i++) {
-        buffer_append_text(&known, i ? ", " : "");
-        buffer_append_text(&known, REWARDS[i].name);
-    }
-    err_format(err, OPTFLEET_BAD_ARGUMENT, "unknown reward space '%.80s'; the spaces are %s", name,
+    err_format(err, OPTFLEET_BAD_ARGUMENT, "unknown %s '%.80s'; the spaces are %s", what, name,
                known.data);
     buffer_release(&known);
     return OPTFLEET_BAD_ARGUMENT;
 }
 
-spaces_t reward_facts(const reward_t *reward) {
-    return SPACES_OF(reward->cost) |
-           (reward->divisor == DIVISOR_GAIN ? SPACES_OF(reward->baseline) : 0);
+status_t reward_parse(const char *name, reward_t *reward, err_t *err) {
+    for (size_t i = 0; i < COUNT_OF(FORMULAS); i++) {
+        if (slice_is(query_stem(slice_of(name)), FORMULAS[i].name)) {
+            return resolve(&FORMULAS[i], name, reward, err);
+        }
+    }
+    return refuse("reward space", name, false, err);
+}
+
+status_t reward_for_objective(const char *objective, reward_t *reward, err_t *err) {
+    const formula_t *found = NULL;
+    for (size_t i = 0; i < COUNT_OF(FORMULAS); i++) {
+        if (slice_is(query_stem(slice_of(objective)), SPACES[FORMULAS[i].cost].name) &&
+            (!found || FORMULAS[i].baseline == BASELINE_OZ)) {
+            found = &FORMULAS[i];
+        }
+    }
+    return found ? resolve(found, objective, reward, err)
+                 : refuse("objective", objective, true, err);
 }
 
 double reward_divisor(const reward_t *reward, const optfleet_program_t *program) {

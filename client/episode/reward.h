@@ -11,22 +11,23 @@ typedef enum {
 } divisor_t;
 
 typedef struct {
-    const char *name;
-    space_t cost;
+    char name[QUERY_NAME_SIZE]; // with any parameters that are not the default ones
+    char cost_name[QUERY_NAME_SIZE];
+    query_t cost;
     divisor_t divisor;
-    space_t baseline;
+    query_t baseline; // default<Oz>, unless the divisor has another
 } reward_t;
 
 // Null past the last.
-const reward_t *reward_at(size_t index);
+const char *reward_name_at(size_t index);
 
-// The error lists the spaces that there are.
-status_t reward_find(const char *name, const reward_t **reward, err_t *err);
+// A name takes the parameters of its cost's space. The error lists the rewards that there are.
+status_t reward_parse(const char *name, reward_t *reward, err_t *err);
 
-// The facts that reward_divisor() reads.
-spaces_t reward_facts(const reward_t *reward);
+// The reward for lowering the observation `objective`: the one relative to default<Oz>, if any.
+status_t reward_for_objective(const char *objective, reward_t *reward, err_t *err);
 
-// At least 1.
+// At least 1. Reads the facts `cost` and, for DIVISOR_GAIN, `baseline`.
 double reward_divisor(const reward_t *reward, const optfleet_program_t *program);
 
 #endif

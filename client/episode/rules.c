@@ -8,14 +8,20 @@
 enum { MOST_ACTIONS = 1 << 20 };
 
 static status_t find_spaces(rules_t *rules, const optfleet_env_options_t *options, err_t *err) {
+    queries_t *facts = &rules->facts;
+    facts->at = rules->fact_room;
     if (options->observation) {
-        TRY(space_find(slice_of(options->observation), &rules->observation, err));
+        TRY(query_parse(slice_of(options->observation), &rules->observation, err));
         rules->observes = true;
-        rules->facts |= SPACES_OF(rules->observation);
+        facts->at[facts->count++] = rules->observation;
     }
     if (options->reward) {
-        TRY(reward_find(options->reward, &rules->reward, err));
-        rules->facts |= reward_facts(rules->reward);
+        TRY(reward_parse(options->reward, &rules->reward, err));
+        rules->rewards = true;
+        facts->at[facts->count++] = rules->reward.cost;
+        if (rules->reward.divisor == DIVISOR_GAIN) {
+            facts->at[facts->count++] = rules->reward.baseline;
+        }
     }
     return OPTFLEET_OK;
 }

@@ -8,9 +8,11 @@
 typedef struct {
     size_t references;
     bool observes;
-    space_t observation;
-    const reward_t *reward; // may be null
-    spaces_t facts;         // that a reset needs
+    query_t observation;
+    bool rewards;
+    reward_t reward;
+    queries_t facts; // that a reset needs
+    query_t fact_room[3];
     action_t **actions;
     size_t action_count;
     table_t *by_name;

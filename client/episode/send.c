@@ -1,6 +1,12 @@
 // Starting and cancelling an environment's request.
 #include "client/episode/env.h"
+#include "client/episode/price.h"
 #include "client/sized.h"
+
+enum {
+    OWN_SPACES = 2, // the environment's observation, and its reward's cost
+    MOST_SPACES = WIRE_MAX_SPACES - OWN_SPACES,
+};
 
 // A reset has no steps, and a request that needs no worker has only a terminal action.
 static const result_t EMPTY_ANSWER = {0};
@@ -8,6 +14,7 @@ static const result_t EMPTY_ANSWER = {0};
 void exchange_end(optfleet_env_t *env) {
     exchange_t *exchange = &env->exchange;
     calls_cancel(&env->fleet->calls, &exchange->call);
+    calls_cancel(&env->fleet->calls, &exchange->price.before);
     for (size_t i = 0; i < exchange->actions.count; i++) {
         action_release(&exchange->actions.at[i]);
     }
@@ -43,13 +50,14 @@ static status_t begin(optfleet_env_t *env, size_t actions, size_t spaces, err_t 
     }
     exchange_clear(exchange);
     size_t bytes = actions * (sizeof(action_t *) + sizeof(slice_t)) +
-                   spaces * (sizeof(optfleet_value_t) + sizeof(slice_t) + sizeof(space_t));
+                   spaces * (sizeof(optfleet_value_t) + sizeof(slice_t) + 2 * sizeof(query_t));
     char *at = exchange->block = memory_grow(exchange->block, &exchange->block_bytes, bytes + 1, 1);
     exchange->actions.at = carve(&at, actions, sizeof(action_t *));
     exchange->call.item.actions.at = carve(&at, actions, sizeof(slice_t));
     exchange->values = carve(&at, spaces, sizeof(optfleet_value_t));
     exchange->call.item.observe.at = carve(&at, spaces, sizeof(slice_t));
-    exchange->spaces.at = carve(&at, spaces, sizeof(space_t));
+    exchange->spaces.at = carve(&at, spaces, sizeof(query_t));
+    exchange->facts.at = carve(&at, spaces, sizeof(query_t));
     exchange->answer = &EMPTY_ANSWER;
     exchange->arrival = ++env->fleet->arrivals;
     return OPTFLEET_OK;
@@ -80,6 +88,9 @@ static status_t extend(call_t *call, item_t *item, arena_t *arena, err_t *err) {
 static void finish(call_t *call, const result_t *result, packet_t *packet) {
     optfleet_env_t *env = LIST_OWNER(call, optfleet_env_t, exchange.call);
     exchange_t *exchange = &env->exchange;
+    if (price_falls_back(env, result)) {
+        return;
+    }
     exchange->arrival = ++env->fleet->arrivals;
     if (packet) {
         exchange->packet = packet_retain(packet);
@@ -92,13 +103,16 @@ static void finish(call_t *call, const result_t *result, packet_t *packet) {
     exchange->answer = kept;
 }
 
-static void add_space(exchange_t *exchange, space_t space) {
+static void add_space(exchange_t *exchange, query_t query) {
     item_t *item = &exchange->call.item;
-    exchange->spaces.at[exchange->spaces.count++] = space;
-    if (env_asks_for(space)) {
-        item->observe.at[item->observe.count++] = slice_of(SPACES[space].name);
-    } else if (SPACES[space].baseline) {
-        exchange->facts |= SPACES_OF(space);
+    exchange->spaces.at[exchange->spaces.count++] = query;
+    if (env_asks_for(query)) {
+        query_name_t room;
+        slice_t name = query_name(query, &room);
+        item->observe.at[item->observe.count++] =
+            name.data == room.text ? arena_copy(&exchange->texts, name) : name;
+    } else if (query.baseline) {
+        exchange->facts.at[exchange->facts.count++] = query;
     }
 }
 
@@ -110,9 +124,9 @@ static status_t fill(optfleet_env_t *env, const optfleet_request_t *request, err
         add_space(exchange, env->rules->observation);
     }
     for (size_t i = 0; i < request->observe_count; i++) {
-        space_t space = SPACE_COUNT;
-        TRY(space_find(slice_of(request->observe[i]), &space, err));
-        add_space(exchange, space);
+        query_t query;
+        TRY(query_parse(slice_of(request->observe[i]), &query, err));
+        add_space(exchange, query);
     }
     for (size_t i = 0; i < request->action_count; i++) {
         TRY(rules_find_action(env->rules, request->actions[i], &exchange->actions.at[i], err));
@@ -129,14 +143,14 @@ static status_t admit(optfleet_env_t *env, const optfleet_request_t *request, er
     if (!env->program) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "reset the environment first");
     }
-    if (request->action_count > WIRE_MAX_ACTIONS || request->observe_count >= WIRE_MAX_SPACES) {
+    if (request->action_count > WIRE_MAX_ACTIONS || request->observe_count > MOST_SPACES) {
         return err_set(err, OPTFLEET_OVERLOADED, "one request has at most %d actions and %d spaces",
-                       WIRE_MAX_ACTIONS, WIRE_MAX_SPACES - 1);
+                       WIRE_MAX_ACTIONS, MOST_SPACES);
     }
     if (request->action_count > 0 && !request->unlogged && !session_log_has_room(env->fleet)) {
         TRY(session_wait(env->fleet, (wait_t){session_log_has_room, env->fleet, .for_log = true}, err));
     }
-    return begin(env, request->action_count, request->observe_count + 1, err);
+    return begin(env, request->action_count, request->observe_count + OWN_SPACES, err);
 }
 
 status_t optfleet_env_send(optfleet_env_t *env, const optfleet_request_t *request, err_t *error) {
@@ -159,6 +173,7 @@ status_t optfleet_env_send(optfleet_env_t *env, const optfleet_request_t *reques
         call->item.memory_mb = env->rules->memory_mb;
         call->extend = extend;
         call->finish = finish;
+        price_ask(env);
         calls_add(&env->fleet->calls, call);
     }
     return OPTFLEET_OK;

@@ -11,6 +11,7 @@ void trail_push(trail_t **trail, action_t *action, const digest_t *from, step_t 
         .step = step,
         .had_no_effect = digest_equal(from, &step.state),
         .place = place,
+        .cost = COST_UNKNOWN,
     };
     *trail = pushed;
 }

@@ -6,6 +6,8 @@
 #include "client/episode/action.h"
 #include "common/wire/message.h"
 
+enum { COST_UNKNOWN = -1 };
+
 // Where a step stands in the log.
 typedef struct {
     uint64_t steps;   // taken so far, failed ones too
@@ -20,6 +22,7 @@ typedef struct trail {
     step_t step;
     bool had_no_effect;
     place_t place;
+    int64_t cost; // by the environment's reward, or COST_UNKNOWN; may be filled in later
 } trail_t;
 
 // Adds a step. `from` is the state that it started from.

@@ -10,7 +10,10 @@ enum {
 struct fact {
     call_t call;
     optfleet_program_t *program;
-    space_t space;
+    fact_t *next;
+    query_t query;
+    query_name_t name;
+    bool settled; // known, or failed
     slice_t action;
     slice_t observe;
     optfleet_value_t value;
@@ -44,7 +47,7 @@ static status_t read_fact(fact_t *fact, const result_t *result, err_t *err) {
                        SLICE_ARGS(fact->action), fact->program->source->name.data,
                        SLICE_ARGS(result->message));
     }
-    TRY(value_read(fact->space, &result->values.at[0], &fact->value, err));
+    TRY(value_read(fact->query.space, &result->values.at[0], &fact->value, err));
     if (fact->value.data) {
         fact->value.data = fact->data = text_copy((slice_t){fact->value.data, fact->value.bytes});
     }
@@ -57,37 +60,33 @@ static void finish_fact(call_t *call, const result_t *result, packet_t *packet) 
     err_t err;
     if (read_fact(fact, result, &err) != OPTFLEET_OK) {
         fact->failure = copy_error(&err);
-        fact->program->failed |= SPACES_OF(fact->space);
     }
-    fact->program->settled |= SPACES_OF(fact->space);
+    fact->settled = true;
 }
 
-static void destroy_fact(optfleet_program_t *program, space_t space) {
-    fact_t *fact = program->facts[space];
-    if (fact) {
-        calls_cancel(&program->fleet->calls, &fact->call);
-        free(fact->failure);
-        free(fact->data);
-        free(fact);
-        program->facts[space] = NULL;
-    }
+static void destroy_fact(fact_t *fact) {
+    calls_cancel(&fact->program->fleet->calls, &fact->call);
+    free(fact->failure);
+    free(fact->data);
+    free(fact);
 }
 
-static void fetch_fact(optfleet_program_t *program, space_t space) {
+static void fetch_fact(fact_t *fact) {
+    optfleet_program_t *program = fact->program;
     const optfleet_t *fleet = program->fleet;
-    const space_info_t *info = &SPACES[space];
-    fact_t *fact = program->facts[space] = memory_new(1, sizeof *fact);
-    *fact = (fact_t){.program = program, .space = space, .action = slice_of(info->baseline)};
-    if (space == SPACE_INSTRUCTIONS || space == SPACE_INSTRUCTIONS_O0) {
+    free(fact->failure);
+    fact->failure = NULL;
+    fact->action = slice_of(BASELINE_PIPELINES[fact->query.baseline]);
+    fact->settled = fact->query.space == SPACE_INSTRUCTIONS && !fact->action.data;
+    if (fact->settled) {
         fact->value = (optfleet_value_t){OPTFLEET_INTEGER, (int64_t)program->instructions};
-        program->settled |= SPACES_OF(space);
         return;
     }
-    fact->observe = slice_of(SPACES[info->baseline ? info->measured : space].name);
+    fact->observe = query_name(fact->query, &fact->name);
     bool generous = fleet->step_timeout_ms > LEAST_BASELINE_TIMEOUT_MS;
     fact->call = (call_t){
         .item = {.state = program->start,
-                 .actions = {&fact->action, info->baseline != NULL},
+                 .actions = {&fact->action, fact->action.data != NULL},
                  .observe = {&fact->observe, 1},
                  .timeout_ms = generous ? fleet->step_timeout_ms : 0,
                  .memory_mb = fleet->memory_mb},
@@ -97,36 +96,51 @@ static void fetch_fact(optfleet_program_t *program, space_t space) {
     calls_add(&program->fleet->calls, &fact->call);
 }
 
-void program_want(optfleet_program_t *program, spaces_t spaces) {
-    program->wanted |= spaces;
-    spaces &= ~program->settled | program->failed;
-    if (call_is_pending(&program->load) || program->load_failure) {
-        return;
+// Null unless it was wanted.
+static fact_t *find_fact(const optfleet_program_t *program, query_t query) {
+    fact_t *fact = program->facts;
+    while (fact && !query_equal(fact->query, query)) {
+        fact = fact->next;
     }
-    for (space_t space = 0; spaces >> space; space++) {
-        spaces_t one = spaces & SPACES_OF(space);
-        if (one & program->failed) {
-            destroy_fact(program, space);
-            program->failed &= ~one;
-            program->settled &= ~one;
+    return fact;
+}
+
+void program_want(optfleet_program_t *program, queries_t facts) {
+    bool loaded = !call_is_pending(&program->load) && !program->load_failure;
+    for (size_t i = 0; i < facts.count; i++) {
+        fact_t *fact = find_fact(program, facts.at[i]);
+        bool is_new = !fact;
+        if (is_new) {
+            fact = memory_new(1, sizeof *fact);
+            *fact = (fact_t){.program = program, .next = program->facts, .query = facts.at[i]};
+            program->facts = fact;
         }
-        if (one && !program->facts[space]) {
-            fetch_fact(program, space);
+        if (loaded && (is_new || fact->failure)) {
+            fetch_fact(fact);
         }
     }
 }
 
-status_t program_check(const optfleet_program_t *program, spaces_t spaces, err_t *err) {
+bool program_is_settled(const optfleet_program_t *program, queries_t facts) {
+    bool settled = !call_is_pending(&program->load);
+    for (size_t i = 0; i < facts.count && settled && !program->load_failure; i++) {
+        settled = find_fact(program, facts.at[i])->settled;
+    }
+    return settled;
+}
+
+status_t program_check(const optfleet_program_t *program, queries_t facts, err_t *err) {
     const err_t *failure = program->load_failure;
-    if (!failure && (program->failed & spaces)) {
-        failure = program->facts[__builtin_ctzll(program->failed & spaces)]->failure;
+    for (size_t i = 0; i < facts.count && !failure; i++) {
+        failure = find_fact(program, facts.at[i])->failure;
     }
     return failure ? err_set(err, failure->status, "%s", failure->message) : OPTFLEET_OK;
 }
 
-const optfleet_value_t *program_fact(const optfleet_program_t *program, space_t space) {
-    INVARIANT(program->settled & ~program->failed & SPACES_OF(space));
-    return &program->facts[space]->value;
+const optfleet_value_t *program_fact(const optfleet_program_t *program, query_t query) {
+    const fact_t *fact = find_fact(program, query);
+    INVARIANT(fact && fact->settled && !fact->failure);
+    return &fact->value;
 }
 
 static status_t extend_load(call_t *call, item_t *item, arena_t *arena, err_t *err) {
@@ -147,7 +161,9 @@ static void finish_load(call_t *call, const result_t *result, packet_t *packet) 
     program->start = result->state;
     program->instructions = result->instructions;
     program->notice = result->message.size ? text_copy(result->message) : NULL;
-    program_want(program, program->wanted);
+    for (fact_t *fact = program->facts; fact; fact = fact->next) {
+        fetch_fact(fact);
+    }
 }
 
 optfleet_program_t *optfleet_program_new(optfleet_t *fleet, optfleet_source_t *source) {
@@ -173,12 +189,12 @@ optfleet_program_t *optfleet_program_new(optfleet_t *fleet, optfleet_source_t *s
 }
 
 static bool is_loaded(void *program) {
-    return program_is_settled(program, 0);
+    return program_is_settled(program, (queries_t){0});
 }
 
 status_t optfleet_program_wait(optfleet_program_t *program, err_t *error) {
     TRY(session_wait(program->fleet, (wait_t){is_loaded, program}, error));
-    return program_check(program, 0, error);
+    return program_check(program, (queries_t){0}, error);
 }
 
 status_t optfleet_program_load(optfleet_t *fleet, const char *path, optfleet_program_t **program,
@@ -216,8 +232,10 @@ void optfleet_program_destroy(optfleet_program_t **program) {
     if (!released || --released->references > 0) {
         return;
     }
-    for (space_t space = 0; space < SPACE_COUNT; space++) {
-        destroy_fact(released, space);
+    while (released->facts) {
+        fact_t *fact = released->facts;
+        released->facts = fact->next;
+        destroy_fact(fact);
     }
     calls_cancel(&released->fleet->calls, &released->load);
     free(released->load.item.sources.at);

@@ -9,10 +9,7 @@
 #include "client/program/source.h"
 #include "client/program/value.h"
 
-// A set of spaces.
-typedef uint64_t spaces_t;
-#define SPACES_OF(space) ((spaces_t)1 << (space))
-_Static_assert(SPACE_COUNT <= 64, "a set of spaces is one word");
+typedef ARRAY_OF(query_t) queries_t;
 
 typedef struct fact fact_t;
 
@@ -25,27 +22,22 @@ struct optfleet_program {
     digest_t start;
     uint64_t instructions;
     char *notice;
-    fact_t *facts[SPACE_COUNT];
-    spaces_t wanted;
-    spaces_t settled; // known, or failed
-    spaces_t failed;
+    fact_t *facts; // a list, of the few that were wanted
 };
 
 optfleet_program_t *program_retain(optfleet_program_t *program);
 
 // Starts fetching. A fact that failed is tried again, since the cause may have been a limit.
-void program_want(optfleet_program_t *program, spaces_t spaces);
+void program_want(optfleet_program_t *program, queries_t facts);
 
-static inline bool program_is_settled(const optfleet_program_t *program, spaces_t spaces) {
-    return !call_is_pending(&program->load) &&
-           (program->load_failure || (program->settled & spaces) == spaces);
-}
+// Whether the load and each of those facts, which were wanted, is known or has failed.
+bool program_is_settled(const optfleet_program_t *program, queries_t facts);
 
 // Once settled: fails if the load or one of those facts did.
-status_t program_check(const optfleet_program_t *program, spaces_t spaces, err_t *err);
+status_t program_check(const optfleet_program_t *program, queries_t facts, err_t *err);
 
 // A fact that is known. It lasts as long as the program.
-const optfleet_value_t *program_fact(const optfleet_program_t *program, space_t space);
+const optfleet_value_t *program_fact(const optfleet_program_t *program, query_t query);
 
 // Gives an item on one of this program's states what the broker needs, except for the hops.
 void program_extend(const optfleet_program_t *program, need_t need, item_t *item);

@@ -11,7 +11,7 @@ static const struct {
 };
 
 optfleet_kind_t value_kind_of(space_t space) {
-    return SHAPES[SPACES[space].shape].kind;
+    return SHAPES[SPACES[space_source(space)].shape].kind;
 }
 
 status_t value_read(space_t space, const value_t *wire, optfleet_value_t *value, err_t *err) {

@@ -21,9 +21,9 @@ static const char *const TIDIERS[][4] = {
     {"default<Oz>"},
 };
 
-void climb_init(climb_t *climb, step_t start, uint64_t seed, bool unsafe) {
+void climb_init(climb_t *climb, step_t start, uint64_t cost, uint64_t seed, bool unsafe) {
     *climb = (climb_t){.random = {seed}, .start = start};
-    climb->current.cost = climb->best.cost = start.instructions;
+    climb->current.cost = climb->best.cost = cost;
     for (size_t i = 0; i < CATALOG_SIZE; i++) {
         climb->allowed[i] = unsafe || !CATALOG[i].unsafe;
     }
@@ -95,7 +95,7 @@ static bool condense(const climb_t *climb, trail_t *trail, sequence_t *sequence)
         }
         newest_first[count++] = at;
     }
-    *sequence = (sequence_t){.trail = trail, .count = count, .cost = trail->step.instructions};
+    *sequence = (sequence_t){.trail = trail, .count = count, .cost = (uint64_t)trail->cost};
     for (size_t i = 0; i < count; i++) {
         sequence->steps[i] = newest_first[count - 1 - i];
     }
@@ -115,14 +115,14 @@ void climb_learn(climb_t *climb, trail_t *trail, size_t added) {
             climb->tries[at->action->index]++;
             climb->effects[at->action->index] += !at->had_no_effect;
         }
-        if (!lowest || at->step.instructions <= lowest->step.instructions) {
+        if (at->cost != COST_UNKNOWN && (!lowest || at->cost <= lowest->cost)) {
             lowest = at;
         }
     }
     if (!lowest) {
         return;
     }
-    double loss = (double)lowest->step.instructions - (double)climb->current.cost;
+    double loss = (double)lowest->cost - (double)climb->current.cost;
     double tolerance = -log(1 - random_unit(&climb->random)) * TEMPERATURE;
     sequence_t found;
     if (loss > tolerance * (double)climb->current.cost || !condense(climb, lowest, &found)) {

@@ -37,13 +37,14 @@ typedef struct {
     bool allowed[CATALOG_SIZE];
 } climb_t;
 
-void climb_init(climb_t *climb, step_t start, uint64_t seed, bool unsafe);
+void climb_init(climb_t *climb, step_t start, uint64_t cost, uint64_t seed, bool unsafe);
 void climb_release(climb_t *climb);
 
 // The first proposal is default<Oz>. A proposal borrows from the climb until it next learns.
 void climb_propose(climb_t *climb, proposal_t *proposal);
 
-// `trail` is where a proposal ended, and its last `added` steps are new.
+// `trail` is where a proposal ended, and its last `added` steps are new. Only those whose cost is
+// known can win.
 void climb_learn(climb_t *climb, trail_t *trail, size_t added);
 
 #endif

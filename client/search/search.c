@@ -18,6 +18,7 @@ enum {
 
 typedef struct {
     optfleet_search_options_t options;
+    reward_t reward; // that the log gets; its cost is the objective
     optfleet_program_t *program;
     optfleet_env_t *ring[MOST_CANDIDATES];
     size_t ring_size;
@@ -96,6 +97,11 @@ static status_t explore(search_t *search, err_t *err) {
     return OPTFLEET_OK;
 }
 
+static bool knows_baseline(void *opaque) {
+    search_t *search = opaque;
+    return program_is_settled(search->program, (queries_t){&search->reward.baseline, 1});
+}
+
 static status_t prepare(search_t *search, err_t *err) {
     optfleet_program_t *program = search->program;
     optfleet_t *fleet = program->fleet;
@@ -103,15 +109,19 @@ static status_t prepare(search_t *search, err_t *err) {
     uint64_t timeout_ms = LEAST_TIMEOUT_MS + program->instructions * TIMEOUT_MS_PER_INSTRUCTION;
     optfleet_env_options_t options = {
         .size = sizeof options,
-        .reward = "IrInstructionCountOz",
+        .reward = search->reward.name,
         .step_timeout_ms = fleet->step_timeout_ms ? fleet->step_timeout_ms : timeout_ms,
     };
     TRY(optfleet_env_new(fleet, &options, &search->ring[0], err));
+    queries_t baseline = {&search->reward.baseline, 1};
+    program_want(program, baseline);
     TRY(optfleet_env_reset(search->ring[0], program, NULL, err));
-    search->progress.initial = (int64_t)program->instructions;
-    search->progress.baseline = program_fact(program, SPACE_INSTRUCTIONS_OZ)->integer;
-    climb_init(&search->climb, env_current(search->ring[0]), search->options.seed,
-               search->options.unsafe);
+    TRY(session_wait(fleet, (wait_t){knows_baseline, search}, err));
+    TRY(program_check(program, baseline, err));
+    search->progress.initial = program_fact(program, search->reward.cost)->integer;
+    search->progress.baseline = program_fact(program, search->reward.baseline)->integer;
+    climb_init(&search->climb, env_current(search->ring[0]), (uint64_t)search->progress.initial,
+               search->options.seed, search->options.unsafe);
     uint64_t wanted = (fleet->workers ? fleet->workers : 1) * CANDIDATES_PER_WORKER;
     for (search->ring_size = 1;
          search->ring_size < wanted && search->ring_size < MOST_CANDIDATES;) {
@@ -154,15 +164,14 @@ status_t optfleet_search(optfleet_program_t *program, const optfleet_search_opti
     optfleet_search_options_t own;
     *best = NULL;
     TRY(sized_copy(&own, sizeof own, options, error));
-    if (own.objective && strcmp(own.objective, SPACES[SPACE_INSTRUCTIONS].name) != 0) {
-        return err_set(error, OPTFLEET_BAD_ARGUMENT, "unknown objective '%.80s'; use %s",
-                       own.objective, SPACES[SPACE_INSTRUCTIONS].name);
-    }
+    reward_t reward;
+    TRY(reward_for_objective(own.objective ? own.objective : "IrInstructionCount", &reward, error));
     if (!own.budget_ms && !own.max_evaluations) {
         own.budget_ms = DEFAULT_BUDGET_MS;
     }
     search_t *search = memory_new(1, sizeof *search);
     search->options = own;
+    search->reward = reward;
     search->program = program;
     search->start_ms = clock_now_ms();
     status_t status = run(search, best, error);

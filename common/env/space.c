@@ -2,35 +2,146 @@
 
 #include "common/base/memory.h"
 
+enum { DEFAULT_CODEGEN_LEVEL = 2 };
+
 const space_info_t SPACES[SPACE_COUNT] = {
-    [SPACE_IR] = {"Ir", SHAPE_TEXT, NULL},
-    [SPACE_IR_SHA1] = {"IrSha1", SHAPE_TEXT, NULL},
-    [SPACE_BITCODE] = {"Bitcode", SHAPE_BYTES, NULL},
-    [SPACE_AUTOPHASE] = {"Autophase", SHAPE_VECTOR, .length = AUTOPHASE_SIZE},
-    [SPACE_INSTCOUNT] = {"InstCount", SHAPE_VECTOR, .length = INSTCOUNT_SIZE},
-    [SPACE_INSTRUCTIONS] = {"IrInstructionCount", SHAPE_INTEGER, NULL},
-    [SPACE_INSTRUCTIONS_O0] = {"IrInstructionCountO0", SHAPE_INTEGER, "no-op-module",
-                               .measured = SPACE_INSTRUCTIONS},
-    [SPACE_INSTRUCTIONS_O3] = {"IrInstructionCountO3", SHAPE_INTEGER, "default<O3>",
-                               .measured = SPACE_INSTRUCTIONS},
-    [SPACE_INSTRUCTIONS_OZ] = {"IrInstructionCountOz", SHAPE_INTEGER, "default<Oz>",
-                               .measured = SPACE_INSTRUCTIONS},
+    [SPACE_IR] = {"Ir", SHAPE_TEXT},
+    [SPACE_IR_SHA1] = {"IrSha1", SHAPE_TEXT},
+    [SPACE_BITCODE] = {"Bitcode", SHAPE_BYTES},
+    [SPACE_AUTOPHASE] = {"Autophase", SHAPE_VECTOR, AUTOPHASE_SIZE},
+    [SPACE_INSTCOUNT] = {"InstCount", SHAPE_VECTOR, INSTCOUNT_SIZE},
+    [SPACE_INSTRUCTIONS] = {"IrInstructionCount", SHAPE_INTEGER},
+    [SPACE_INSTRUCTIONS_O0] = {"IrInstructionCountO0", .baseline = BASELINE_O0,
+                               .source = SPACE_INSTRUCTIONS},
+    [SPACE_INSTRUCTIONS_O3] = {"IrInstructionCountO3", .baseline = BASELINE_O3,
+                               .source = SPACE_INSTRUCTIONS},
+    [SPACE_INSTRUCTIONS_OZ] = {"IrInstructionCountOz", .baseline = BASELINE_OZ,
+                               .source = SPACE_INSTRUCTIONS},
+    [SPACE_OBJECT_TEXT] = {"ObjectTextSizeBytes", SHAPE_INTEGER, .lowered = true},
+    [SPACE_OBJECT_TEXT_O0] = {"ObjectTextSizeO0", .baseline = BASELINE_O0,
+                              .source = SPACE_OBJECT_TEXT},
+    [SPACE_OBJECT_TEXT_O3] = {"ObjectTextSizeO3", .baseline = BASELINE_O3,
+                              .source = SPACE_OBJECT_TEXT},
+    [SPACE_OBJECT_TEXT_OZ] = {"ObjectTextSizeOz", .baseline = BASELINE_OZ,
+                              .source = SPACE_OBJECT_TEXT},
+    [SPACE_TEXT] = {"TextSizeBytes", SHAPE_INTEGER, .lowered = true},
+    [SPACE_TEXT_O0] = {"TextSizeO0", .baseline = BASELINE_O0, .source = SPACE_TEXT},
+    [SPACE_TEXT_O3] = {"TextSizeO3", .baseline = BASELINE_O3, .source = SPACE_TEXT},
+    [SPACE_TEXT_OZ] = {"TextSizeOz", .baseline = BASELINE_OZ, .source = SPACE_TEXT},
+    [SPACE_OBJECT_CODE] = {"ObjectCodeSizeBytes", SHAPE_INTEGER, .lowered = true},
+    [SPACE_OBJECT_READ_ONLY] = {"ObjectReadOnlySizeBytes", SHAPE_INTEGER, .lowered = true},
+    [SPACE_OBJECT_DATA] = {"ObjectDataSizeBytes", SHAPE_INTEGER, .lowered = true},
 };
 
+const char *const BASELINE_PIPELINES[] = {
+    [BASELINE_O3] = "default<O3>",
+    [BASELINE_OZ] = "default<Oz>",
+};
+
+// The part of `*text` before `separator`. `*text` becomes the rest, or absent if there is none.
+static slice_t cut(slice_t *text, char separator) {
+    slice_t whole = *text;
+    const char *at = whole.size ? memchr(whole.data, separator, whole.size) : NULL;
+    size_t size = at ? (size_t)(at - whole.data) : whole.size;
+    *text = at ? (slice_t){at + 1, whole.size - size - 1} : (slice_t){0};
+    return (slice_t){whole.data, size};
+}
+
+slice_t query_stem(slice_t name) {
+    return cut(&name, '?');
+}
+
 status_t space_find(slice_t name, space_t *space, err_t *err) {
+    slice_t stem = query_stem(name);
     for (size_t i = 0; i < SPACE_COUNT; i++) {
-        if (slice_is(name, SPACES[i].name)) {
+        if (slice_is(stem, SPACES[i].name)) {
             *space = (space_t)i;
             return OPTFLEET_OK;
         }
     }
     buffer_t known = {0};
-    for (size_t i = 0; i < SPACE_COUNT; i++) {
-        buffer_append_text(&known, i ? ", " : "");
-        buffer_append_text(&known, SPACES[i].name);
+    for (space_t i = 0; i < SPACE_COUNT; i++) {
+        if (space_source(i) == i) {
+            buffer_append_text(&known, SPACES[i].name);
+            buffer_append_text(&known, ", ");
+        }
     }
-    err_format(err, OPTFLEET_BAD_ARGUMENT, "unknown observation space '%.*s'; the spaces are %s",
-               SLICE_ARGS(slice_head(name, 80)), known.data);
+    err_format(err, OPTFLEET_BAD_ARGUMENT,
+               "unknown observation space '%.*s'; the spaces are %sand their baselines and views",
+               SLICE_ARGS(slice_head(stem, 60)), known.data);
     buffer_release(&known);
     return OPTFLEET_BAD_ARGUMENT;
+}
+
+space_t space_source(space_t space) {
+    return SPACES[space].baseline || SPACES[space].view ? SPACES[space].source : space;
+}
+
+query_t query_of(space_t space) {
+    space_t source = space_source(space);
+    bool lowered = SPACES[source].lowered;
+    return (query_t){source, SPACES[space].baseline, lowered ? DEFAULT_CODEGEN_LEVEL : 0, lowered};
+}
+
+static bool read_digit(slice_t text, uint32_t below, uint32_t *digit) {
+    bool fits = text.size == 1 && (uint32_t)(text.data[0] - '0') < below;
+    *digit = fits ? (uint32_t)(text.data[0] - '0') : *digit;
+    return fits;
+}
+
+status_t query_set_parameters(query_t *query, slice_t name, err_t *err) {
+    slice_t rest = name;
+    slice_t stem = cut(&rest, '?');
+    if (rest.data && !SPACES[query->space].lowered) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT, "%.*s takes no parameters", SLICE_ARGS(stem));
+    }
+    while (rest.data) {
+        slice_t pair = cut(&rest, '&');
+        slice_t value = pair;
+        slice_t key = cut(&value, '=');
+        bool read = slice_is(key, "codegen_level")
+                        ? read_digit(value, CODEGEN_LEVELS, &query->codegen_level)
+                        : slice_is(key, "minsize") && read_digit(value, 2, &query->minsize);
+        if (!read) {
+            return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                           "%.*s takes codegen_level=0 to 3 and minsize=0 or 1, not '%.*s'",
+                           SLICE_ARGS(stem), SLICE_ARGS(slice_head(pair, 60)));
+        }
+    }
+    return OPTFLEET_OK;
+}
+
+status_t query_parse(slice_t name, query_t *query, err_t *err) {
+    space_t space = SPACE_COUNT;
+    TRY(space_find(name, &space, err));
+    *query = query_of(space);
+    return query_set_parameters(query, name, err);
+}
+
+status_t query_parse_wire(slice_t name, query_t *query, err_t *err) {
+    space_t space = SPACE_COUNT;
+    TRY(space_find(name, &space, err));
+    const space_info_t *info = &SPACES[space];
+    if (info->baseline) {
+        const char *pipeline = BASELINE_PIPELINES[info->baseline];
+        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                       "%s is a baseline: take the action '%s' from the starting state instead",
+                       info->name, pipeline ? pipeline : "no-op-module");
+    }
+    if (info->view) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT, "%s is a view that clients make; ask for %s",
+                       info->name, SPACES[info->source].name);
+    }
+    *query = query_of(space);
+    return query_set_parameters(query, name, err);
+}
+
+slice_t query_name(query_t query, query_name_t *room) {
+    query.baseline = BASELINE_NONE;
+    if (query_equal(query, query_of(query.space))) {
+        return slice_of(SPACES[query.space].name);
+    }
+    text_print(room->text, sizeof room->text, "%s?codegen_level=%u&minsize=%u",
+               SPACES[query.space].name, query.codegen_level, query.minsize);
+    return slice_of(room->text);
 }

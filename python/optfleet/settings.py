@@ -56,6 +56,12 @@ ENV_IDS: dict[str, Options] = {
         "reward_space": "IrInstructionCountOz",
     },
     "llvm-ir-ic-v0": {"observation_space": "Ir", "reward_space": "IrInstructionCountOz"},
+    "llvm-codesize-v0": {"reward_space": "ObjectTextSizeOz"},
+    "llvm-autophase-codesize-v0": {
+        "observation_space": "Autophase",
+        "reward_space": "ObjectTextSizeOz",
+    },
+    "llvm-ir-codesize-v0": {"observation_space": "Ir", "reward_space": "ObjectTextSizeOz"},
 }
 
 

@@ -86,7 +86,7 @@ def describe(name: str | None) -> tuple[gymnasium.Space[Any], Form]:
     if name is None:
         return _NOTHING.space(0), _NOTHING
     for known, kind, length in _core.SPACES:
-        if known == name:
+        if known == str(name).partition("?")[0]:
             return _FORMS[kind].space(length), _FORMS[kind]
     raise UsageError(
         f"unknown observation space {name!r}; the spaces are {', '.join(OBSERVATION_SPACES)}"

@@ -227,11 +227,13 @@ status_t job_serve(const job_options_t *options, engine_t *engine, slot_t *slot,
         .enter = enter_llvm,
         .leave = leave_llvm,
         .context = &job,
+        .observer = observer_new(engine),
     };
     status_t status = serve(&job, err);
     drop_all(&job);
     link_close(&job.link);
     buffer_release(&job.results.encoded);
+    observer_destroy(&job.tools.observer);
     // The store is left to the end of the process, which frees thousands of modules much sooner.
     return status;
 }

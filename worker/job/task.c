@@ -3,8 +3,6 @@
 #include "common/env/pipeline.h"
 #include "worker/llvm/load.h"
 
-#include <endian.h>
-
 // Until a file is parsed, its size stands in for its instruction count in the time limit.
 enum { BYTES_PER_INSTRUCTION = 8 };
 
@@ -158,53 +156,22 @@ static status_t take_steps(task_t *task) {
     return OPTFLEET_OK;
 }
 
-static value_t vector_value(arena_t *arena, const int64_t *numbers, size_t count) {
-    uint64_t *little = arena_new(arena, count, sizeof *little);
-    for (size_t i = 0; i < count; i++) {
-        little[i] = htole64((uint64_t)numbers[i]);
-    }
-    return (value_t){.kind = VALUE_BYTES, .data = {(const char *)little, count * sizeof *little}};
-}
-
-static value_t measure(live_t *live, space_t space, arena_t *arena) {
-    if (space == SPACE_AUTOPHASE) {
-        return vector_value(arena, live_features(live)->autophase, AUTOPHASE_SIZE);
-    }
-    if (space == SPACE_INSTCOUNT) {
-        return vector_value(arena, live_features(live)->instcount, INSTCOUNT_SIZE);
-    }
-    if (space == SPACE_INSTRUCTIONS) {
-        return (value_t){.kind = VALUE_INTEGER, .integer = (int64_t)live_instructions(live)};
-    }
-    INVARIANT(space == SPACE_IR);
-    char *text = LLVMPrintModuleToString(live_module(live));
-    value_t value = {.kind = VALUE_TEXT, .data = arena_copy(arena, slice_of(text))};
-    LLVMDisposeMessage(text);
-    return value;
-}
-
-static status_t observe(task_t *task, slice_t name, value_t *value) {
-    space_t space = SPACE_COUNT;
-    TRY(space_find(name, &space, &task->err));
-    if (SPACES[space].baseline) {
-        return err_set(&task->err, OPTFLEET_BAD_ARGUMENT,
-                       "%s is a baseline: take the action '%s' from the starting state instead",
-                       SPACES[space].name, SPACES[space].baseline);
-    }
-    if (space == SPACE_BITCODE) {
-        *value = (value_t){.kind = VALUE_BYTES,
-                           .data = arena_copy(task->arena, snapshot_bitcode(task->snapshot))};
-    } else if (space == SPACE_IR_SHA1) {
-        *value = (value_t){
-            .kind = VALUE_TEXT,
-            .data = arena_copy(task->arena, slice_of(digest_hex(&task->snapshot->id).text))};
-    } else {
+static status_t observe_one(task_t *task, slice_t name, value_t *value) {
+    query_t query;
+    TRY(query_parse_wire(name, &query, &task->err));
+    subject_t subject = {.id = task->snapshot->id, .reuse = task->tools->reuse};
+    needs_t needs = observe_needs(query.space);
+    if (needs == NEEDS_LIVE) {
         TRY(make_live(task));
-        enter(task, PHASE_OBSERVE, 0, live_instructions(task->live));
-        *value = measure(task->live, space, task->arena);
-        leave(task, OPTFLEET_OK);
+        subject.live = task->live;
+    } else if (needs == NEEDS_BITCODE) {
+        subject.bitcode = snapshot_bitcode(task->snapshot);
     }
-    return OPTFLEET_OK;
+    enter(task, PHASE_OBSERVE, 0,
+          task->live ? live_instructions(task->live)
+                     : subject.bitcode.size / BYTES_PER_INSTRUCTION);
+    return leave(task,
+                 observe(task->tools->observer, &subject, query, task->arena, value, &task->err));
 }
 
 static status_t observe_all(task_t *task) {
@@ -212,7 +179,7 @@ static status_t observe_all(task_t *task) {
     value_t *values = arena_new(task->arena, item->observe.count, sizeof *values);
     size_t bytes = 0;
     for (size_t i = 0; i < item->observe.count && !task->abandoned; i++) {
-        TRY(observe(task, item->observe.at[i], &values[i]));
+        TRY(observe_one(task, item->observe.at[i], &values[i]));
         bytes += values[i].data.size;
         if (bytes > WIRE_MAX_PAYLOAD_BYTES) {
             return err_set(&task->err, OPTFLEET_OVERLOADED,

@@ -3,6 +3,7 @@
 #define WORKER_JOB_TASK_H
 
 #include "worker/job/store.h"
+#include "worker/observe/observe.h"
 
 // Work inside LLVM, which may crash, hang or eat memory.
 typedef struct {
@@ -22,6 +23,8 @@ typedef struct {
     void (*enter)(void *context, const stage_t *stage);
     bool (*leave)(void *context);
     void *context;
+
+    observer_t *observer;
 } task_tools_t;
 
 // The result borrows from `arena`. Returns false if the item was abandoned.

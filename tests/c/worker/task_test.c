@@ -33,6 +33,7 @@ static bool leave(void *context) {
 static rig_t *rig_new(size_t store_bytes) {
     rig_t *rig = memory_new(1, sizeof *rig);
     rig->tools = (task_tools_t){fixture_engine(), store_new(store_bytes), false, enter, leave, rig};
+    rig->tools.observer = observer_new(fixture_engine());
     rig->source = fixture_source("f.ll", slice_of(PROGRAM));
     live_t *live = fixture_load(slice_of(PROGRAM));
     for (size_t i = 0; i <= STEPS; i++) {
@@ -51,6 +52,7 @@ static rig_t *rig_new(size_t store_bytes) {
 
 static void rig_destroy(rig_t *rig) {
     store_destroy(&rig->tools.store);
+    observer_destroy(&rig->tools.observer);
     arena_release(&rig->arena);
     free(rig);
 }

@@ -1,0 +1,27 @@
+// A state as an object file, made in this process.
+//
+// Code generation changes the module that it runs on, so it gets a copy of its own, parsed from the
+// state's bitcode. On a module that it cannot lower, LLVM may end the process: call this only
+// inside a stage, whose end the supervisor reports.
+#ifndef WORKER_OBSERVE_CODEGEN_H
+#define WORKER_OBSERVE_CODEGEN_H
+
+#include "common/base/memory.h"
+#include "worker/llvm/engine.h"
+
+typedef struct codegen codegen_t;
+
+typedef struct {
+    uint32_t level; // 0 to 3
+    bool minsize;   // marks every function as clang -Oz does
+} codegen_options_t;
+
+// Borrows `engine`.
+codegen_t *codegen_new(const engine_t *engine);
+void codegen_destroy(codegen_t **codegen);
+
+// Appends a position-independent object to `object`. Fails with OPTFLEET_FAILED.
+status_t codegen_emit(codegen_t *codegen, slice_t bitcode, codegen_options_t options,
+                      buffer_t *object, err_t *err);
+
+#endif

@@ -1,0 +1,145 @@
+#include "worker/observe/observe.h"
+
+#include "common/base/table.h"
+#include "common/env/sections.h"
+
+#include <endian.h>
+
+#define SIZES_KEPT_BYTES (4 * MIB)
+
+struct observer {
+    codegen_t *codegen;
+    // Most steps change nothing, and the broker cannot know that before it asks for the size.
+    table_t *sizes;
+};
+
+// One observation under way.
+typedef struct {
+    observer_t *observer;
+    const subject_t *subject;
+    query_t query;
+    arena_t *arena;
+    value_t *value;
+    err_t *err;
+} look_t;
+
+observer_t *observer_new(const engine_t *engine) {
+    observer_t *observer = memory_new(1, sizeof *observer);
+    *observer = (observer_t){codegen_new(engine), table_new(SIZES_KEPT_BYTES, free)};
+    return observer;
+}
+
+void observer_destroy(observer_t **observer) {
+    if (*observer) {
+        codegen_destroy(&(*observer)->codegen);
+        table_destroy(&(*observer)->sizes);
+        free(*observer);
+        *observer = NULL;
+    }
+}
+
+codegen_t *observer_codegen(observer_t *observer) {
+    return observer->codegen;
+}
+
+static status_t give_integer(const look_t *look, uint64_t integer) {
+    *look->value = (value_t){.kind = VALUE_INTEGER, .integer = (int64_t)integer};
+    return OPTFLEET_OK;
+}
+
+static status_t give_data(const look_t *look, slice_t data) {
+    bool text = SPACES[look->query.space].shape == SHAPE_TEXT;
+    *look->value = (value_t){text ? VALUE_TEXT : VALUE_BYTES, 0, arena_copy(look->arena, data)};
+    return OPTFLEET_OK;
+}
+
+static status_t see_id(const look_t *look) {
+    return give_data(look, slice_of(digest_hex(&look->subject->id).text));
+}
+
+static status_t see_bitcode(const look_t *look) {
+    return give_data(look, look->subject->bitcode);
+}
+
+static status_t see_ir(const look_t *look) {
+    char *text = LLVMPrintModuleToString(live_module(look->subject->live));
+    status_t status = give_data(look, slice_of(text));
+    LLVMDisposeMessage(text);
+    return status;
+}
+
+static status_t see_features(const look_t *look) {
+    const features_t *features = live_features(look->subject->live);
+    space_t space = look->query.space;
+    const int64_t *numbers = space == SPACE_AUTOPHASE ? features->autophase : features->instcount;
+    uint64_t little[INSTCOUNT_SIZE];
+    for (size_t i = 0; i < SPACES[space].length; i++) {
+        little[i] = htole64((uint64_t)numbers[i]);
+    }
+    return give_data(look, (slice_t){(const char *)little, SPACES[space].length * sizeof *little});
+}
+
+static status_t see_instructions(const look_t *look) {
+    return give_integer(look, live_instructions(look->subject->live));
+}
+
+static status_t measure_object(const look_t *look, sections_t *sections) {
+    codegen_options_t options = {look->query.codegen_level, look->query.minsize};
+    buffer_t object = {0};
+    status_t status =
+        codegen_emit(look->observer->codegen, look->subject->bitcode, options, &object, look->err);
+    if (status == OPTFLEET_OK) {
+        status = sections_add(sections, buffer_slice(&object), look->err);
+    }
+    buffer_release(&object);
+    return status;
+}
+
+static status_t see_object_size(const look_t *look) {
+    struct {
+        digest_t state;
+        uint32_t codegen_level;
+        uint32_t minsize;
+    } key = {look->subject->id, look->query.codegen_level, look->query.minsize};
+    table_t *sizes = look->observer->sizes;
+    sections_t *known = look->subject->reuse ? table_get(sizes, TABLE_KEY(key)) : NULL;
+    if (!known) {
+        sections_t sections = {0};
+        TRY(measure_object(look, &sections));
+        known = memcpy(memory_new(1, sizeof sections), &sections, sizeof sections);
+        table_put(sizes, TABLE_KEY(key), known, sizeof sections);
+    }
+    return give_integer(look, sections_size(known, look->query.space));
+}
+
+// With nothing to link it by, a program's text is its object's.
+static status_t see_text_size(const look_t *look) {
+    return see_object_size(look);
+}
+
+static const struct {
+    needs_t needs;
+    status_t (*see)(const look_t *look);
+} SIGHTS[SPACE_COUNT] = {
+    [SPACE_IR] = {NEEDS_LIVE, see_ir},
+    [SPACE_IR_SHA1] = {NEEDS_ID, see_id},
+    [SPACE_BITCODE] = {NEEDS_BITCODE, see_bitcode},
+    [SPACE_AUTOPHASE] = {NEEDS_LIVE, see_features},
+    [SPACE_INSTCOUNT] = {NEEDS_LIVE, see_features},
+    [SPACE_INSTRUCTIONS] = {NEEDS_LIVE, see_instructions},
+    [SPACE_OBJECT_TEXT] = {NEEDS_BITCODE, see_object_size},
+    [SPACE_TEXT] = {NEEDS_BITCODE, see_text_size},
+    [SPACE_OBJECT_CODE] = {NEEDS_BITCODE, see_object_size},
+    [SPACE_OBJECT_READ_ONLY] = {NEEDS_BITCODE, see_object_size},
+    [SPACE_OBJECT_DATA] = {NEEDS_BITCODE, see_object_size},
+};
+
+needs_t observe_needs(space_t space) {
+    return SIGHTS[space].needs;
+}
+
+status_t observe(observer_t *observer, const subject_t *subject, query_t query, arena_t *arena,
+                 value_t *value, err_t *err) {
+    INVARIANT(SIGHTS[query.space].see);
+    return SIGHTS[query.space].see(&(look_t){observer, subject, query, arena, value, err});
+}
