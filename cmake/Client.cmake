@@ -5,7 +5,9 @@ if(NOT OPTFLEET_LLVM_MAJOR)
     set(OPTFLEET_LLVM_MAJOR 22)
 endif()
 optfleet_part(part_client client part_common)
-target_compile_definitions(part_client PRIVATE OPTFLEET_PREFIX="${CMAKE_INSTALL_PREFIX}"
+# A wheel's prefix is a temporary folder, where nothing may be looked for later.
+set(home_prefix $<IF:$<BOOL:${SKBUILD}>,/usr/local,${CMAKE_INSTALL_PREFIX}>)
+target_compile_definitions(part_client PRIVATE OPTFLEET_PREFIX="${home_prefix}"
                            OPTFLEET_LLVM_MAJOR=${OPTFLEET_LLVM_MAJOR}
                            OPTFLEET_LLVM_CLANG="${OPTFLEET_LLVM_BINDIR}/clang")
 

@@ -112,6 +112,7 @@ static void stop(fleet_t *fleet) {
     optfleet_t *reference = session_retain(fleet->session);
     PyThreadState *thread = PyEval_SaveThread();
     optfleet_abandon(&reference);
+    gate_close_descriptor(&fleet->gate);
     PyEval_RestoreThread(thread);
 }
 

@@ -1,5 +1,7 @@
 #include "python/binding/gate.h"
 
+#include "common/os/file.h"
+
 #include <sys/eventfd.h>
 #include <time.h>
 
@@ -10,6 +12,13 @@ bool gate_init(gate_t *gate) {
                      .changed = PTHREAD_COND_INITIALIZER,
                      .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     return gate->wake_fd >= 0;
+}
+
+void gate_close_descriptor(gate_t *gate) {
+    pthread_mutex_lock(&gate->mutex);
+    file_close(gate->wake_fd);
+    gate->wake_fd = -1;
+    pthread_mutex_unlock(&gate->mutex);
 }
 
 bool gate_try(gate_t *gate) {

@@ -30,6 +30,9 @@ typedef struct {
 // False, with errno set, if there is no descriptor to be had.
 bool gate_init(gate_t *gate);
 
+// For the holder, once nobody will wait again. The gate still works as a lock.
+void gate_close_descriptor(gate_t *gate);
+
 bool gate_try(gate_t *gate);
 void gate_enter(gate_t *gate);
 void gate_leave(gate_t *gate);

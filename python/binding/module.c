@@ -1,6 +1,7 @@
 #include "python/binding/module.h"
 
 #include "python/binding/batch.h"
+#include "python/binding/bench.h"
 #include "python/binding/env.h"
 #include "python/binding/program.h"
 #include "python/binding/values.h"
@@ -54,7 +55,8 @@ static bool add_table(PyObject *module, const char *name, const char *(*name_at)
 }
 
 static bool fill(PyObject *module) {
-    return values_start(module) && PyModule_AddType(module, &FLEET_TYPE) == 0 &&
+    return values_start(module) && PyModule_AddFunctions(module, BENCH_FUNCTIONS) == 0 &&
+           PyModule_AddType(module, &FLEET_TYPE) == 0 &&
            PyModule_AddType(module, &SOURCE_TYPE) == 0 &&
            PyModule_AddType(module, &PROGRAM_TYPE) == 0 &&
            PyModule_AddType(module, &ENV_TYPE) == 0 &&

@@ -42,7 +42,13 @@ PyObject *values_text(const char *text) {
 }
 
 PyObject *values_state_id(const optfleet_env_t *env) {
-    return PyUnicode_FromString(optfleet_env_state(env).text);
+    optfleet_id_t id = optfleet_env_state(env);
+    size_t size = id.text[0] ? sizeof id.text - 1 : 0;
+    PyObject *text = PyUnicode_New((Py_ssize_t)size, 127); // ASCII, so there is nothing to decode
+    if (text) {
+        memcpy(PyUnicode_DATA(text), id.text, size);
+    }
+    return text;
 }
 
 PyObject *values_outcome(optfleet_outcome_t outcome) {

@@ -160,3 +160,6 @@ def receive_all(
 
 def count_actions(envs: list[Env], width: int, only_idle: bool, /) -> NDArray[np.int64]:
     """How often each action passed; with `only_idle`, without effect in the present state."""
+
+def play_in_c(envs: tuple[Env, ...], program: Program, actions: bytes, /) -> float:
+    """For the benchmark: an episode in each, by the C API alone. Returns the sum of rewards."""

@@ -10,7 +10,7 @@ from optfleet._rules import Rules
 from optfleet.actions import Action
 from optfleet.errors import PROGRAM_FAULTS, Error, ObservationError, UsageError
 from optfleet.program import Benchmark, Program, as_program
-from optfleet.sampling import Draw
+from optfleet.sampling import Draw, Pool
 
 _LONGEST_REPLAY = 1024  # actions in one request
 
@@ -25,13 +25,14 @@ class Reset(NamedTuple):
 
 
 class Episode:
-    __slots__ = ("core", "draw", "failures", "program", "reset", "rules")
+    __slots__ = ("ahead", "core", "draw", "failures", "program", "reset", "rules")
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self.core = rules.model.fork()
         self.program = rules.program
         self.draw = Draw.first(None)
+        self.ahead: tuple[Draw, Program] | None = None
         self.reset: Reset | None = None
         # (state id, action index) of the failed steps, which the library's history leaves out.
         self.failures: tuple[tuple[str, int], ...] = ()
@@ -45,7 +46,11 @@ class Episode:
     def look_ahead(self, draw: Draw) -> None:
         rules = self.rules
         if rules.pool is not None:
-            rules.library.prepare(rules.pool.at(draw), rules.model)
+            self.ahead = draw, self._drawn(rules.pool, draw)
+            rules.prepare(self.ahead[1])
+
+    def _drawn(self, pool: Pool, draw: Draw) -> Program:
+        return self.ahead[1] if self.ahead and self.ahead[0] == draw else pool.at(draw)
 
     def send_reset(self, draw: Draw, benchmark: Benchmark | None = None, skips: int = 0) -> None:
         pool = self.rules.pool if benchmark is None else None
@@ -53,7 +58,7 @@ class Episode:
             if pool is None:
                 program = self.program if benchmark is None else as_program(benchmark)
             else:
-                program, draw = pool.at(draw), draw.following()
+                program, draw = self._drawn(pool, draw), draw.following()
             try:
                 loaded = self.rules.library.load(program)
                 break
@@ -83,13 +88,18 @@ class Episode:
         self.failures = ()
         self.look_ahead(self.draw)
 
+    def check_idle(self) -> None:
+        if self.core.is_busy:
+            raise UsageError("this environment is in the middle of another call")
+
     def cancel(self) -> None:
         self.core.cancel()
         self.reset = None
 
     def run_reset(self, draw: Draw, benchmark: Benchmark | None = None) -> _core.Result:
-        self.send_reset(draw, benchmark)
+        self.check_idle()
         try:
+            self.send_reset(draw, benchmark)
             while True:
                 try:
                     result = self.core.receive()
@@ -129,7 +139,7 @@ def restore(rules: Rules, states: Sequence[dict[str, Any]]) -> list[Episode]:
         episode.draw = Draw(*state["draw"])
         episode.failures = tuple((state_id, action) for state_id, action in state["failures"])
         if state["state_id"]:
-            rules.library.prepare(episode.program, rules.model)
+            rules.prepare(episode.program)
     begun = [pair for pair in zip(episodes, states, strict=True) if pair[1]["state_id"]]
     for episode, _ in begun:
         episode.core.send_reset(rules.library.load(episode.program))

@@ -72,7 +72,7 @@ class Evaluation:
                 f"without sequences, give (program, sequence) pairs, not {pair!r:.100}"
             )
         job = _Job(as_program(pair[0]), pair[1])
-        self._library.prepare(job.program, self._model)
+        self._library.prepare(job.program, self._model, Evaluation)
         return job
 
     def _start_some(self, waiting: deque[_Job]) -> list[_Job]:

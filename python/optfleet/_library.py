@@ -3,14 +3,17 @@
 import os
 import threading
 from collections import OrderedDict, deque
+from collections.abc import Hashable
 
 from optfleet import _core
 from optfleet._stamps import Stamps
-from optfleet.errors import Error, UsageError
+from optfleet.errors import Error
 from optfleet.program import Program
 
 MOST_PROGRAMS = 4096
 MOST_BYTES = 256 << 20
+
+_JOIN_SECONDS = 2
 
 
 class Entry:
@@ -23,7 +26,7 @@ class Entry:
         self.loaded: _core.Program | None = None
         self.failure: Error | None = None  # met ahead of need, and not yet raised
         self.size = 0
-        self.prepared_for: object = None
+        self.prepared_for: set[Hashable] = set()
 
 
 class Library:
@@ -32,7 +35,7 @@ class Library:
         self._lock = threading.RLock()
         self._entries: OrderedDict[tuple[str, Program], Entry] = OrderedDict()
         self._bytes = 0
-        self._queue: deque[tuple[Entry, _core.Env | None]] = deque(maxlen=MOST_PROGRAMS)
+        self._queue: deque[tuple[Entry, _core.Env]] = deque(maxlen=MOST_PROGRAMS)
         self._threads: set[threading.Thread] = set()
         self._most_threads = min(8, len(os.sched_getaffinity(0)))
 
@@ -48,6 +51,7 @@ class Library:
             if entry.loaded is not None:
                 return entry.loaded
             failure, entry.failure, entry.stamps = entry.failure, None, None
+            entry.prepared_for.clear()
         assert failure is not None
         raise failure
 
@@ -62,15 +66,18 @@ class Library:
             entry = self._entries.pop((_folder(), program), None)
             self._bytes -= entry.size if entry else 0
 
-    def prepare(self, program: Program, model: _core.Env | None = None) -> None:
-        """In the background, loads a program and fetches what a reset of `model` needs."""
+    def prepare(self, program: Program, model: _core.Env, needs: Hashable) -> None:
+        """In the background, loads a program and fetches what a reset of `model` needs.
+
+        Models with equal `needs` need the same.
+        """
         entry = self._entry(program)
-        if entry.prepared_for is (model or self):
+        if needs in entry.prepared_for:
             return
-        entry.prepared_for = model or self
+        entry.prepared_for.add(needs)
         with self._lock:
             self._queue.append((entry, model))
-            if len(self._threads) < min(self._most_threads, len(self._queue) + 1):
+            if len(self._threads) < self._most_threads:
                 thread = threading.Thread(target=self._work, name="optfleet-prepare", daemon=True)
                 self._threads.add(thread)
                 thread.start()
@@ -82,9 +89,10 @@ class Library:
             self._entries.clear()
             threads = self._threads - {threading.current_thread()}
         for thread in threads:
-            thread.join()
+            thread.join(_JOIN_SECONDS)  # a signal handler may get here with a lock that it needs
 
     def _entry(self, program: Program) -> Entry:
+        self._check_open()  # after a fork(), the locks may be held for ever
         key = (_folder(), program)
         with self._lock:
             entry = self._entries.get(key)
@@ -103,22 +111,25 @@ class Library:
 
     def _check_open(self) -> None:
         if not self.core.is_open:
-            raise UsageError("the fleet is closed")
+            self.core.poll()  # raises, and says why
 
     def _build(self, entry: Entry) -> None:
         program = entry.program
-        entry.stamps = entry.loaded = entry.failure = entry.prepared_for = None
-        stamps = Stamps(path for path, content in program.inputs if content is None)
+        if entry.stamps is not None:
+            entry.prepared_for.clear()
+        entry.stamps = entry.loaded = entry.failure = None
+        stamps = Stamps()
         inputs = tuple((os.fsencode(path), content) for path, content in program.inputs)
         size = sum(len(content) for _, content in inputs if content)
         name = os.fsencode(program.name)
-        try:
-            major = self.core.llvm_major
-            source = _core.Source(inputs, program.cflags, name, major, self._check_open)
-            entry.loaded = _core.Program(self.core, source)
-            size += source.size
-        except Error as failure:
-            entry.failure = failure
+        with stamps.watch(program) as flags:
+            try:
+                major = self.core.llvm_major
+                source = _core.Source(inputs, program.cflags + flags, name, major, self._check_open)
+                entry.loaded = _core.Program(self.core, source)
+                size += source.size
+            except Error as failure:
+                entry.failure = failure
         entry.stamps = stamps
         with self._lock:
             if self._entries.get((_folder(), program)) is entry:
@@ -135,16 +146,15 @@ class Library:
                 entry, model = self._queue.popleft()
             try:
                 self._work_on(entry, model)
-            except (Error, TypeError, ValueError):
+            except (Error, OSError, TypeError, ValueError):
                 continue  # whoever needs the program meets the same fault, and can act on it
 
-    def _work_on(self, entry: Entry, model: _core.Env | None) -> None:
+    def _work_on(self, entry: Entry, model: _core.Env) -> None:
         with entry.lock:
             if entry.stamps is None:
                 self._build(entry)
-                entry.prepared_for = model or self
             loaded = entry.loaded
-        if loaded is not None and model is not None:
+        if loaded is not None:
             model.prepare(loaded)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from optfleet import _checks, _core, actions, settings, spaces
 from optfleet.errors import UsageError
-from optfleet.program import as_program
+from optfleet.program import Program, as_program
 from optfleet.sampling import Pool
 
 if TYPE_CHECKING:
@@ -69,9 +69,8 @@ class Rules:
         elif isinstance(space, gymnasium.spaces.Box) and len(space.shape) == 1:
             bins = spaces.counts(len(self.action_names))
             low, high = np.append(space.low, bins.low), np.append(space.high, bins.high)
-            self._space = gymnasium.spaces.Box(
-                low.astype(space.dtype), high.astype(space.dtype), dtype=space.dtype.type
-            )
+            dtype: Any = space.dtype
+            self._space = gymnasium.spaces.Box(low.astype(dtype), high.astype(dtype), dtype=dtype)
         else:
             raise UsageError(f"action_histogram extends a vector observation, which {name} is not")
         self.form = spaces.Form(spaces.counts)
@@ -79,6 +78,10 @@ class Rules:
     @property
     def observation_space(self) -> gymnasium.Space[Any]:
         return self._space
+
+    def prepare(self, program: Program) -> None:
+        needs = self.options["observation_space"], self.options["reward_space"]
+        self.library.prepare(program, self.model, needs)
 
     def observation(self, value: Any, episode: "Episode") -> Any:
         """An environment's observation, from the binding's value."""

@@ -1,8 +1,12 @@
-"""Tells whether files have changed since they were read."""
+"""Tells whether the files behind a program have changed since they were read."""
 
+import contextlib
 import os
 import time
-from collections.abc import Iterable
+import tomllib
+from collections.abc import Iterator
+
+from optfleet.program import Program
 
 # A file may be written twice within one tick of its file system's clock.
 _TICK_NS = 20_000_000
@@ -13,21 +17,50 @@ _Stamp = tuple[int, int, int, int] | None
 def _stamp(path: str) -> _Stamp:
     try:
         status = os.stat(path)
-    except OSError:
+    except (OSError, ValueError):
         return None
     return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
 
 
-class Stamps:
-    """Made before the files are read."""
+def _members(manifest: str) -> list[str]:
+    """The files that a manifest names. Its faults are for the library to report."""
+    try:
+        with open(manifest, encoding="utf-8-sig") as file:
+            table = tomllib.loads(file.read())
+        names = [*table.get("sources", ()), *table.get("inputs", ()), table.get("stdin")]
+        return [os.path.join(os.path.dirname(manifest), name) for name in names if name]
+    except (OSError, ValueError, TypeError):
+        return []
 
-    def __init__(self, paths: Iterable[str]) -> None:
-        names = [path.removeprefix("file://") for path in paths]
-        newest_ns = max((stamp[0] for stamp in map(_stamp, names) if stamp), default=0)
-        age_ns = time.time_ns() - newest_ns
-        if 0 <= age_ns < _TICK_NS:
-            time.sleep((_TICK_NS - age_ns) / 1e9)
-        self._stamps = [(name, _stamp(name)) for name in names]
+
+class Stamps:
+    def __init__(self) -> None:
+        self._stamps: list[tuple[str, _Stamp]] = []
+        self._doubtful = False
 
     def hold(self) -> bool:
-        return all(_stamp(name) == stamp for name, stamp in self._stamps)
+        for path, stamp in self._stamps:
+            if _stamp(path) != stamp:
+                return False
+        return not self._doubtful
+
+    @contextlib.contextmanager
+    def watch(self, program: Program) -> Iterator[tuple[str, ...]]:
+        """Surrounds the reading of a program, and gives flags that make clang list its headers."""
+        start_ns = time.time_ns()
+        paths = [path.removeprefix("file://") for path, text in program.inputs if text is None]
+        paths = list(filter(os.path.exists, paths))  # the others are URIs, or will fail
+        in_memory = [path for path, text in program.inputs if text is not None]
+        compiles = any(not path.endswith((".ll", ".bc")) for path in paths + in_memory)
+        with open(os.memfd_create("optfleet-headers"), "rb") as listing:
+            where = f"/proc/{os.getpid()}/fd/{listing.fileno()}"
+            yield ("-Xclang", "-header-include-file", "-Xclang", where) if compiles else ()
+            headers = os.fsdecode(listing.read()).splitlines()
+        manifests = [path for path in paths if path.endswith(".toml")]
+        for folder in {"", *map(os.path.dirname, manifests)}:  # where clang may have run
+            paths += filter(os.path.exists, (os.path.join(folder, name) for name in headers))
+        for manifest in manifests:
+            paths += _members(manifest)
+        self._stamps = [(path, _stamp(path)) for path in dict.fromkeys(paths)]
+        recent = range(start_ns - _TICK_NS, time.time_ns() + _TICK_NS)
+        self._doubtful = any(stamp and stamp[0] in recent for _, stamp in self._stamps)

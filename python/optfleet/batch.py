@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium
@@ -109,14 +109,12 @@ class Batch:
         each of `ids`.
         """
         rows = self.indices(ids)
-        self._queue_resets(rows, seed, benchmark)
-        return self._finish(rows)
+        return self._exchange(rows, lambda: self._queue_resets(rows, seed, benchmark))
 
     def step(self, ids: Ids, actions: ArrayLike, *, reset: ArrayLike | None = None) -> Transitions:
         """Takes one action in each of `ids`, or where `reset` is true, resets instead."""
         rows = self.indices(ids)
-        self._queue(rows, actions, reset)
-        return self._finish(rows)
+        return self._exchange(rows, lambda: self._queue(rows, actions, reset))
 
     def send_reset(self, ids: Ids = None, *, seed: Seeds = None, benchmark: Choice = None) -> None:
         """Starts what reset() does."""
@@ -188,7 +186,7 @@ class Batch:
         actions = np.asarray(given)
         if actions.shape != rows.shape or actions.dtype.kind not in "iu":
             raise ActionError(
-                f"expected {len(rows)} integer actions, not {actions.dtype} of shape {actions.shape}"
+                f"expected {len(rows)} integer actions, not {actions.dtype} {actions.shape}"
             )
         resets = None if reset is None else np.asarray(reset, np.bool_)
         if resets is not None and resets.shape != rows.shape:
@@ -243,12 +241,17 @@ class Batch:
                     self._resetting.add(row)
         return arrivals
 
-    def _finish(self, rows: NDArray[np.int64]) -> Transitions:
+    def _exchange(self, rows: NDArray[np.int64], queue: Callable[[], None]) -> Transitions:
+        queued = False
         try:
+            queue()
+            queued = True
             self._wait(rows, len(rows))
             return self._receive(rows)
-        except BaseException:
-            self.cancel(rows)
+        except BaseException as error:
+            # A refusal to queue has undone itself, and must not cancel an earlier send().
+            if queued or not isinstance(error, Error):
+                self.cancel(rows)
             raise
 
     def _receive(self, rows: NDArray[np.int64]) -> Transitions:

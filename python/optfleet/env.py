@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from optfleet import _core, _episode, settings, spaces
 from optfleet._rules import Rules
 from optfleet.actions import Action, as_sequence
-from optfleet.errors import UsageError
 from optfleet.program import Program
 from optfleet.sampling import Draw
 
@@ -157,8 +156,7 @@ class Env(gymnasium.Env[Any, Any]):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Goes on from the checkpoint of an environment with the same options, on any fleet."""
-        if self._episode.core.is_busy:
-            raise UsageError("this environment is in the middle of another call")
+        self._episode.check_idle()
         (self._episode,) = _episode.load(self._rules, state, 1)
 
     def close(self) -> None:

@@ -85,9 +85,17 @@ class Fleet:
         self._endpoint = core.endpoint
         self._opened = library = Library(core)
         _process.by_address.setdefault(_address(self._endpoint, self._limits), self)
-        # Unlike atexit, this also runs at the end of a multiprocessing child.
-        self._finalizer = multiprocessing.util.Finalize(self, _shut, (library,), exitpriority=-100)
+        self._arm()
+        # A new multiprocessing child drops the finalizers of what it has just unpickled.
+        multiprocessing.util.register_after_fork(self, Fleet._arm)
         return library
+
+    def _arm(self) -> None:
+        """Unlike atexit, multiprocessing's finalizers also run when one of its children ends."""
+        if self._opened is not None and self._opened.core.is_open:
+            self._finalizer = multiprocessing.util.Finalize(
+                self, _shut, (self._opened,), exitpriority=-100
+            )
 
     @property
     def _library(self) -> Library:

@@ -1,5 +1,6 @@
 """Descriptions of programs. They hold no connection, so they pickle and any fleet takes them."""
 
+import functools
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -89,5 +90,11 @@ class Program:
 Benchmark = Path | Program
 
 
+# A vector environment names the same programs at every reset.
+_named = functools.lru_cache(4096)(Program)
+
+
 def as_program(benchmark: Benchmark) -> Program:
+    if isinstance(benchmark, str):
+        return _named(benchmark)
     return benchmark if isinstance(benchmark, Program) else Program(benchmark)

@@ -10,7 +10,7 @@ import os
 import secrets
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, cast, runtime_checkable
 
 import numpy as np
 
@@ -67,7 +67,8 @@ class Pool:
                 "benchmarks is a sequence of programs or has a sample(rng) method; for one "
                 f"program use benchmark=. Got {benchmarks!r:.100}"
             )
-        if len(benchmarks) == 0:
+        self._members = cast(Sequence[Benchmark], benchmarks)
+        if len(self._members) == 0:
             raise UsageError("benchmarks is empty")
 
     def at(self, draw: Draw) -> Program:
@@ -75,8 +76,7 @@ class Pool:
         number = int.from_bytes(digest, "little")
         if self._sampler is not None:
             return as_program(self._sampler.sample(np.random.default_rng(number)))
-        members: Sequence[Benchmark] = self.benchmarks  # type: ignore[assignment]
-        return as_program(members[number % len(members)])
+        return as_program(self._members[number % len(self._members)])
 
     def skip(self, program: Program, failure: Error, in_a_row: int) -> None:
         if in_a_row >= MOST_SKIPS_IN_A_ROW:

@@ -72,5 +72,5 @@ def complete(env_id: str, options: Any) -> Options:
         raise UsageError(f"unknown environment {env_id!r}; the ids are {', '.join(ENV_IDS)}")
     for name in options.keys() - _DEFAULTS.keys():
         raise TypeError(f"unknown option {name!r}; the options are {', '.join(_DEFAULTS)}")
-    merged: Options = {**_DEFAULTS, **preset, **options}  # type: ignore[typeddict-item]
+    merged: Options = {**_DEFAULTS, **preset, **options}
     return merged

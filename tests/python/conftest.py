@@ -1,8 +1,12 @@
 """Fixtures for every Python test. Each fleet is real."""
 
 import contextlib
+import os
+import signal
 import sqlite3
+import time
 
+import numpy as np
 import pytest
 
 import optfleet
@@ -41,3 +45,56 @@ def logged(tmp_path):
                 return log.execute(f"SELECT {columns} FROM Transitions").fetchall()
 
         yield own, rows
+
+
+@pytest.fixture(scope="session")
+def same():
+    """same(a, b) asserts equal structure, types, dtypes and values."""
+
+    def check(ours, theirs):
+        assert type(ours) is type(theirs)
+        if isinstance(ours, dict):
+            assert ours.keys() == theirs.keys()
+            for key in ours:
+                check(ours[key], theirs[key])
+        elif isinstance(ours, np.ndarray) and ours.dtype != object:
+            np.testing.assert_array_equal(ours, theirs, strict=True)
+        elif isinstance(ours, tuple | list | np.ndarray):
+            for one, other in zip(ours, theirs, strict=True):
+                check(one, other)
+        else:
+            assert ours == theirs
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def until():
+    """until(condition) waits for it to hold."""
+
+    def wait(condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline, "the condition never held"
+            time.sleep(0.002)
+
+    return wait
+
+
+@pytest.fixture(scope="session")
+def stalled():
+    """Within `with stalled(fleet):`, the fleet answers only what its broker has cached."""
+
+    @contextlib.contextmanager
+    def stall(own):
+        pids = [worker["pid"] for worker in own.status()["workers"]]
+        for pid in pids:
+            os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            for pid in pids:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGCONT)
+
+    return stall
