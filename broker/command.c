@@ -1,5 +1,6 @@
 #include "broker/command.h"
 
+#include "broker/advertise.h"
 #include "broker/server.h"
 #include "common/os/diag.h"
 #include "common/os/flags.h"
@@ -11,61 +12,175 @@
 
 enum { DEFAULT_CACHE_MB = 512, DIRECTORY_MB = 128, BLOBS_MB = 128 };
 
-static int serve(const char *endpoint, bool insecure, bool logging, uint64_t cache_mb) {
-    server_t *server = NULL;
-    err_t err;
-    if (server_open(endpoint, insecure, &server, &err) != OPTFLEET_OK) {
-        diag("broker", "%s", err.message);
-        return EXIT_FAILURE;
-    }
-    printf("%s\n", server_endpoint(server));
-    (void)fflush(stdout);
+typedef struct {
+    const char *bind;
+    const char *keys;
+    const char *endpoint_file;
+    const char *advertise;
+    const char *http;
+    const char *log_format;
+    uint64_t cache_mb;
+    uint64_t parent;
+    bool logging;
+    bool insecure;
+    bool verbose;
+} settings_t;
 
+typedef struct {
+    broker_t *broker;
+    guard_t *guard;
+    server_t *server;
+    http_t *http;
+    cJSON *published; // to the endpoint file
+} parts_t;
+
+static void announce(const char *event, const char *text) {
+    diag_event("broker", event, text);
+}
+
+static status_t open_parts(const settings_t *settings, parts_t *parts, err_t *err) {
+    const char *key_file = keys_choose_file(settings->keys, settings->bind);
+    server_prepare_process();
+    if (key_file || (settings->endpoint_file && !settings->insecure)) {
+        TRY(guard_open(key_file, &parts->guard, err));
+    }
+    TRY(server_open(settings->bind, settings->insecure, parts->guard, &parts->server, err));
+    return settings->http ? http_open(settings->http, parts->broker, &parts->http, err)
+                          : OPTFLEET_OK;
+}
+
+// A slip such as --endpoint-file run.db must not cost the user that file.
+static status_t check_replaceable(const char *path, err_t *err) {
+    cJSON *present = NULL;
+    bool replaceable = keys_read_file(path, &present, NULL) == OPTFLEET_NOT_FOUND ||
+                       cJSON_HasObjectItem(present, "endpoint");
+    cJSON_Delete(present);
+    return replaceable ? OPTFLEET_OK
+                       : err_set(err, OPTFLEET_BAD_ARGUMENT,
+                                 "cannot replace %s: it is not an endpoint file of yours; choose "
+                                 "another path",
+                                 path);
+}
+
+static status_t publish(const settings_t *settings, parts_t *parts, err_t *err) {
+    char endpoint[ENDPOINT_SIZE];
+    cJSON *json = parts->published = memory_check(cJSON_CreateObject());
+    if (parts->http) {
+        char url[ENDPOINT_SIZE];
+        const char *bound = http_endpoint(parts->http);
+        advertise(bound, strstr(bound, "/127.") ? NULL : settings->advertise, endpoint);
+        text_print(url, sizeof url, "http%s", strchr(endpoint, ':'));
+        cJSON_AddStringToObject(json, "http", url);
+        announce("http", url);
+    }
+    advertise(server_endpoint(parts->server), settings->advertise, endpoint);
+    cJSON_AddStringToObject(json, "endpoint", endpoint);
+    if (parts->guard && keys_are_set(guard_guest(parts->guard))) {
+        keys_to_json(guard_guest(parts->guard), json);
+    }
+    if (settings->endpoint_file) {
+        TRY(check_replaceable(settings->endpoint_file, err));
+        TRY(keys_write_file(settings->endpoint_file, json, err));
+    }
+    printf("%s\n", endpoint);
+    (void)fflush(stdout);
+    return OPTFLEET_OK;
+}
+
+// A successor may have written its own by now.
+static void withdraw(const char *path, const cJSON *published) {
+    cJSON *present = NULL;
+    if (path && keys_read_file(path, &present, NULL) == OPTFLEET_OK &&
+        cJSON_Compare(present, published, true)) {
+        unlink(path);
+    }
+    cJSON_Delete(present);
+}
+
+static int serve(const settings_t *settings) {
     char host[HOST_NAME_SIZE];
     host_name(host);
-    broker_t *broker = broker_new(&(broker_options_t){
-        .logging = logging,
-        .cache_bytes = cache_mb * MIB,
-        .directory_bytes = DIRECTORY_MB * MIB,
-        .blob_bytes = BLOBS_MB * MIB,
-        .pid = (uint64_t)getpid(),
-        .host = host,
-    });
-    server_run(server, broker);
-    server_close(&server);
-    broker_destroy(&broker);
-    return EXIT_SUCCESS;
+    parts_t parts = {.broker = broker_new(&(broker_options_t){
+                         .logging = settings->logging,
+                         .cache_bytes = settings->cache_mb * MIB,
+                         .directory_bytes = DIRECTORY_MB * MIB,
+                         .blob_bytes = BLOBS_MB * MIB,
+                         .pid = (uint64_t)getpid(),
+                         .host = host,
+                         .announce = settings->verbose ? announce : NULL,
+                     })};
+    err_t err;
+    bool started = open_parts(settings, &parts, &err) == OPTFLEET_OK &&
+                   publish(settings, &parts, &err) == OPTFLEET_OK;
+    if (started) {
+        server_run(parts.server, parts.broker, parts.http);
+        withdraw(settings->endpoint_file, parts.published);
+    } else {
+        diag("broker", "%s", err.message);
+    }
+    cJSON_Delete(parts.published);
+    http_close(&parts.http);
+    server_close(&parts.server);
+    guard_close(&parts.guard);
+    broker_destroy(&parts.broker);
+    return started ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static status_t check(const settings_t *settings, err_t *err) {
+    TRY(diag_set_format(settings->log_format, err));
+    if (settings->endpoint_file && !address_file(settings->endpoint_file)) {
+        return err_set(
+            err, OPTFLEET_BAD_ARGUMENT,
+            "peers would take '%s' for an endpoint; give it a folder, or end it in .json",
+            settings->endpoint_file);
+    }
+    return settings->advertise ? advertise_check(settings->advertise, err) : OPTFLEET_OK;
 }
 
 int broker_command(int argc, char **argv) {
-    const char *endpoint = "tcp://127.0.0.1:7455";
-    uint64_t cache_mb = DEFAULT_CACHE_MB;
-    uint64_t parent = 0;
-    bool logging = false;
-    bool insecure = false;
+    settings_t settings = {.bind = "tcp://127.0.0.1:7455", .cache_mb = DEFAULT_CACHE_MB};
     const flag_t flags[] = {
-        {"bind", 0, FLAG_TEXT, &endpoint, "ENDPOINT",
+        {"bind", 0, FLAG_TEXT, &settings.bind, "ENDPOINT",
          .help = "default: tcp://127.0.0.1:7455; port 0 picks a free one"},
-        {"logging", 0, FLAG_SWITCH, &logging, .help = "have clients send every step to a logger"},
-        {"cache-mb", 0, FLAG_NUMBER, &cache_mb, "N",
+        {"logging", 0, FLAG_SWITCH, &settings.logging,
+         .help = "have clients send every step to a logger"},
+        {"cache-mb", 0, FLAG_NUMBER, &settings.cache_mb, "N",
          "for known results (default: 512; 0: no step is reused)", .most = 1 << 24},
-        {"insecure", 0, FLAG_SWITCH, &insecure,
-         .help = "allow an address that other hosts can reach"},
-        {"parent", 0, FLAG_NUMBER, &parent, .most = INT32_MAX},
+        {"keys", 0, FLAG_TEXT, &settings.keys, "FILE",
+         .help = "broker.key from 'optfleet keygen' (default: $OPTFLEET_KEYS)"},
+        {"endpoint-file", 0, FLAG_TEXT, &settings.endpoint_file, "FILE",
+         .help = "write the endpoint here, with new keys unless --keys or --insecure"},
+        {"advertise", 0, FLAG_TEXT, &settings.advertise, "HOST",
+         .help = "the name by which peers reach this host (default: its address)"},
+        {"insecure", 0, FLAG_SWITCH, &settings.insecure,
+         .help = "allow an address that other hosts can reach, without keys"},
+        {"http", 0, FLAG_TEXT, &settings.http, "HOST:PORT",
+         .help = "serve /health, /ready and /metrics"},
+        {"verbose", 0, FLAG_SWITCH, &settings.verbose,
+         .help = "a line for each arrival, departure, refusal and failure"},
+        DIAG_FLAG(&settings.log_format),
+        {"parent", 0, FLAG_NUMBER, &settings.parent, .most = INT32_MAX},
         {0},
     };
     const usage_t usage = {
         .command = "optfleet broker",
         .about = "Spreads clients' requests over workers, and answers known ones from its cache.\n"
                  "Prints its endpoint once it listens. Workers and a logger may join at any time.",
-        .examples = "  optfleet broker --bind ipc:///tmp/fleet --logging\n"
-                    "  optfleet broker --bind tcp://10.0.0.5:7455 --insecure\n",
+        .examples = "  optfleet broker --bind tcp://0.0.0.0:0 --endpoint-file job/fleet.json\n"
+                    "  optfleet broker --bind tcp://10.0.0.5:7455 --keys keys/broker.key\n",
         .groups = {flags},
     };
     int exit_status = EXIT_SUCCESS;
+    err_t err;
     if (!flags_parse(&usage, argc, argv, NULL, &exit_status)) {
         return exit_status;
     }
-    signals_become_daemon((pid_t)parent);
-    return serve(endpoint, insecure, logging, cache_mb);
+    if (check(&settings, &err) != OPTFLEET_OK) {
+        return flags_misuse(&usage, "%s", err.message);
+    }
+    if (settings.endpoint_file) {
+        settings.endpoint_file = address_file(settings.endpoint_file);
+    }
+    signals_become_daemon((pid_t)settings.parent);
+    return serve(&settings);
 }

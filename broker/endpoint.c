@@ -42,7 +42,19 @@ static bool is_port(const char *text) {
     return strcmp(text, "*") == 0 || (is_number && strtoull(text, NULL, 10) <= UINT16_MAX);
 }
 
-static status_t prepare_tcp(const char *endpoint, bool insecure, char *prepared, err_t *err) {
+bool endpoint_split(const char *address, char host[ENDPOINT_SIZE], uint16_t *port) {
+    const char *colon = strrchr(address, ':');
+    if (!colon || colon == address || !is_port(colon + 1) || strchr(address, '/')) {
+        return false;
+    }
+    int brackets = address[0] == '[' && colon[-1] == ']';
+    text_print(host, ENDPOINT_SIZE, "%.*s", (int)(colon - address) - 2 * brackets,
+               address + brackets);
+    *port = (uint16_t)strtoul(colon + 1, NULL, 10);
+    return true;
+}
+
+static status_t prepare_tcp(const char *endpoint, bool may_be_public, char *prepared, err_t *err) {
     const char *address = endpoint + SCHEME_BYTES;
     const char *colon = strrchr(address, ':');
     if (!colon || colon == address || !is_port(colon + 1)) {
@@ -52,10 +64,10 @@ static status_t prepare_tcp(const char *endpoint, bool insecure, char *prepared,
     if (slice_is(host, "localhost")) {
         host = slice_of("127.0.0.1");
     }
-    if (!insecure && !is_loopback(host)) {
+    if (!may_be_public && !is_loopback(host)) {
         return err_set(err, OPTFLEET_REFUSED,
-                       "anyone who reaches %s could run code on the workers; bind to 127.0.0.1 or "
-                       "ipc://PATH, or add --insecure on a network that you trust",
+                       "anyone who reaches %s could run code on the workers; add --keys or "
+                       "--endpoint-file, bind to 127.0.0.1, or add --insecure on a trusted network",
                        endpoint);
     }
     bool any_port = strtoull(colon + 1, NULL, 10) == 0;
@@ -108,7 +120,7 @@ static status_t check_ipc(const char *endpoint, err_t *err) {
     return OPTFLEET_OK;
 }
 
-status_t endpoint_prepare(const char *endpoint, bool insecure, char prepared[ENDPOINT_SIZE],
+status_t endpoint_prepare(const char *endpoint, bool may_be_public, char prepared[ENDPOINT_SIZE],
                           err_t *err) {
     slice_t text = slice_of(endpoint);
     if (slice_starts_with(text, "ipc://")) {
@@ -116,6 +128,6 @@ status_t endpoint_prepare(const char *endpoint, bool insecure, char prepared[END
         return check_ipc(endpoint, err);
     }
     return slice_starts_with(text, "tcp://") && text.size < ENDPOINT_SIZE
-               ? prepare_tcp(endpoint, insecure, prepared, err)
+               ? prepare_tcp(endpoint, may_be_public, prepared, err)
                : malformed(endpoint, err);
 }

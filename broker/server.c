@@ -11,17 +11,20 @@ enum {
     FRAMES_PER_WAKE = 256,
     BACKLOG = 4096,
     RECEIVE_QUEUE = 64,
+    UNACKNOWLEDGED_LIMIT_MS = 30000, // how a client whose host has vanished is noticed
     // A client within its credit never meets this, even if ZeroMQ counts half of the queue twice.
     SEND_QUEUE = 4 * WIRE_MAX_ITEMS,
 };
 
 struct server {
     zsock_t *socket;
+    guard_t *guard;
     char endpoint[ENDPOINT_SIZE]; // empty until bound
 };
 
-// Each peer takes a descriptor, and the usual soft limit is 1,024.
-static void raise_file_limit(void) {
+void server_prepare_process(void) {
+    zsys_handler_set(NULL);
+    // Each peer takes a descriptor, and the usual soft limit is 1,024.
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
         limit.rlim_cur = limit.rlim_max;
@@ -40,6 +43,10 @@ static status_t bind_socket(server_t *server, const char *endpoint, err_t *err) 
     zsock_set_rcvtimeo(server->socket, 0);
     zsock_set_linger(server->socket, 0);
     zsock_set_ipv6(server->socket, strchr(endpoint, '[') != NULL);
+    zmq_setsockopt(socket, ZMQ_TCP_MAXRT, &(int){UNACKNOWLEDGED_LIMIT_MS}, sizeof(int));
+    if (server->guard) {
+        guard_protect(server->guard, socket);
+    }
     if (zmq_bind(socket, endpoint) != 0) {
         if (errno == EADDRINUSE) {
             return err_set(err, OPTFLEET_SYSTEM,
@@ -57,12 +64,12 @@ static status_t bind_socket(server_t *server, const char *endpoint, err_t *err) 
     return OPTFLEET_OK;
 }
 
-status_t server_open(const char *endpoint, bool insecure, server_t **server, err_t *err) {
+status_t server_open(const char *endpoint, bool insecure, guard_t *guard, server_t **server,
+                     err_t *err) {
     char prepared[ENDPOINT_SIZE];
-    TRY(endpoint_prepare(endpoint, insecure, prepared, err));
-    raise_file_limit();
-    zsys_handler_set(NULL);
+    TRY(endpoint_prepare(endpoint, insecure || guard, prepared, err));
     server_t *made = memory_new(1, sizeof *made);
+    made->guard = guard;
     made->socket = zsock_new(ZMQ_ROUTER);
     status_t status = made->socket ? bind_socket(made, prepared, err)
                                    : err_set(err, OPTFLEET_SYSTEM, "cannot open a socket: %s",
@@ -125,34 +132,55 @@ static bool receive(server_t *server, broker_t *broker, int64_t now_ms) {
     return true;
 }
 
-static bool send_part(void *socket, slice_t part, int flags) {
+static bool send_part(void *socket, zmq_msg_t *part, int flags) {
     int sent = 0;
     do {
-        sent = zmq_send(socket, part.data, part.size, flags | ZMQ_DONTWAIT);
+        sent = zmq_msg_send(part, socket, flags | ZMQ_DONTWAIT);
     } while (sent < 0 && errno == EINTR);
     return sent >= 0;
 }
 
-static void send_letters(server_t *server, broker_t *broker) {
-    void *socket = zsock_resolve(server->socket);
-    for (letter_t *letter = broker_next_letter(broker); letter;
-         letter = broker_next_letter(broker)) {
-        if (!send_part(socket, letter->route, ZMQ_SNDMORE) ||
-            !send_part(socket, buffer_slice(&letter->frame), 0)) {
-            broker_undelivered(broker, letter->route, errno == EAGAIN);
-        }
-        letter_destroy(&letter);
-    }
+// ZeroMQ calls this, from its own thread, once the letter has left its queue.
+static void on_letter_gone(void *data, void *opaque) {
+    (void)data;
+    letter_t *letter = opaque;
+    letter_destroy(&letter);
 }
 
-void server_run(server_t *server, broker_t *broker) {
-    zmq_pollitem_t polled = {.socket = zsock_resolve(server->socket), .events = ZMQ_POLLIN};
+static void send_letter(void *socket, broker_t *broker, letter_t *letter) {
+    zmq_msg_t route;
+    zmq_msg_t frame;
+    INVARIANT(zmq_msg_init_size(&route, letter->route.size) == 0);
+    memcpy(zmq_msg_data(&route), letter->route.data, letter->route.size);
+    INVARIANT(zmq_msg_init_data(&frame, letter->frame.data, letter->frame.size, on_letter_gone,
+                                letter) == 0);
+    if (!send_part(socket, &route, ZMQ_SNDMORE) || !send_part(socket, &frame, 0)) {
+        broker_undelivered(broker, letter->route, errno == EAGAIN);
+    }
+    zmq_msg_close(&route);
+    zmq_msg_close(&frame);
+}
+
+void server_run(server_t *server, broker_t *broker, http_t *http) {
+    zmq_pollitem_t polled[] = {
+        {.socket = zsock_resolve(server->socket), .events = ZMQ_POLLIN},
+        {.socket = server->guard ? guard_socket(server->guard) : NULL, .events = ZMQ_POLLIN},
+    };
     while (signals_stop_count() == 0) {
         int64_t now_ms = clock_now_ms();
         for (size_t i = 0; i < FRAMES_PER_WAKE && receive(server, broker, now_ms); i++) {
         }
         int64_t wait_ms = broker_tick(broker, now_ms);
-        send_letters(server, broker);
-        zmq_poll(&polled, 1, wait_ms);
+        for (letter_t *letter = broker_next_letter(broker); letter;
+             letter = broker_next_letter(broker)) {
+            send_letter(polled[0].socket, broker, letter);
+        }
+        if (polled[1].revents) {
+            guard_serve(server->guard, now_ms);
+        }
+        if (http) {
+            http_serve(http, now_ms);
+        }
+        zmq_poll(polled, server->guard ? 2 : 1, wait_ms);
     }
 }

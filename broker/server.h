@@ -3,10 +3,17 @@
 #define BROKER_SERVER_H
 
 #include "broker/core/broker.h"
+#include "broker/guard.h"
+#include "broker/http.h"
 
 typedef struct server server_t;
 
-status_t server_open(const char *endpoint, bool insecure, server_t **server, err_t *err);
+// Comes before any socket is made, a guard's too.
+void server_prepare_process(void);
+
+// `guard` is borrowed until the close. Without one, only `insecure` allows a public address.
+status_t server_open(const char *endpoint, bool insecure, guard_t *guard, server_t **server,
+                     err_t *err);
 
 // Removes the ipc file too.
 void server_close(server_t **server);
@@ -14,7 +21,7 @@ void server_close(server_t **server);
 // With the port that was picked.
 const char *server_endpoint(const server_t *server);
 
-// Returns after a stop signal.
-void server_run(server_t *server, broker_t *broker);
+// Returns after a stop signal. `http` may be null.
+void server_run(server_t *server, broker_t *broker, http_t *http);
 
 #endif

@@ -3,6 +3,7 @@
 #include "common/os/diag.h"
 #include "common/os/file.h"
 #include "common/os/signals.h"
+#include "common/wire/link.h"
 
 #include <signal.h>
 
@@ -24,9 +25,11 @@ void client_init(client_t *client, const char *command) {
         .fleet_flags =
             {
                 {"connect", 0, FLAG_TEXT, &options->endpoint, "ENDPOINT",
-                 .help = "the broker (default: $OPTFLEET_BROKER, or else a private fleet)"},
+                 .help =
+                     "brokers or endpoint files (default: $OPTFLEET_BROKER, or a private fleet)"},
                 {"workers", 0, FLAG_NUMBER, &options->workers, "N",
                  "private fleet: its size (default: all usable cores)", .least = 1, .most = 4096},
+                LINK_KEYS_FLAG(&options->keys),
                 {"log", 0, FLAG_TEXT, &options->log, "DB",
                  .help = "private fleet: store every step in this SQLite file"},
                 {"cache-mb", 0, FLAG_NUMBER, &client->cache_mb, "N",
@@ -50,6 +53,15 @@ void client_init(client_t *client, const char *command) {
                  .help = "pass any other flag to clang, such as -std=c11"},
             },
     };
+}
+
+flag_t client_flag(const client_t *client, const char *name) {
+    const flag_t *flag = client->fleet_flags;
+    while (flag->target && strcmp(flag->name, name) != 0) {
+        flag++;
+    }
+    INVARIANT(flag->target);
+    return *flag;
 }
 
 status_t client_open(client_t *client, err_t *err) {

@@ -12,13 +12,16 @@ typedef struct {
     optfleet_options_t options;
     uint64_t cache_mb;
     argv_t cflags;
-    flag_t fleet_flags[9];
+    flag_t fleet_flags[10];
     flag_t source_flags[4];
     int stops_handled; // a Ctrl-C past these interrupts the library
     optfleet_t *fleet;
 } client_t;
 
 void client_init(client_t *client, const char *command);
+
+// One of `fleet_flags`, for a command that does not take them all.
+flag_t client_flag(const client_t *client, const char *name);
 
 // Connects, or starts a private fleet.
 status_t client_open(client_t *client, err_t *err);

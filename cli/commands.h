@@ -17,6 +17,7 @@ int commands_dispatch(const char *title, const char *about, const command_t *com
 int actions_command(int argc, char **argv);
 int bench_command(int argc, char **argv);
 int eval_command(int argc, char **argv);
+int keygen_command(int argc, char **argv);
 int search_command(int argc, char **argv);
 int status_command(int argc, char **argv);
 int up_command(int argc, char **argv);

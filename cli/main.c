@@ -17,6 +17,7 @@ static const command_t COMMANDS[] = {
     {"worker", worker_command, "run passes for a fleet"},
     {"logger", logger_command, "store a fleet's transitions in SQLite"},
     {"status", status_command, "show a fleet's processes and cache"},
+    {"keygen", keygen_command, "make the keys of a shared fleet"},
     {"bench", bench_command, "measure speed"},
 };
 

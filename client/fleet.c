@@ -1,6 +1,8 @@
 // The public calls on a fleet as a whole.
+#include "client/net/census.h"
 #include "client/net/session.h"
 #include "client/sized.h"
+#include "common/wire/address.h"
 
 #include <unistd.h>
 
@@ -15,13 +17,59 @@ static status_t check_options(const optfleet_options_t *options, err_t *err) {
             "%s, give them to 'optfleet up'",
             options->endpoint);
     }
+    if (options->keys && !options->endpoint) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                       "keys are for a shared fleet; name its endpoint too");
+    }
     return session_check_limit(options->step_timeout_ms | options->memory_mb |
                                    options->connect_timeout_ms | options->patience_ms,
                                err);
 }
 
 static bool is_welcomed(void *fleet) {
-    return ((const optfleet_t *)fleet)->welcomed;
+    const optfleet_t *own = fleet;
+    for (size_t i = 0; i < own->shard_count; i++) {
+        if (!own->shards[i].welcomed) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static slice_t trim(slice_t text) {
+    size_t blanks = strspn(text.data, " ");
+    text = (slice_t){text.data + blanks, text.size - blanks};
+    while (text.size > 0 && text.data[text.size - 1] == ' ') {
+        text.size--;
+    }
+    return text;
+}
+
+static status_t open_shards(optfleet_t *fleet, const char *keys, err_t *err) {
+    const char *commas = fleet->private_fleet ? "" : ","; // $TMPDIR may hold one
+    fleet->shards = memory_new(MOST_SHARDS, sizeof(shard_t));
+    for (const char *at = fleet->endpoint; fleet->shard_count < MOST_SHARDS; at++) {
+        slice_t endpoint = {at, strcspn(at, commas)};
+        TRY(shard_open(&fleet->shards[fleet->shard_count++], trim(endpoint), keys, err));
+        at += endpoint.size;
+        if (!*at) {
+            return OPTFLEET_OK;
+        }
+    }
+    return err_set(err, OPTFLEET_BAD_ARGUMENT, "a client takes at most %d endpoints", MOST_SHARDS);
+}
+
+// An endpoint file is for a broker that may be starting just now.
+static int64_t connect_limit_ms(const optfleet_t *fleet, const optfleet_options_t *options) {
+    if (options->connect_timeout_ms) {
+        return (int64_t)options->connect_timeout_ms;
+    }
+    for (size_t i = 0; i < fleet->shard_count; i++) {
+        if (address_file(fleet->shards[i].endpoint)) {
+            return fleet->patience_ms;
+        }
+    }
+    return CONNECT_TIMEOUT_MS;
 }
 
 static status_t join(optfleet_t *fleet, const optfleet_options_t *options, err_t *err) {
@@ -31,12 +79,9 @@ static status_t join(optfleet_t *fleet, const optfleet_options_t *options, err_t
         endpoint = private_endpoint(fleet->private_fleet);
     }
     fleet->endpoint = text_copy(slice_of(endpoint));
-    link_options_t link = {.endpoint = endpoint, .role = ROLE_CLIENT, .name = fleet->name};
-    TRY(link_open(&link, &fleet->link, err));
-    uint64_t limit_ms = options->connect_timeout_ms;
-    return session_wait(
-        fleet, (wait_t){is_welcomed, fleet, limit_ms ? (int64_t)limit_ms : CONNECT_TIMEOUT_MS},
-        err);
+    TRY(open_shards(fleet, options->keys, err));
+    fleet->open = true;
+    return session_wait(fleet, (wait_t){is_welcomed, fleet, connect_limit_ms(fleet, options)}, err);
 }
 
 status_t optfleet_open(const optfleet_options_t *options, optfleet_t **fleet, err_t *error) {
@@ -52,8 +97,6 @@ status_t optfleet_open(const optfleet_options_t *options, optfleet_t **fleet, er
     made->patience_ms = own.patience_ms ? (int64_t)own.patience_ms : PATIENCE_MS;
     made->step_timeout_ms = own.step_timeout_ms;
     made->memory_mb = own.memory_mb;
-    digest_random_hex(made->name, CLIENT_NAME_BYTES);
-    calls_init(&made->calls);
     status_t status = join(made, &own, error);
     if (status != OPTFLEET_OK) {
         optfleet_abandon(&made);
@@ -62,12 +105,8 @@ status_t optfleet_open(const optfleet_options_t *options, optfleet_t **fleet, er
     return status;
 }
 
-static bool is_flushed(void *fleet) {
-    return journal_unsaved(&((const optfleet_t *)fleet)->journal) == 0;
-}
-
 status_t optfleet_flush(optfleet_t *fleet, err_t *error) {
-    return session_wait(fleet, (wait_t){is_flushed, fleet, .for_log = true}, error);
+    return session_wait(fleet, (wait_t){session_is_flushed, fleet, .for_log = true}, error);
 }
 
 status_t optfleet_close(optfleet_t **fleet, err_t *error) {
@@ -81,7 +120,10 @@ status_t optfleet_close(optfleet_t **fleet, err_t *error) {
 void optfleet_abandon(optfleet_t **fleet) {
     // In a forked child the socket's threads are gone, and the private fleet is the parent's.
     if (*fleet && (*fleet)->pid == getpid()) {
-        link_close(&(*fleet)->link);
+        (*fleet)->open = false;
+        for (size_t i = 0; i < (*fleet)->shard_count; i++) {
+            link_close(&(*fleet)->shards[i].link);
+        }
         private_stop(&(*fleet)->private_fleet);
     }
     session_release(fleet);
@@ -91,23 +133,20 @@ status_t optfleet_poll(optfleet_t *fleet, err_t *error) {
     return session_poll(fleet, error);
 }
 
-static bool has_report(void *fleet) {
-    return !((const optfleet_t *)fleet)->wants_report;
-}
-
 status_t optfleet_report(optfleet_t *fleet, char **json, err_t *error) {
+    *json = NULL;
     TRY(session_poll(fleet, error)); // takes in any answer to an earlier call that was given up
-    fleet->wants_report = true;
-    link_send(fleet->link, &(message_t){.type = MESSAGE_STATUS});
-    status_t status = session_wait(fleet, (wait_t){has_report, fleet}, error);
-    fleet->wants_report = false;
-    *json = fleet->report;
-    fleet->report = NULL;
-    if (status != OPTFLEET_OK) {
-        free(*json);
-        *json = NULL;
+    for (size_t i = 0; i < fleet->shard_count; i++) {
+        fleet->shards[i].wants_report = true;
+        link_send(fleet->shards[i].link, &(message_t){.type = MESSAGE_STATUS});
     }
-    return status;
+    status_t status = session_wait(fleet, (wait_t){session_has_report, fleet}, error);
+    for (size_t i = 0; i < fleet->shard_count; i++) {
+        fleet->shards[i].wants_report = false;
+    }
+    TRY(status);
+    *json = census_take(fleet->shards, fleet->shard_count);
+    return OPTFLEET_OK;
 }
 
 const char *optfleet_endpoint(const optfleet_t *fleet) {
@@ -115,10 +154,17 @@ const char *optfleet_endpoint(const optfleet_t *fleet) {
 }
 
 uint64_t optfleet_worker_count(const optfleet_t *fleet) {
-    return fleet->workers;
+    uint64_t workers = 0;
+    for (size_t i = 0; i < fleet->shard_count; i++) {
+        workers += fleet->shards[i].workers;
+    }
+    return workers;
 }
 
 unsigned optfleet_llvm_major(const optfleet_t *fleet) {
-    const char *fingerprint = fleet->link ? link_fingerprint(fleet->link) : "";
+    const char *fingerprint = "";
+    for (size_t i = 0; fleet->open && i < fleet->shard_count && !*fingerprint; i++) {
+        fingerprint = link_fingerprint(fleet->shards[i].link);
+    }
     return (unsigned)strtoul(fingerprint + strcspn(fingerprint, "0123456789"), NULL, 10);
 }

@@ -65,7 +65,10 @@ choose_llvm() {
 }
 
 wanted="g++ make pkg-config libczmq-dev libmsgpack-dev libsqlite3-dev libsodium-dev libcjson-dev
-        uthash-dev libxxhash-dev"
+        uthash-dev libxxhash-dev libevent-dev"
+wanted="$wanted libarchive-dev"
+# Any of libcurl's flavours will do, and they exclude each other.
+is_installed libcurl4-gnutls-dev || wanted="$wanted libcurl4-openssl-dev"
 command -v cmake >/dev/null || wanted="$wanted cmake"
 command -v ninja >/dev/null || wanted="$wanted ninja-build"
 [ -n "$llvm" ] || choose_llvm

@@ -74,21 +74,21 @@ static status_t serve(logger_t *logger, err_t *err) {
     return status;
 }
 
-static status_t run(logger_t *logger, const char *path, const char *endpoint, err_t *err) {
+static status_t run(logger_t *logger, const char *path, link_options_t peer, err_t *err) {
     char name[2 * NAME_BYTES + 1];
     digest_random_hex(name, NAME_BYTES);
     database_options_t file = {.path = path, .wait_ms = LOCK_WAIT_MS};
     TRY(database_open(&file, &logger->database, err));
     TRY(sink_new(logger->database, (sink_outlet_t){send_answer, logger}, &logger->sink, err));
-    link_options_t peer = {.endpoint = endpoint, .role = ROLE_LOGGER, .name = name};
+    peer.name = name;
     TRY(link_open(&peer, &logger->link, err));
     return serve(logger, err);
 }
 
-static int run_to_exit(pace_t pace, const char *path, const char *endpoint) {
+static int run_to_exit(pace_t pace, const char *path, link_options_t peer) {
     logger_t logger = {.pace = pace};
     err_t err;
-    status_t status = run(&logger, path, endpoint, &err);
+    status_t status = run(&logger, path, peer, &err);
     // The file is whole and free by the time the broker hears goodbye.
     sink_destroy(&logger.sink);
     database_close(&logger.database);
@@ -101,18 +101,21 @@ static int run_to_exit(pace_t pace, const char *path, const char *endpoint) {
 }
 
 int logger_command(int argc, char **argv) {
-    const char *endpoint = getenv("OPTFLEET_BROKER");
+    link_options_t peer = {.endpoint = getenv("OPTFLEET_BROKER"), .role = ROLE_LOGGER};
+    const char *log_format = NULL;
     const char *path = NULL;
     pace_t pace = {.batch_rows = DEFAULT_BATCH_ROWS};
     uint64_t parent = 0;
     const flag_t flags[] = {
-        {"connect", 0, FLAG_TEXT, &endpoint, "ENDPOINT",
-         .help = "the broker (default: $OPTFLEET_BROKER)"},
+        {"connect", 0, FLAG_TEXT, &peer.endpoint, "ENDPOINT",
+         .help = "the broker, or its endpoint file (default: $OPTFLEET_BROKER)"},
         {"db", 0, FLAG_TEXT, &path, "DB", .help = "the SQLite file to create or append to"},
         {"commit-interval", 0, FLAG_DURATION, &pace.interval_ms, "TIME",
          .help = "wait up to this long for more rows before a commit (default: no wait)"},
         {"batch-rows", 0, FLAG_NUMBER, &pace.batch_rows, "N",
          "commit once this many rows have come (default: 50000)", .least = 1, .most = 10000000},
+        LINK_KEYS_FLAG(&peer.keys),
+        DIAG_FLAG(&log_format),
         {"parent", 0, FLAG_NUMBER, &parent, .most = INT32_MAX},
         {0},
     };
@@ -127,7 +130,11 @@ int logger_command(int argc, char **argv) {
     if (!flags_parse(&usage, argc, argv, NULL, &exit_status)) {
         return exit_status;
     }
-    if (!endpoint || !endpoint[0]) {
+    err_t err;
+    if (diag_set_format(log_format, &err) != OPTFLEET_OK) {
+        return flags_misuse(&usage, "%s", err.message);
+    }
+    if (!peer.endpoint || !peer.endpoint[0]) {
         return flags_misuse(&usage, "name the broker with --connect or $OPTFLEET_BROKER");
     }
     if (!path || !path[0]) {
@@ -138,5 +145,5 @@ int logger_command(int argc, char **argv) {
     }
     signals_become_daemon((pid_t)parent);
     (void)signal(SIGXFSZ, SIG_IGN); // a limit on file size is then a failed write like any other
-    return run_to_exit(pace, path, endpoint);
+    return run_to_exit(pace, path, peer);
 }

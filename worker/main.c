@@ -4,6 +4,7 @@
 #include "common/os/flags.h"
 #include "common/os/host.h"
 #include "common/os/signals.h"
+#include "common/wire/link.h"
 #include "worker/floor.h"
 #include "worker/llvm/load.h"
 #include "worker/supervisor.h"
@@ -13,7 +14,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { DEFAULT_MEMORY_MB = 4096, DEFAULT_STORE_MB = 512 };
+enum { DEFAULT_MEMORY_MB = 4096, DEFAULT_STORE_MB = 512, DEFAULT_DRAIN_MS = 20000 };
 
 static void on_unusable_cpu(const char *reason) {
     diag("worker", "%s; 'llc -mcpu=help' lists the values of --cpu", reason);
@@ -63,14 +64,15 @@ static status_t serve(job_options_t options, uint64_t jobs, engine_t *engine, er
 }
 
 int main(int argc, char **argv) {
-    job_options_t options = {.endpoint = getenv("OPTFLEET_BROKER")};
+    job_options_t options = {.endpoint = getenv("OPTFLEET_BROKER"), .drain_ms = DEFAULT_DRAIN_MS};
+    const char *log_format = NULL;
     uint64_t jobs = host_usable_cores();
     uint64_t parent = 0;
     const char *cpu = NULL;
     bool measure_floor = false;
     const flag_t flags[] = {
         {"connect", 0, FLAG_TEXT, &options.endpoint, "ENDPOINT",
-         .help = "the broker (default: $OPTFLEET_BROKER)"},
+         .help = "the broker, or its endpoint file (default: $OPTFLEET_BROKER)"},
         {"jobs", 'j', FLAG_NUMBER, &jobs, "N", "job processes (default: all usable cores)",
          .least = 1, .most = 4096},
         {"step-timeout", 0, FLAG_DURATION, &options.timeout_ms, "TIME",
@@ -82,6 +84,10 @@ int main(int argc, char **argv) {
          "modules kept per job (default: 512, or a quarter of its memory)", .least = 1,
          .most = 1 << 24},
         {"cpu", 0, FLAG_TEXT, &cpu, "NAME", .help = "optimise for this CPU (default: generic)"},
+        {"drain-timeout", 0, FLAG_DURATION, &options.drain_ms, "TIME",
+         .help = "after SIGTERM, for the work that is running (default: 20s)"},
+        LINK_KEYS_FLAG(&options.keys),
+        DIAG_FLAG(&log_format),
         {"parent", 0, FLAG_NUMBER, &parent, .most = INT32_MAX},
         {"floor", 0, FLAG_SWITCH, .target = &measure_floor},
         {0},
@@ -100,9 +106,12 @@ int main(int argc, char **argv) {
     if (!options.endpoint && !measure_floor) {
         return flags_misuse(&usage, "name the broker with --connect or $OPTFLEET_BROKER");
     }
+    err_t err;
+    if (diag_set_format(log_format, &err) != OPTFLEET_OK) {
+        return flags_misuse(&usage, "%s", err.message);
+    }
     signals_become_daemon((pid_t)parent);
     engine_t *engine = engine_new(cpu);
-    err_t err;
     status_t status =
         measure_floor ? print_floor(engine, &err) : serve(options, jobs, engine, &err);
     engine_destroy(&engine);

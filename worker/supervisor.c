@@ -18,7 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { TICK_MS = 20, STOP_GRACE_MS = 500, IDLE_RESTART_GAP_MS = 250 };
+enum { TICK_MS = 20, IDLE_RESTART_GAP_MS = 250 };
 
 typedef struct {
     pid_t pid; // 0 while there is none
@@ -136,18 +136,30 @@ static status_t tick(supervisor_t *supervisor, int64_t now_ms, uint64_t elapsed_
     return OPTFLEET_OK;
 }
 
-static void stop_all(const supervisor_t *supervisor) {
-    for (size_t i = 0; i < supervisor->count; i++) {
-        if (supervisor->children[i].pid) {
-            kill(supervisor->children[i].pid, SIGTERM);
-        }
-    }
-    int64_t until_ms = clock_now_ms() + STOP_GRACE_MS;
+static size_t signal_all(const supervisor_t *supervisor, int number) {
+    size_t running = 0;
     for (size_t i = 0; i < supervisor->count; i++) {
         pid_t pid = supervisor->children[i].pid;
-        if (pid && !process_wait(pid, until_ms - clock_now_ms(), NULL)) {
-            kill(pid, SIGKILL);
-            waitpid(pid, NULL, 0);
+        running += pid && kill(pid, number) == 0;
+    }
+    return running;
+}
+
+// Limits are still enforced while the jobs drain. A second stop signal ends them at once.
+static void stop_all(supervisor_t *supervisor, uint64_t drain_ms) {
+    signal_all(supervisor, SIGTERM);
+    int64_t start_ms = clock_now_ms();
+    for (int64_t before_ms = start_ms; before_ms - start_ms < (int64_t)drain_ms &&
+                                       signal_all(supervisor, 0) > 0 && signals_stop_count() < 2;) {
+        clock_sleep_ms(drain_ms < TICK_MS ? (int64_t)drain_ms : TICK_MS);
+        int64_t now_ms = clock_now_ms();
+        tick(supervisor, now_ms, (uint64_t)(now_ms - before_ms), NULL);
+        before_ms = now_ms;
+    }
+    signal_all(supervisor, SIGKILL);
+    for (size_t i = 0; i < supervisor->count; i++) {
+        if (supervisor->children[i].pid) {
+            process_wait(supervisor->children[i].pid, INT64_MAX, NULL);
         }
     }
 }
@@ -180,7 +192,7 @@ status_t supervisor_run(const job_options_t *options, size_t jobs, engine_t *eng
         before_ms = now_ms;
         clock_sleep_ms(TICK_MS);
     }
-    stop_all(&supervisor);
+    stop_all(&supervisor, status == OPTFLEET_OK ? options->drain_ms : 0);
     free(supervisor.children);
     munmap(slots, jobs * sizeof *slots);
     return status;

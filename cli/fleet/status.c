@@ -1,77 +1,104 @@
 #include "cli/client.h"
 #include "cli/commands.h"
-#include "cli/json.h"
+#include "cli/fleet/overview.h"
+#include "common/os/clock.h"
+#include "common/os/signals.h"
 
 #include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
-static const char *text_at(const cJSON *object, const char *key) {
-    const char *text = cJSON_GetStringValue(cJSON_GetObjectItem(object, key));
-    return text ? text : "unknown";
-}
+enum { NAP_MS = 50 };
 
-static double number_at(const cJSON *object, const char *key) {
-    return cJSON_GetNumberValue(cJSON_GetObjectItem(object, key));
-}
+typedef struct {
+    bool json;
+    bool watch;
+    uint64_t interval_ms;
+    cJSON *before;
+    int64_t before_ms;
+} view_t;
 
-static void print_process(const char *role, const cJSON *process) {
-    if (cJSON_IsObject(process)) {
-        printf("%-8s pid %.0f on %s\n", role, number_at(process, "pid"), text_at(process, "host"));
-    } else {
-        printf("%-8s none\n", role);
-    }
-}
-
-static void print_report(const cJSON *report) {
-    const cJSON *workers = cJSON_GetObjectItem(report, "workers");
-    const cJSON *cache = cJSON_GetObjectItem(report, "cache");
-    printf("%-8s %s\n", "fleet", text_at(report, "fingerprint"));
-    print_process("broker", cJSON_GetObjectItem(report, "broker"));
-    print_process("logger", cJSON_GetObjectItem(report, "logger"));
-    const cJSON *worker = workers ? workers->child : NULL;
-    do {
-        print_process("worker", worker);
-    } while (worker && (worker = worker->next));
-    printf("%-8s %.0f hits, %.0f misses, %.1f MiB\n", "cache", number_at(cache, "hits"),
-           number_at(cache, "misses"), number_at(cache, "bytes") / MIB);
-}
-
-static status_t run(client_t *client, bool json, err_t *err) {
-    TRY(client_open(client, err));
-    char *text = NULL;
-    TRY(optfleet_report(client->fleet, &text, err));
-    if (json) {
+static void print(const view_t *view, const cJSON *report) {
+    struct winsize window;
+    if (view->json) {
+        char *text = memory_check(cJSON_PrintUnformatted(report));
         puts(text);
+        free(text);
+    } else if (view->watch && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row > 0) {
+        printf("\033[H\033[J");
+        overview_print(report, window.ws_row);
     } else {
-        cJSON *report = cJSON_Parse(text);
-        print_report(report);
-        cJSON_Delete(report);
+        printf("%s", view->before ? "\n" : "");
+        overview_print(report, SIZE_MAX);
     }
+}
+
+static status_t show(optfleet_t *fleet, view_t *view, err_t *err) {
+    char *text = NULL;
+    TRY(optfleet_report(fleet, &text, err));
+    cJSON *report = cJSON_Parse(text);
     free(text);
+    int64_t now_ms = clock_now_ms();
+    if (view->before) {
+        overview_add_rates(report, view->before, (double)(now_ms - view->before_ms) / 1000);
+    }
+    print(view, report);
+    cJSON_Delete(view->before);
+    view->before = report;
+    view->before_ms = now_ms;
     return OPTFLEET_OK;
+}
+
+static status_t watch(optfleet_t *fleet, view_t *view, err_t *err) {
+    while (signals_stop_count() == 0 && fflush(stdout) == 0) {
+        int64_t left_ms = view->before_ms + (int64_t)view->interval_ms - clock_now_ms();
+        if (left_ms > 0) {
+            clock_sleep_ms(left_ms < NAP_MS ? left_ms : NAP_MS);
+        }
+        TRY(left_ms > 0 ? optfleet_poll(fleet, err) : show(fleet, view, err));
+    }
+    return OPTFLEET_OK;
+}
+
+static status_t run(client_t *client, view_t *view, err_t *err) {
+    if (view->watch && !client->options.endpoint) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                       "--watch needs a fleet; name it with --connect or $OPTFLEET_BROKER");
+    }
+    TRY(client_open(client, err));
+    TRY(show(client->fleet, view, err));
+    status_t status = view->watch ? watch(client->fleet, view, err) : OPTFLEET_OK;
+    return status == OPTFLEET_INTERRUPTED ? OPTFLEET_OK : status;
 }
 
 int status_command(int argc, char **argv) {
     client_t client;
     client_init(&client, "status");
-    bool json = false;
+    view_t view = {.interval_ms = 1000};
     const flag_t flags[] = {
-        {"json", 0, FLAG_SWITCH, &json, .help = "print JSON, which holds more"},
-        client.fleet_flags[0],
-        client.fleet_flags[1],
+        {"json", 0, FLAG_SWITCH, &view.json, .help = "print JSON, which holds more"},
+        {"watch", 0, FLAG_SWITCH, &view.watch, .help = "keep showing it, with rates, until Ctrl-C"},
+        {"interval", 0, FLAG_DURATION, &view.interval_ms, "TIME",
+         .help = "of --watch (default: 1s)"},
+        client_flag(&client, "connect"),
+        client_flag(&client, "keys"),
+        client_flag(&client, "patience"),
+        client_flag(&client, "workers"),
         {0},
     };
     const usage_t usage = {
         .command = "optfleet status",
         .about =
-            "Shows a fleet's LLVM version, processes and cache. With no broker named, it shows\n"
-            "those of a new private fleet, which tells whether this installation works.",
-        .examples = "  optfleet status --connect tcp://127.0.0.1:7455\n",
+            "Shows a fleet's processes, load and latest failures. With no broker named, it shows\n"
+            "a new private fleet, which tells whether this installation works.",
+        .examples = "  optfleet status --connect tcp://127.0.0.1:7455 --watch\n",
         .groups = {flags},
     };
     int exit_status = EXIT_SUCCESS;
     err_t err;
     if (flags_parse(&usage, argc, argv, NULL, &exit_status)) {
-        exit_status = client_complain(&client, run(&client, json, &err), &err);
+        exit_status = client_complain(&client, run(&client, &view, &err), &err);
     }
+    cJSON_Delete(view.before);
     return client_finish(&client, exit_status);
 }

@@ -8,6 +8,7 @@
 #include "common/os/flags.h"
 #include "common/os/host.h"
 #include "common/os/signals.h"
+#include "common/wire/address.h"
 
 #include <cjson/cJSON.h>
 #include <errno.h>
@@ -24,13 +25,18 @@ enum { WORKER, LOGGER, BROKER, DAEMON_COUNT }; // the order in which they stop
 typedef struct {
     const char *bind;
     const char *log;
+    const char *keys;
+    const char *endpoint_file;
+    const char *log_format;
     uint64_t workers;
     uint64_t owner;
     const char *folder;
     bool insecure;
+    bool verbose;
     argv_t broker_flags;
     argv_t worker_flags;
-    char endpoint[512];
+    char endpoint[ENDPOINT_SIZE]; // as the broker advertises it
+    char local[ENDPOINT_SIZE];    // as it is bound
     daemon_t daemons[DAEMON_COUNT];
     const daemon_t *casualty; // one that ended before the fleet was whole
 } up_t;
@@ -55,26 +61,60 @@ static void begin_command(argv_t *argv, const char *command) {
     free(folder);
 }
 
-static void end_command(argv_t *argv, const argv_t *flags) {
+static void end_command(const up_t *up, argv_t *argv, const argv_t *flags) {
+    if (up->keys) {
+        argv_add(argv, "--keys=%s", up->keys);
+    }
     for (size_t i = 0; i < flags->count; i++) {
         argv_add(argv, "%s", flags->words[i]);
     }
     argv_add(argv, "--parent=%d", (int)getpid());
 }
 
-static status_t start_broker(up_t *up, err_t *err) {
-    argv_t *argv = &up->daemons[BROKER].argv;
+// The advertised name need not work from here. A wildcard is reached over loopback.
+static void find_local_endpoint(up_t *up, argv_t *broker) {
+    text_print(up->local, sizeof up->local, "%s", up->endpoint);
+    if (!slice_starts_with(slice_of(up->endpoint), "tcp://")) {
+        return;
+    }
+    const char *port = strrchr(up->endpoint, ':');
+    slice_t host = {up->bind, (size_t)(strrchr(up->bind, ':') - up->bind)};
+    argv_add(broker, "--bind=%.*s%s", SLICE_ARGS(host), port); // a replacement takes the same port
+    if (slice_is(host, "tcp://*") || slice_is(host, "tcp://0.0.0.0") ||
+        slice_is(host, "tcp://[::]") || slice_is(host, "tcp://lo")) {
+        host = slice_of("tcp://127.0.0.1");
+    } else if (!strpbrk(up->bind + strlen("tcp://"), ".[")) {
+        return; // an interface, which only the broker can put an address to
+    }
+    text_print(up->local, sizeof up->local, "%.*s%s", SLICE_ARGS(host), port);
+}
+
+// Keys that the broker makes are only in its file.
+static const char *target(const up_t *up) {
+    return up->endpoint_file ? up->endpoint_file : up->local;
+}
+
+static void describe_broker(const up_t *up, argv_t *argv) {
     begin_command(argv, "broker");
-    end_command(argv, &up->broker_flags);
+    end_command(up, argv, &up->broker_flags);
     if (up->log) {
         argv_add(argv, "--logging");
     }
     if (up->insecure) {
         argv_add(argv, "--insecure");
     }
-    if (up->bind) {
-        argv_add(argv, "--bind=%s", up->bind);
+    if (up->verbose) {
+        argv_add(argv, "--verbose");
     }
+    if (up->endpoint_file) {
+        argv_add(argv, "--endpoint-file=%s", up->endpoint_file);
+    }
+    argv_add(argv, "--bind=%s", up->bind);
+}
+
+static status_t start_broker(up_t *up, err_t *err) {
+    argv_t *argv = &up->daemons[BROKER].argv;
+    describe_broker(up, argv);
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) {
         return err_set(err, OPTFLEET_SYSTEM, "cannot make a pipe: %s", strerror(errno));
@@ -88,7 +128,7 @@ static status_t start_broker(up_t *up, err_t *err) {
         clock_sleep_ms(JOIN_POLL_MS);
     }
     up->endpoint[strcspn(up->endpoint, "\n")] = '\0';
-    argv_add(argv, "--bind=%s", up->endpoint); // a replacement takes the same port
+    find_local_endpoint(up, argv);
     return size > 0 ? OPTFLEET_OK : err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
 }
 
@@ -96,16 +136,17 @@ static status_t start_peers(up_t *up, err_t *err) {
     argv_t *argv = &up->daemons[WORKER].argv;
     if (up->workers > 0) {
         TRY(worker_locate(argv, err));
-        argv_add(argv, "--connect=%s", up->endpoint);
+        argv_add(argv, "--connect=%s", target(up));
         argv_add(argv, "--jobs=%" PRIu64, up->workers);
-        end_command(argv, &up->worker_flags);
+        argv_add(argv, "--drain-timeout=1ms"); // the broker goes too, so there is nobody to hand to
+        end_command(up, argv, &up->worker_flags);
     }
     argv = &up->daemons[LOGGER].argv;
     if (up->log) {
         begin_command(argv, "logger");
-        argv_add(argv, "--connect=%s", up->endpoint);
+        argv_add(argv, "--connect=%s", target(up));
         argv_add(argv, "--db=%s", up->log);
-        end_command(argv, &(argv_t){0});
+        end_command(up, argv, &(argv_t){0});
     }
     TRY(daemon_start(&up->daemons[WORKER], -1, err));
     return daemon_start(&up->daemons[LOGGER], -1, err);
@@ -133,7 +174,8 @@ static status_t start(up_t *up, err_t *err) {
     TRY(start_broker(up, err));
     TRY(start_peers(up, err));
     optfleet_options_t options = {.size = sizeof options,
-                                  .endpoint = up->endpoint,
+                                  .endpoint = target(up),
+                                  .keys = up->keys,
                                   .interrupt = should_give_up,
                                   .interrupt_context = up};
     optfleet_t *fleet = NULL;
@@ -194,7 +236,9 @@ static int run(up_t *up) {
 }
 
 int up_command(int argc, char **argv) {
-    up_t up = {.workers = host_usable_cores(), .daemons = {{"worker"}, {"logger"}, {"broker"}}};
+    up_t up = {.bind = "tcp://127.0.0.1:7455",
+               .workers = host_usable_cores(),
+               .daemons = {{"worker"}, {"logger"}, {"broker"}}};
     const flag_t flags[] = {
         {"workers", 0, FLAG_NUMBER, &up.workers, "N", "job processes (default: all usable cores)",
          .most = 4096},
@@ -203,6 +247,18 @@ int up_command(int argc, char **argv) {
         {"log", 0, FLAG_TEXT, &up.log, "DB", .help = "store every step in this SQLite file"},
         {"insecure", 0, FLAG_SWITCH, &up.insecure,
          .help = "allow an address that other hosts can reach; anyone there may use the fleet"},
+        {"keys", 0, FLAG_TEXT, &up.keys, "FILE",
+         .help = "broker.key from 'optfleet keygen' (default: $OPTFLEET_KEYS)"},
+        {"endpoint-file", 0, FLAG_TEXT, &up.endpoint_file, "FILE",
+         .help = "write the endpoint here, with new keys unless --keys or --insecure"},
+        {"advertise", 0, FLAG_WORDS, &up.broker_flags, "HOST",
+         "the name by which peers reach this host (default: its address)",
+         .prefix = "--advertise="},
+        {"http", 0, FLAG_WORDS, &up.broker_flags, "HOST:PORT", "serve /health, /ready and /metrics",
+         .prefix = "--http="},
+        {"verbose", 0, FLAG_SWITCH, &up.verbose,
+         .help = "a line for each arrival, departure, refusal and failure"},
+        DIAG_FLAG(&up.log_format),
         {"cache-mb", 0, FLAG_WORDS, &up.broker_flags, "N",
          "the broker's cache (default: 512; 0: reuse no step)", .prefix = "--cache-mb="},
         {"step-timeout", 0, FLAG_WORDS, &up.worker_flags, "TIME",
@@ -228,7 +284,10 @@ int up_command(int argc, char **argv) {
     };
     int exit_status = EXIT_SUCCESS;
     if (flags_parse(&usage, argc, argv, NULL, &exit_status)) {
-        exit_status = run(&up);
+        err_t err;
+        exit_status = diag_set_format(up.log_format, &err) == OPTFLEET_OK
+                          ? run(&up)
+                          : flags_misuse(&usage, "%s", err.message);
     }
     argv_release(&up.broker_flags);
     argv_release(&up.worker_flags);

@@ -67,7 +67,7 @@ void price_ask(optfleet_env_t *env) {
         price->before.item.actions.count = 0;
         price->before.item.observe.at = name;
         price->before.item.observe.count = 1;
-        calls_add(&env->fleet->calls, &price->before);
+        calls_add(&env->program->shard->calls, &price->before);
     }
 }
 
@@ -80,7 +80,7 @@ bool price_falls_back(optfleet_env_t *env, const result_t *result) {
     call_t *call = &exchange->call;
     *call = (call_t){.item = call->item, .extend = call->extend, .finish = call->finish};
     call->item.actions.count = 0;
-    calls_add(&env->fleet->calls, call);
+    calls_add(&env->program->shard->calls, call);
     return true;
 }
 

@@ -68,7 +68,7 @@ static void log_row(optfleet_env_t *env, const action_t *action, row_t row) {
     row.action = action->name;
     row.pipeline = action->pipeline;
     row.action_number = (uint64_t)(action->index + 1);
-    journal_add(&env->fleet->journal, &env->declaration, &row);
+    journal_add(&env->program->shard->journal, &env->declaration, &row);
 }
 
 // Applies action `index`: one that passed, the one that failed, or the terminal one. `cost` is that
@@ -94,7 +94,7 @@ static row_t take(optfleet_env_t *env, size_t index, double reward, int64_t cost
         row.reward = rules->failure_reward + (isnan(reward) ? 0 : reward);
         row.terminated = !rules->continue_on_failure;
     }
-    if (env->fleet->logging && !exchange->unlogged) {
+    if (env->program->shard->logging && !exchange->unlogged) {
         log_row(env, exchange->actions.at[index], row);
     }
     env->place.steps++;
@@ -188,7 +188,7 @@ static status_t apply(optfleet_env_t *env, err_t *err) {
     price_settle(env);
     TRY(read_values(env, err));
     take_all(env);
-    if (env->fleet->logging) {
+    if (env->program->shard->logging) {
         session_send_log(env->fleet);
     }
     return OPTFLEET_OK;

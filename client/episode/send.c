@@ -13,8 +13,8 @@ static const result_t EMPTY_ANSWER = {0};
 
 void exchange_end(optfleet_env_t *env) {
     exchange_t *exchange = &env->exchange;
-    calls_cancel(&env->fleet->calls, &exchange->call);
-    calls_cancel(&env->fleet->calls, &exchange->price.before);
+    calls_cancel(&exchange->call);
+    calls_cancel(&exchange->price.before);
     for (size_t i = 0; i < exchange->actions.count; i++) {
         action_release(&exchange->actions.at[i]);
     }
@@ -45,7 +45,7 @@ static status_t begin(optfleet_env_t *env, size_t actions, size_t spaces, err_t 
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
                        "this environment has a request under way; receive or cancel that first");
     }
-    if (!env->fleet->link) {
+    if (!env->fleet->open) {
         return session_check(env->fleet, err);
     }
     exchange_clear(exchange);
@@ -174,7 +174,7 @@ status_t optfleet_env_send(optfleet_env_t *env, const optfleet_request_t *reques
         call->extend = extend;
         call->finish = finish;
         price_ask(env);
-        calls_add(&env->fleet->calls, call);
+        calls_add(&env->program->shard->calls, call);
     }
     return OPTFLEET_OK;
 }

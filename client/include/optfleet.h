@@ -81,7 +81,10 @@ typedef struct {
 
 typedef struct {
     size_t size;
-    const char *endpoint; // of a broker; null starts a private fleet that ends with this process
+
+    // Of a broker, or the path of its endpoint file. Several, between commas, share the programs
+    // out. Null starts a private fleet that ends with this process.
+    const char *endpoint;
 
     // For a private fleet.
     uint64_t workers;  // default: all usable cores
@@ -94,10 +97,12 @@ typedef struct {
     uint64_t step_timeout_ms;
     uint64_t memory_mb;
 
-    uint64_t connect_timeout_ms; // default: 5 s
+    uint64_t connect_timeout_ms; // default: 5 s, or for an endpoint file `patience_ms`
     uint64_t patience_ms;        // without a broker, a worker or the logger; default: 60 s
     optfleet_interrupt_t interrupt;
     void *interrupt_context;
+
+    const char *keys; // a file from `optfleet keygen`; default: $OPTFLEET_KEYS
 } optfleet_options_t;
 
 optfleet_status_t optfleet_open(const optfleet_options_t *options, optfleet_t **fleet,

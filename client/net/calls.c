@@ -16,6 +16,7 @@ void calls_add(calls_t *calls, call_t *call) {
     INVARIANT(!call_is_pending(call));
     call->item.id = ++calls->last_id;
     call->needs_met = 0;
+    call->owner = calls;
     table_put(calls->by_id, TABLE_KEY(call->item.id), call, 0);
     list_append(&calls->unsent, &call->node);
 }
@@ -31,12 +32,13 @@ static void forget(calls_t *calls, call_t *call) {
     table_remove(calls->by_id, TABLE_KEY(call->item.id));
 }
 
-static void fail(calls_t *calls, call_t *call, const err_t *err) {
-    calls_cancel(calls, call);
+static void fail(call_t *call, const err_t *err) {
+    calls_cancel(call);
     call->finish(call, &(result_t){.error = err->status, .message = slice_of(err->message)}, NULL);
 }
 
-void calls_cancel(calls_t *calls, call_t *call) {
+void calls_cancel(call_t *call) {
+    calls_t *calls = call->owner;
     if (!call_is_pending(call)) {
         return;
     }
@@ -48,12 +50,20 @@ void calls_cancel(calls_t *calls, call_t *call) {
     forget(calls, call);
 }
 
-static status_t encode_extended(call_t *call, batch_t *batch, err_t *err) {
+// The broker's credit counts an item as it is once decoded. This is somewhat more than that adds.
+static size_t decoded_bytes(const item_t *item) {
+    enum { ITEM_BYTES = 1024, ELEMENT_BYTES = 64 };
+    return ITEM_BYTES + ELEMENT_BYTES * (item->actions.count + item->observe.count +
+                                         item->path.count + item->sources.count);
+}
+
+static status_t encode_extended(call_t *call, batch_t *batch, size_t *decoded, err_t *err) {
     item_t item = call->item;
     arena_t arena = {0};
     status_t status = call->extend(call, &item, &arena, err);
     if (status == OPTFLEET_OK) {
         batch_add_item(batch, &item);
+        *decoded = decoded_bytes(&item);
     }
     arena_release(&arena);
     return status;
@@ -61,10 +71,11 @@ static status_t encode_extended(call_t *call, batch_t *batch, err_t *err) {
 
 static status_t encode(call_t *call, batch_t *batch, err_t *err) {
     size_t before = batch->encoded.size;
+    size_t decoded = decoded_bytes(&call->item);
     if (call->need == NEED_NOTHING) {
         batch_add_item(batch, &call->item);
     } else {
-        TRY(encode_extended(call, batch, err));
+        TRY(encode_extended(call, batch, &decoded, err));
     }
     if (batch->encoded.size > WIRE_MAX_FRAME_BYTES - MIB) {
         batch->encoded.size = before;
@@ -73,7 +84,7 @@ static status_t encode(call_t *call, batch_t *batch, err_t *err) {
                        "a request, with its program and earlier actions, is limited to %zu MiB",
                        WIRE_MAX_FRAME_BYTES / MIB - 1);
     }
-    call->sent_bytes = batch->encoded.size - before;
+    call->sent_bytes = batch->encoded.size - before + decoded;
     return OPTFLEET_OK;
 }
 
@@ -88,7 +99,7 @@ bool calls_take(calls_t *calls, batch_t *batch) {
             calls->sent_bytes += call->sent_bytes;
             list_append(&calls->sent, &call->node);
         } else {
-            fail(calls, call, &err);
+            fail(call, &err);
         }
     }
     return batch->count > 0;
@@ -98,7 +109,7 @@ static void meet_need(calls_t *calls, call_t *call, need_t need) {
     if (++call->needs_met > MOST_NEEDS) {
         err_t err;
         err_format(&err, OPTFLEET_FAILED, "no worker could rebuild the state; see their messages");
-        fail(calls, call, &err);
+        fail(call, &err);
         return;
     }
     call->need = need == NEED_PATH && call->need != NEED_SOURCES ? NEED_PATH : NEED_SOURCES;

@@ -23,12 +23,13 @@ struct call {
     void (*finish)(call_t *call, const result_t *result, packet_t *packet);
 
     need_t need;
+    struct calls *owner;
     node_t node;
     size_t sent_bytes;
     unsigned needs_met;
 };
 
-typedef struct {
+typedef struct calls {
     table_t *by_id;
     list_t unsent;
     list_t sent;
@@ -46,7 +47,7 @@ void calls_release(calls_t *calls);
 void calls_add(calls_t *calls, call_t *call);
 
 // Does nothing to a call that is not pending. Its `finish` is not called.
-void calls_cancel(calls_t *calls, call_t *call);
+void calls_cancel(call_t *call);
 
 // Adds unsent items to `batch` until it is full or the credit is used. Returns whether it has any.
 bool calls_take(calls_t *calls, batch_t *batch);

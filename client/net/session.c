@@ -2,15 +2,9 @@
 
 #include "common/os/clock.h"
 
-#include <cjson/cJSON.h>
-#include <inttypes.h>
 #include <unistd.h>
 
-enum {
-    TICK_MS = 50,
-    // A healthy broker says nothing between pings, however little patience the user has.
-    QUIET_MS = 2 * PING_INTERVAL_MS,
-};
+enum { TICK_MS = 50 };
 
 optfleet_t *session_retain(optfleet_t *fleet) {
     fleet->references++;
@@ -21,12 +15,11 @@ void session_release(optfleet_t **fleet) {
     optfleet_t *released = *fleet;
     *fleet = NULL;
     if (released && --released->references == 0) {
-        calls_release(&released->calls);
-        journal_release(&released->journal);
-        buffer_release(&released->batch.encoded);
-        buffer_release(&released->frame);
+        for (size_t i = 0; i < released->shard_count; i++) {
+            shard_release(&released->shards[i]);
+        }
+        free(released->shards);
         free(released->endpoint);
-        free(released->report);
         free(released);
     }
 }
@@ -37,7 +30,7 @@ status_t session_check(const optfleet_t *fleet, err_t *err) {
                        "this fleet was opened before a fork(); in the child, connect to %s instead",
                        fleet->endpoint);
     }
-    return fleet->link ? OPTFLEET_OK : err_set(err, OPTFLEET_BAD_ARGUMENT, "the fleet is closed");
+    return fleet->open ? OPTFLEET_OK : err_set(err, OPTFLEET_BAD_ARGUMENT, "the fleet is closed");
 }
 
 status_t session_check_limit(uint64_t limit, err_t *err) {
@@ -45,171 +38,144 @@ status_t session_check_limit(uint64_t limit, err_t *err) {
                        : OPTFLEET_OK;
 }
 
-bool session_log_has_room(void *fleet) {
-    return ((const optfleet_t *)fleet)->journal.bytes < JOURNAL_LIMIT_BYTES;
+shard_t *session_shard(const optfleet_t *fleet, const digest_t *source) {
+    size_t number = 0;
+    for (size_t i = 0; i < sizeof(uint32_t); i++) {
+        number = number << 8 | source->bytes[i];
+    }
+    return &fleet->shards[number % fleet->shard_count];
 }
 
-static void send_log(optfleet_t *fleet, int64_t now_ms, bool urgent) {
-    if (journal_unsaved(&fleet->journal) == 0) {
-        return;
+log_mark_t session_mark_log(const optfleet_t *fleet) {
+    log_mark_t mark = {fleet};
+    for (size_t i = 0; i < fleet->shard_count; i++) {
+        mark.rows[i] = fleet->shards[i].journal.next;
     }
-    message_t header = {.name = slice_of(fleet->name),
-                        .fingerprint = slice_of(link_fingerprint(fleet->link))};
-    while (link_is_joined(fleet->link) &&
-           journal_take(&fleet->journal, header, now_ms, urgent, &fleet->frame)) {
-        link_send_frame(fleet->link, buffer_slice(&fleet->frame));
+    return mark;
+}
+
+bool session_has_saved(void *mark) {
+    const log_mark_t *goal = mark;
+    for (size_t i = 0; i < goal->fleet->shard_count; i++) {
+        if (goal->fleet->shards[i].journal.base < goal->rows[i]) {
+            return false;
+        }
     }
+    return true;
+}
+
+bool session_is_flushed(void *fleet) {
+    log_mark_t mark = session_mark_log(fleet);
+    return session_has_saved(&mark);
+}
+
+bool session_has_report(void *fleet) {
+    const optfleet_t *own = fleet;
+    for (size_t i = 0; i < own->shard_count; i++) {
+        if (own->shards[i].wants_report) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool session_log_has_room(void *fleet) {
+    const optfleet_t *own = fleet;
+    for (size_t i = 0; i < own->shard_count; i++) {
+        if (own->shards[i].journal.bytes >= JOURNAL_LIMIT_BYTES) {
+            return false;
+        }
+    }
+    return true;
 }
 
 void session_send_log(optfleet_t *fleet) {
     int64_t now_ms = clock_now_ms();
-    if (now_ms - fleet->journal.sent_ms >= JOURNAL_GATHER_MS &&
-        session_check(fleet, NULL) == OPTFLEET_OK) {
-        send_log(fleet, now_ms, false);
-    }
-}
-
-static void send_calls(optfleet_t *fleet) {
-    calls_t *calls = &fleet->calls;
-    while (calls->cancelled.count > 0) {
-        size_t count = calls->cancelled.count;
-        count = count < WIRE_MAX_ITEMS ? count : WIRE_MAX_ITEMS;
-        calls->cancelled.count -= count;
-        link_send(fleet->link,
-                  &(message_t){.type = MESSAGE_CANCEL,
-                               .ids = {calls->cancelled.at + calls->cancelled.count, count}});
-    }
-    while (link_is_joined(fleet->link) && calls_take(calls, &fleet->batch)) {
-        link_send_batch(fleet->link, MESSAGE_REQUEST, &fleet->batch);
-    }
-}
-
-static void on_welcome(optfleet_t *fleet, const message_t *welcome) {
-    fleet->welcomed = true;
-    fleet->logging = welcome->logging;
-    fleet->workers = welcome->workers;
-    calls_restart(&fleet->calls, welcome);
-    journal_rewind(&fleet->journal);
-    if (fleet->wants_report) {
-        link_send(fleet->link, &(message_t){.type = MESSAGE_STATUS});
-    }
-}
-
-static void handle(optfleet_t *fleet, packet_t *packet, patience_t *patience, int64_t now_ms) {
-    const message_t *message = &packet->message;
-    fleet->packets++;
-    patience->without_ms[MISSING_BROKER] = -QUIET_MS;
-    switch (message->type) {
-    case MESSAGE_WELCOME:
-        on_welcome(fleet, message);
-        break;
-    case MESSAGE_PONG:
-        fleet->workers = message->workers;
-        break;
-    case MESSAGE_REFUSED:
-        err_format(&fleet->refusal, OPTFLEET_REFUSED, "the broker at %s refused: %.*s",
-                   fleet->endpoint, SLICE_ARGS(message->message));
-        break;
-    case MESSAGE_REPLY:
-        patience->without_ms[MISSING_WORKER] = 0;
-        calls_answer(&fleet->calls, packet);
-        break;
-    case MESSAGE_LOGGED:
-        text_print(fleet->log_complaint, sizeof fleet->log_complaint, "%.*s",
-                   SLICE_ARGS(message->message));
-        if (journal_acknowledge(&fleet->journal, message->next, now_ms)) {
-            patience->without_ms[MISSING_LOGGER] = 0;
+    for (size_t i = 0; i < fleet->shard_count; i++) {
+        shard_t *shard = &fleet->shards[i];
+        if (shard->journal.unsent.count > 0 &&
+            now_ms - shard->journal.sent_ms >= JOURNAL_GATHER_MS &&
+            session_check(fleet, NULL) == OPTFLEET_OK) {
+            shard_send_log(shard, now_ms, false);
         }
-        break;
-    case MESSAGE_REPORT:
-        if (fleet->wants_report && message->report) {
-            fleet->wants_report = false;
-            fleet->report = memory_check(cJSON_PrintUnformatted(message->report));
+    }
+}
+
+static void send_all(optfleet_t *fleet, int64_t now_ms, bool urgent) {
+    for (size_t i = 0; i < fleet->shard_count; i++) {
+        shard_send_calls(&fleet->shards[i]);
+        shard_send_log(&fleet->shards[i], now_ms, urgent);
+    }
+}
+
+// A result must not depend on the shard that a program falls to.
+static status_t check_agreement(const optfleet_t *fleet, const shard_t *shard, err_t *err) {
+    const char *own = link_fingerprint(shard->link);
+    for (size_t i = 0; *own && i < fleet->shard_count; i++) {
+        const char *other = link_fingerprint(fleet->shards[i].link);
+        if (*other && strcmp(own, other) != 0) {
+            return err_set(err, OPTFLEET_REFUSED,
+                           "%s runs '%s' and %s '%s'; give all workers the same LLVM and --cpu",
+                           shard->endpoint, own, fleet->shards[i].endpoint, other);
         }
-        break;
-    default:
-        break;
     }
+    return OPTFLEET_OK;
 }
 
-static status_t take_refusal(optfleet_t *fleet, err_t *err) {
-    status_t status = fleet->refusal.status;
-    fleet->refusal.status = OPTFLEET_OK;
-    return status == OPTFLEET_OK ? status : err_set(err, status, "%s", fleet->refusal.message);
+// Handles at most one message, and sets `*came` if there was one.
+static status_t receive(optfleet_t *fleet, int64_t timeout_ms, bool *came, err_t *err) {
+    link_t *links[MOST_SHARDS];
+    for (size_t i = 0; i < fleet->shard_count; i++) {
+        links[i] = fleet->shards[i].link;
+    }
+    packet_t *packet =
+        link_receive_any(links, fleet->shard_count, timeout_ms, fleet->wake_fd, &fleet->last_heard);
+    *came = packet != NULL;
+    if (!packet) {
+        return OPTFLEET_OK;
+    }
+    shard_t *shard = &fleet->shards[fleet->last_heard];
+    message_type_t type = packet->message.type;
+    status_t status = shard_handle(shard, packet, clock_now_ms(), err);
+    packet_release(&packet);
+    TRY(status);
+    return type == MESSAGE_WELCOME || type == MESSAGE_PONG ? check_agreement(fleet, shard, err)
+                                                           : OPTFLEET_OK;
 }
 
-static status_t give_up(const optfleet_t *fleet, missing_t missing, int64_t limit_ms, err_t *err) {
-    double seconds = (double)limit_ms / 1000;
-    uint64_t rows = journal_unsaved(&fleet->journal);
-    char unsaved[80] = "";
-    if (rows > 0) {
-        text_print(unsaved, sizeof unsaved, " (%" PRIu64 " unsaved rows are kept for a retry)",
-                   rows);
-    }
-    if (missing == MISSING_BROKER) {
-        return err_set(err, OPTFLEET_UNAVAILABLE,
-                       "no broker has answered at %s for %g s%s; check the endpoint, or start one "
-                       "with 'optfleet up'",
-                       fleet->endpoint, seconds, unsaved);
-    }
-    if (missing == MISSING_WORKER) {
-        return err_set(err, OPTFLEET_UNAVAILABLE,
-                       "the fleet has had no worker for %g s; start one with 'optfleet worker "
-                       "--connect %s'",
-                       seconds, fleet->endpoint);
-    }
-    return err_set(
-        err, OPTFLEET_UNAVAILABLE, "the log has made no progress for %g s%s: %s", seconds, unsaved,
-        fleet->log_complaint[0] ? fleet->log_complaint : "check that 'optfleet logger' is running");
-}
-
-static status_t tick(optfleet_t *fleet, const wait_t *wait, patience_t *patience,
-                     int64_t elapsed_ms, err_t *err) {
-    uint64_t packets = fleet->packets;
-    uint64_t saved = fleet->journal.base;
+static status_t tick(optfleet_t *fleet, const wait_t *wait, vigil_t *vigils, int64_t elapsed_ms,
+                     err_t *err) {
     if (interrupt_asked(fleet->interrupt)) {
         return err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
-    }
-    // Signs of life that another thread took in meanwhile count for this wait too.
-    if (fleet->packets != packets) {
-        patience->without_ms[MISSING_BROKER] = -QUIET_MS;
     }
     if (fleet->private_fleet) {
         TRY(private_check(fleet->private_fleet, err));
     }
-    if (fleet->workers > 0 || fleet->calls.sent.count == 0 || wait->for_log) {
-        patience->without_ms[MISSING_WORKER] = 0;
+    for (size_t i = 0; i < fleet->shard_count; i++) {
+        TRY(shard_keep_vigil(&fleet->shards[i], &vigils[i], elapsed_ms, wait->for_log, err));
     }
-    if (!wait->for_log || fleet->journal.base != saved) {
-        patience->without_ms[MISSING_LOGGER] = 0;
-    }
-    missing_t missing = patience_spend(patience, elapsed_ms);
-    return missing == MISSING_NOTHING ? OPTFLEET_OK
-                                      : give_up(fleet, missing, patience->limit_ms, err);
+    return OPTFLEET_OK;
 }
 
 status_t session_wait(optfleet_t *fleet, wait_t wait, err_t *err) {
     TRY(session_check(fleet, err));
-    patience_t patience = {.limit_ms = wait.limit_ms ? wait.limit_ms : fleet->patience_ms};
-    patience.without_ms[MISSING_BROKER] = link_is_joined(fleet->link) ? -QUIET_MS : 0;
+    vigil_t vigils[MOST_SHARDS];
+    for (size_t i = 0; i < fleet->shard_count; i++) {
+        vigils[i] = shard_begin_vigil(&fleet->shards[i],
+                                      wait.limit_ms ? wait.limit_ms : fleet->patience_ms);
+    }
     int64_t now_ms = clock_now_ms();
     int64_t ticked_ms = now_ms;
     while (true) {
-        send_calls(fleet);
-        send_log(fleet, now_ms, wait.for_log);
+        send_all(fleet, now_ms, wait.for_log);
         if (wait.is_over(wait.context)) {
             return OPTFLEET_OK;
         }
-        packet_t *packet = link_receive(fleet->link, TICK_MS, fleet->wake_fd);
+        bool came = false;
+        TRY(receive(fleet, TICK_MS, &came, err));
         now_ms = clock_now_ms();
-        bool tick_due = !packet || now_ms - ticked_ms >= TICK_MS;
-        if (packet) {
-            handle(fleet, packet, &patience, now_ms);
-            packet_release(&packet);
-            TRY(take_refusal(fleet, err));
-        }
-        if (tick_due) {
-            TRY(tick(fleet, &wait, &patience, now_ms - ticked_ms, err));
+        if (!came || now_ms - ticked_ms >= TICK_MS) {
+            TRY(tick(fleet, &wait, vigils, now_ms - ticked_ms, err));
             ticked_ms = now_ms;
         }
     }
@@ -217,12 +183,9 @@ status_t session_wait(optfleet_t *fleet, wait_t wait, err_t *err) {
 
 status_t session_poll(optfleet_t *fleet, err_t *err) {
     TRY(session_check(fleet, err));
-    int64_t now_ms = clock_now_ms();
-    for (packet_t *packet = NULL; (packet = link_receive(fleet->link, 0, -1));) {
-        handle(fleet, packet, &(patience_t){0}, now_ms);
-        packet_release(&packet);
+    for (bool came = true; came;) {
+        TRY(receive(fleet, 0, &came, err));
     }
-    send_calls(fleet);
-    send_log(fleet, now_ms, false);
-    return take_refusal(fleet, err);
+    send_all(fleet, clock_now_ms(), false);
+    return OPTFLEET_OK;
 }

@@ -1,4 +1,4 @@
-// A fleet as the rest of the library sees it: the link, the pending calls, the journal, and the one
+// A fleet as the rest of the library sees it: a shard for each broker, and the one
 // loop in which a client waits. Nothing happens between calls into the library.
 //
 // A wait holds nothing while it asks the interrupt callback. The Python binding relies on that to
@@ -6,44 +6,27 @@
 #ifndef CLIENT_NET_SESSION_H
 #define CLIENT_NET_SESSION_H
 
-#include "client/net/calls.h"
-#include "client/net/journal.h"
-#include "client/net/patience.h"
 #include "client/net/private.h"
-#include "common/wire/link.h"
-
-enum { CLIENT_NAME_BYTES = 12 };
+#include "client/net/shard.h"
 
 // Counted: the user holds one reference, and each program and environment another.
 struct optfleet {
     size_t references;
     pid_t pid; // of the process that opened it
-    char name[2 * CLIENT_NAME_BYTES + 1];
     char *endpoint;
     private_t *private_fleet;
-    link_t *link; // null once closed
+    bool open;
     interrupt_t interrupt;
     int wake_fd; // once readable, a wait asks `interrupt` at once; -1 unless the binding sets it
     int64_t patience_ms;
     uint64_t step_timeout_ms;
     uint64_t memory_mb;
 
-    calls_t calls;
-    journal_t journal;
-    batch_t batch;
-    buffer_t frame;
+    shard_t *shards;
+    size_t shard_count;
+    size_t last_heard;
     uint64_t episodes;
     uint64_t arrivals;
-
-    // What the broker has said.
-    uint64_t packets;
-    bool welcomed;
-    bool logging;
-    uint64_t workers;
-    bool wants_report;
-    char *report;
-    err_t refusal;
-    char log_complaint[400];
 };
 
 typedef struct {
@@ -55,6 +38,24 @@ typedef struct {
 
 status_t session_wait(optfleet_t *fleet, wait_t wait, err_t *err);
 status_t session_poll(optfleet_t *fleet, err_t *err);
+
+// Where a program's work goes. Every client with the same list picks the same, and so shares a
+// cache.
+shard_t *session_shard(const optfleet_t *fleet, const digest_t *source);
+
+// A point in the log: the rows so far, of each shard.
+typedef struct {
+    const optfleet_t *fleet;
+    uint64_t rows[MOST_SHARDS];
+} log_mark_t;
+
+log_mark_t session_mark_log(const optfleet_t *fleet);
+
+// Conditions of a wait: whether the rows before a mark are safe, all rows are, and each broker has
+// sent the report that was asked for.
+bool session_has_saved(void *mark);
+bool session_is_flushed(void *fleet);
+bool session_has_report(void *fleet);
 
 // A wait's condition: whether another logged step may be sent.
 bool session_log_has_room(void *fleet);

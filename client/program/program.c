@@ -65,7 +65,7 @@ static void finish_fact(call_t *call, const result_t *result, packet_t *packet) 
 }
 
 static void destroy_fact(fact_t *fact) {
-    calls_cancel(&fact->program->fleet->calls, &fact->call);
+    calls_cancel(&fact->call);
     free(fact->failure);
     free(fact->data);
     free(fact);
@@ -93,7 +93,7 @@ static void fetch_fact(fact_t *fact) {
         .extend = extend_fact,
         .finish = finish_fact,
     };
-    calls_add(&program->fleet->calls, &fact->call);
+    calls_add(&program->shard->calls, &fact->call);
 }
 
 // Null unless it was wanted.
@@ -174,6 +174,7 @@ optfleet_program_t *optfleet_program_new(optfleet_t *fleet, optfleet_source_t *s
     }
     program->references = 1;
     program->fleet = session_retain(fleet);
+    program->shard = session_shard(fleet, &source->files[0].id);
     program->source = source_retain(source);
     program->load = (call_t){
         .item = {.op = OP_LOAD,
@@ -184,7 +185,7 @@ optfleet_program_t *optfleet_program_new(optfleet_t *fleet, optfleet_source_t *s
         .finish = finish_load,
         .need = source->bytes <= EAGER_BYTES ? NEED_SOURCES : NEED_NOTHING,
     };
-    calls_add(&fleet->calls, &program->load);
+    calls_add(&program->shard->calls, &program->load);
     return program;
 }
 
@@ -237,7 +238,7 @@ void optfleet_program_destroy(optfleet_program_t **program) {
         released->facts = fact->next;
         destroy_fact(fact);
     }
-    calls_cancel(&released->fleet->calls, &released->load);
+    calls_cancel(&released->load);
     free(released->load.item.sources.at);
     free(released->load_failure);
     free(released->notice);

@@ -16,6 +16,7 @@ typedef struct fact fact_t;
 struct optfleet_program {
     size_t references;
     optfleet_t *fleet;
+    shard_t *shard; // of the fleet: where all its work and rows go
     optfleet_source_t *source;
     call_t load;
     err_t *load_failure;

@@ -122,7 +122,8 @@ static status_t prepare(search_t *search, err_t *err) {
     search->progress.baseline = program_fact(program, search->reward.baseline)->integer;
     climb_init(&search->climb, env_current(search->ring[0]), (uint64_t)search->progress.initial,
                search->options.seed, search->options.unsafe);
-    uint64_t wanted = (fleet->workers ? fleet->workers : 1) * CANDIDATES_PER_WORKER;
+    uint64_t workers = program->shard->workers;
+    uint64_t wanted = (workers ? workers : 1) * CANDIDATES_PER_WORKER;
     for (search->ring_size = 1;
          search->ring_size < wanted && search->ring_size < MOST_CANDIDATES;) {
         search->ring[search->ring_size++] = optfleet_env_fork(search->ring[0]);

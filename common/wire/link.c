@@ -1,17 +1,16 @@
 #include "common/wire/link.h"
 
 #include "common/os/clock.h"
+#include "common/os/diag.h"
 #include "common/os/host.h"
+#include "common/wire/dial.h"
 
 #include <czmq.h>
 
-enum { RECONNECT_MS = 5, RECONNECT_MAX_MS = 250, GOODBYE_LINGER_MS = 100 };
+enum { GOODBYE_LINGER_MS = 100, TEND_MS = 25, DOUBT_MS = 3 * PING_INTERVAL_MS };
 
 struct link {
-    // A context of its own, not czmq's global one: that does not survive fork(), and installs
-    // signal and exit handlers that a library must not leave in its host.
-    void *context;
-    void *socket;
+    dial_t *dial;
     role_t role;
     char name[WIRE_MAX_NAME_BYTES + 1];
     char fingerprint[WIRE_MAX_NAME_BYTES + 1];
@@ -19,19 +18,19 @@ struct link {
     const death_t *death;
     bool joined;
     int64_t greet_at_ms; // when the next ping or hello is due
+    int64_t heard_ms;
+    int64_t tend_at_ms;
+    digest_t told_trouble;
     message_t ping;
     buffer_t scratch;
 };
 
-static void set_option(const link_t *link, int option, int value) {
-    zmq_setsockopt(link->socket, option, &value, sizeof value);
-}
-
 static bool transmit(const link_t *link, slice_t frame) {
-    int sent = 0;
-    do {
-        sent = zmq_send(link->socket, frame.data, frame.size, ZMQ_DONTWAIT);
-    } while (sent < 0 && errno == EINTR);
+    void *socket = dial_socket(link->dial);
+    int sent = -1;
+    while (socket && (sent = zmq_send(socket, frame.data, frame.size, ZMQ_DONTWAIT)) < 0 &&
+           errno == EINTR) {
+    }
     return sent >= 0;
 }
 
@@ -63,7 +62,10 @@ static bool say_hello(link_t *link) {
 }
 
 status_t link_open(const link_options_t *options, link_t **link, err_t *err) {
+    dial_t *dial = NULL;
+    TRY(dial_open(options->endpoint, options->keys, &dial, err));
     link_t *made = memory_new(1, sizeof *made);
+    made->dial = dial;
     made->role = options->role;
     made->supervisor_pid = options->supervisor_pid;
     made->death = options->death;
@@ -71,28 +73,6 @@ status_t link_open(const link_options_t *options, link_t **link, err_t *err) {
     text_print(made->name, sizeof made->name, "%s", options->name);
     text_print(made->fingerprint, sizeof made->fingerprint, "%s",
                options->fingerprint ? options->fingerprint : "");
-    made->context = zmq_ctx_new();
-    made->socket = made->context ? zmq_socket(made->context, ZMQ_DEALER) : NULL;
-    if (!made->socket) {
-        err_format(err, OPTFLEET_SYSTEM, "cannot open a socket: %s", zmq_strerror(errno));
-        link_close(&made);
-        return OPTFLEET_SYSTEM;
-    }
-    // Nothing queues up for a broker that is away. While it is there, credits bound what is sent.
-    set_option(made, ZMQ_IMMEDIATE, 1);
-    set_option(made, ZMQ_SNDHWM, 0);
-    set_option(made, ZMQ_RCVTIMEO, 0);
-    set_option(made, ZMQ_LINGER, 0);
-    set_option(made, ZMQ_RECONNECT_IVL, RECONNECT_MS);
-    set_option(made, ZMQ_RECONNECT_IVL_MAX, RECONNECT_MAX_MS);
-    set_option(made, ZMQ_IPV6, strchr(options->endpoint, '[') != NULL);
-    if (zmq_connect(made->socket, options->endpoint) != 0) {
-        err_format(err, OPTFLEET_BAD_ARGUMENT,
-                   "cannot connect to '%s': %s; an endpoint is tcp://HOST:PORT or ipc://PATH",
-                   options->endpoint, zmq_strerror(errno));
-        link_close(&made);
-        return OPTFLEET_BAD_ARGUMENT;
-    }
     *link = made;
     return OPTFLEET_OK;
 }
@@ -103,14 +83,8 @@ void link_close(link_t **link) {
     if (!closed) {
         return;
     }
-    if (closed->joined && transmit_message(closed, &(message_t){.type = MESSAGE_BYE}, NULL)) {
-        set_option(closed, ZMQ_LINGER, GOODBYE_LINGER_MS);
-    }
-    if (closed->socket) {
-        zmq_close(closed->socket);
-    }
-    while (closed->context && zmq_ctx_term(closed->context) != 0 && errno == EINTR) {
-    }
+    bool said = closed->joined && transmit_message(closed, &(message_t){.type = MESSAGE_BYE}, NULL);
+    dial_close(&closed->dial, said ? GOODBYE_LINGER_MS : 0);
     buffer_release(&closed->scratch);
     free(closed);
 }
@@ -119,6 +93,9 @@ void link_close(link_t **link) {
 static bool greet(link_t *link, int64_t now_ms) {
     if (now_ms < link->greet_at_ms) {
         return true;
+    }
+    if (link->joined && link->role == ROLE_WORKER) {
+        link->ping.resident_bytes = host_resident_bytes(getpid());
     }
     if (!(link->joined ? transmit_message(link, &link->ping, NULL) : say_hello(link))) {
         link->joined = false;
@@ -149,8 +126,10 @@ static bool track(link_t *link, const message_t *message) {
     return true;
 }
 
-static packet_t *take_waiting(link_t *link) {
-    for (zframe_t *frame = zframe_recv(link->socket); frame; frame = zframe_recv(link->socket)) {
+static packet_t *take_waiting(link_t *link, int64_t now_ms) {
+    void *socket = dial_socket(link->dial);
+    for (zframe_t *frame = NULL; socket && (frame = zframe_recv(socket));) {
+        link->heard_ms = now_ms;
         packet_t *packet = packet_decode(&frame, NULL);
         if (packet && track(link, &packet->message)) {
             return packet;
@@ -160,26 +139,84 @@ static packet_t *take_waiting(link_t *link) {
     return NULL;
 }
 
-packet_t *link_receive(link_t *link, int64_t timeout_ms, int wake_fd) {
+static void tell_trouble(link_t *link) {
+    const char *trouble = dial_trouble(link->dial);
+    digest_t digest = digest_of(slice_of(trouble));
+    if (*trouble && link->role != ROLE_CLIENT && !digest_equal(&digest, &link->told_trouble)) {
+        diag_event(link->role == ROLE_WORKER ? "worker" : "logger", "waiting", trouble);
+    }
+    link->told_trouble = digest;
+}
+
+// A connection to a host that has vanished looks open for a long time, so silence is doubt enough.
+static bool is_in_doubt(const link_t *link, int64_t now_ms) {
+    return !link->joined || now_ms - link->heard_ms > DOUBT_MS;
+}
+
+// Returns a refusal, or null.
+static packet_t *tend(link_t *link, int64_t now_ms) {
+    if (!is_in_doubt(link, now_ms) || now_ms < link->tend_at_ms) {
+        return NULL;
+    }
+    link->tend_at_ms = now_ms + TEND_MS;
+    err_t err = {0};
+    if (dial_tend(link->dial, now_ms, &err)) {
+        link->joined = false;
+        link->greet_at_ms = 0;
+    }
+    tell_trouble(link);
+    if (err.status == OPTFLEET_OK) {
+        return NULL;
+    }
+    link->scratch.size = 0;
+    encode_message(&link->scratch, &(message_t){.type = MESSAGE_REFUSED,
+                                                .error = err.status,
+                                                .message = slice_of(err.message)});
+    zframe_t *frame = zframe_new(link->scratch.data, link->scratch.size);
+    return packet_decode(&frame, NULL);
+}
+
+// Returns a message, or else says what to wait for and lowers `*wake_ms`.
+static packet_t *serve(link_t *link, int64_t now_ms, zmq_pollitem_t *polled, int64_t *wake_ms) {
+    bool connected = greet(link, now_ms);
+    packet_t *packet = take_waiting(link, now_ms);
+    packet = packet ? packet : tend(link, now_ms);
+    int64_t due_ms = connected ? link->greet_at_ms : INT64_MAX;
+    if (is_in_doubt(link, now_ms) && link->tend_at_ms < due_ms) {
+        due_ms = link->tend_at_ms;
+    }
+    *wake_ms = due_ms < *wake_ms ? due_ms : *wake_ms;
+    *polled = (zmq_pollitem_t){.socket = dial_socket(link->dial),
+                               .fd = -1,
+                               .events = connected ? ZMQ_POLLIN : ZMQ_POLLIN | ZMQ_POLLOUT};
+    return packet;
+}
+
+packet_t *link_receive_any(link_t *const *links, size_t count, int64_t timeout_ms, int wake_fd,
+                           size_t *index) {
+    INVARIANT(count <= LINK_MOST_AT_ONCE);
     int64_t now_ms = clock_now_ms();
-    int64_t until_ms = now_ms + timeout_ms;
-    while (true) {
-        bool connected = greet(link, now_ms);
-        packet_t *packet = take_waiting(link);
-        if (packet || now_ms >= until_ms) {
-            return packet;
+    for (int64_t until_ms = now_ms + timeout_ms;; now_ms = clock_now_ms()) {
+        zmq_pollitem_t polled[LINK_MOST_AT_ONCE + 1];
+        int64_t wake_ms = until_ms;
+        for (size_t i = 0; i < count; i++) {
+            *index = (*index + 1) % count;
+            packet_t *packet = serve(links[*index], now_ms, &polled[i], &wake_ms);
+            if (packet) {
+                return packet;
+            }
         }
-        int64_t wake_ms = connected && link->greet_at_ms < until_ms ? link->greet_at_ms : until_ms;
-        zmq_pollitem_t polled[] = {
-            {.socket = link->socket, .events = connected ? ZMQ_POLLIN : ZMQ_POLLIN | ZMQ_POLLOUT},
-            {.fd = wake_fd, .events = ZMQ_POLLIN},
-        };
-        int ready = zmq_poll(polled, wake_fd < 0 ? 1 : 2, wake_ms > now_ms ? wake_ms - now_ms : 0);
-        if (ready < 0 || polled[1].revents) {
+        polled[count] = (zmq_pollitem_t){.fd = wake_fd, .events = ZMQ_POLLIN};
+        if (now_ms >= until_ms ||
+            zmq_poll(polled, (int)count + 1, wake_ms > now_ms ? wake_ms - now_ms : 0) < 0 ||
+            polled[count].revents) {
             return NULL;
         }
-        now_ms = clock_now_ms();
     }
+}
+
+packet_t *link_receive(link_t *link, int64_t timeout_ms, int wake_fd) {
+    return link_receive_any(&link, 1, timeout_ms, wake_fd, &(size_t){0});
 }
 
 // A send fails only when the connection is gone, and the next one starts with a hello.
@@ -212,6 +249,15 @@ void link_send_batch(link_t *link, message_type_t type, batch_t *batch) {
 void link_set_progress(link_t *link, uint64_t stage, uint64_t limit_ms) {
     link->ping.stage = stage;
     link->ping.limit_ms = limit_ms;
+}
+
+void link_drain(link_t *link) {
+    link->ping.draining = true;
+    link_send(link, &link->ping);
+}
+
+const char *link_trouble(const link_t *link) {
+    return dial_trouble(link->dial);
 }
 
 bool link_is_joined(const link_t *link) {

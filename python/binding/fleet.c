@@ -29,7 +29,7 @@ status_t fleet_enter(fleet_t *fleet, err_t *err) {
         gate_enter(&fleet->gate);
         PyEval_RestoreThread(thread);
     }
-    if (!fleet->session->link) {
+    if (!fleet->session->open) {
         fleet_leave(fleet);
         return session_check(fleet->session, err);
     }
@@ -72,7 +72,7 @@ static bool on_tick(void *context) {
     bool raised = fleet_handle_signals();
     gate_enter(&fleet->gate);
     fleet->waiter = own;
-    return raised || !fleet->session->link;
+    return raised || !fleet->session->open;
 }
 
 static PyThreadState *begin_wait(fleet_t *fleet, waiter_t *waiter) {
@@ -84,7 +84,7 @@ static PyThreadState *begin_wait(fleet_t *fleet, waiter_t *waiter) {
 static status_t end_wait(fleet_t *fleet, PyThreadState *thread, status_t status, err_t *err) {
     list_remove(&fleet->waiter->node);
     PyEval_RestoreThread(thread);
-    return fleet->session->link ? status : session_check(fleet->session, err);
+    return fleet->session->open ? status : session_check(fleet->session, err);
 }
 
 static bool holder_is_done(void *context) {
@@ -130,13 +130,13 @@ static PyObject *fleet_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     static char *names[] = {"endpoint",        "workers",   "log",
                             "cache_mb",        "no_cache",  "cpu",
                             "step_timeout_ms", "memory_mb", "connect_timeout_ms",
-                            "patience_ms",     NULL};
+                            "patience_ms",     "keys",      NULL};
     optfleet_options_t options = {.size = sizeof options, .interrupt = on_tick};
     int no_cache = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|$zKyKpzKKKK", names, &options.endpoint,
-                                     &options.workers, &options.log, &options.cache_mb, &no_cache,
-                                     &options.cpu, &options.step_timeout_ms, &options.memory_mb,
-                                     &options.connect_timeout_ms, &options.patience_ms)) {
+    if (!PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "|$zKyKpzKKKKz", names, &options.endpoint, &options.workers,
+            &options.log, &options.cache_mb, &no_cache, &options.cpu, &options.step_timeout_ms,
+            &options.memory_mb, &options.connect_timeout_ms, &options.patience_ms, &options.keys)) {
         return NULL;
     }
     fleet_t *fleet = (fleet_t *)type->tp_alloc(type, 0);
@@ -160,20 +160,10 @@ static PyObject *fleet_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     return &fleet->base;
 }
 
-typedef struct {
-    const journal_t *journal;
-    uint64_t rows;
-} flush_t;
-
-static bool is_flushed(void *context) {
-    const flush_t *flush = context;
-    return flush->journal->base >= flush->rows;
-}
-
 // Rows that other threads add meanwhile are not waited for: there may be no end to them.
 static status_t flush(fleet_t *fleet, err_t *err) {
-    flush_t goal = {&fleet->session->journal, fleet->session->journal.next};
-    return fleet_wait(fleet, (wait_t){is_flushed, &goal, .for_log = true}, err);
+    log_mark_t goal = session_mark_log(fleet->session);
+    return fleet_wait(fleet, (wait_t){session_has_saved, &goal, .for_log = true}, err);
 }
 
 static status_t poll_once(fleet_t *fleet, err_t *err) {
@@ -187,7 +177,7 @@ static status_t abandon(fleet_t *fleet, err_t *err) {
 }
 
 static status_t flush_and_close(fleet_t *fleet, err_t *err) {
-    while (journal_unsaved(&fleet->session->journal) > 0) {
+    while (!session_is_flushed(fleet->session)) {
         TRY(flush(fleet, err));
     }
     return abandon(fleet, err);
@@ -219,10 +209,6 @@ static PyObject *fleet_abandon(fleet_t *fleet, PyObject *Py_UNUSED(nothing)) {
     return inside(fleet, abandon);
 }
 
-static bool has_report(void *session) {
-    return !((const optfleet_t *)session)->wants_report;
-}
-
 static PyObject *fleet_report(fleet_t *fleet, PyObject *Py_UNUSED(nothing)) {
     err_t err;
     if (fleet_enter(fleet, &err) != OPTFLEET_OK) {
@@ -231,7 +217,7 @@ static PyObject *fleet_report(fleet_t *fleet, PyObject *Py_UNUSED(nothing)) {
     char *json = NULL;
     status_t status = OPTFLEET_OK;
     while (status == OPTFLEET_OK && !json) { // another thread may have taken the answer
-        waiter_t waiter = {.is_over = has_report, .context = fleet->session};
+        waiter_t waiter = {.is_over = session_has_report, .context = fleet->session};
         PyThreadState *thread = begin_wait(fleet, &waiter);
         status = end_wait(fleet, thread, optfleet_report(fleet->session, &json, &err), &err);
     }
@@ -256,7 +242,7 @@ static PyObject *fleet_endpoint(fleet_t *fleet, void *Py_UNUSED(closure)) {
 }
 
 static PyObject *fleet_is_open(fleet_t *fleet, void *Py_UNUSED(closure)) {
-    return PyBool_FromLong(!is_inherited(fleet) && fleet->session->link);
+    return PyBool_FromLong(!is_inherited(fleet) && fleet->session->open);
 }
 
 PyTypeObject FLEET_TYPE = {

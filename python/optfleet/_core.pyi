@@ -38,6 +38,7 @@ class Fleet:
         memory_mb: int = 0,
         connect_timeout_ms: int = 0,
         patience_ms: int = 0,
+        keys: str | None = None,
     ) -> Fleet: ...
     @property
     def endpoint(self) -> str: ...

@@ -73,7 +73,7 @@ class Fleet:
             cpu=cpu,
         )
 
-    def _describe(self, endpoint: str, limits: dict[str, int]) -> None:
+    def _describe(self, endpoint: str, limits: dict[str, Any]) -> None:
         self._endpoint = endpoint
         self._limits = limits
         self._opened: Library | None = None
@@ -228,7 +228,7 @@ class Fleet:
         return f"<Fleet {self._endpoint}{' closed' if self._closed else ''}>"
 
 
-def _limits(step_timeout: Any, memory_mb: Any, patience: Any) -> dict[str, int]:
+def _limits(step_timeout: Any, memory_mb: Any, patience: Any) -> dict[str, Any]:
     return {
         "step_timeout_ms": _checks.milliseconds("step_timeout", step_timeout),
         "memory_mb": _checks.whole_or_zero("memory_mb", memory_mb),
@@ -236,17 +236,17 @@ def _limits(step_timeout: Any, memory_mb: Any, patience: Any) -> dict[str, int]:
     }
 
 
-def _address(endpoint: str, limits: dict[str, int]) -> Any:
+def _address(endpoint: str, limits: dict[str, Any]) -> Any:
     return endpoint, tuple(limits.items())
 
 
-def _unopened(endpoint: str, limits: dict[str, int]) -> Fleet:
+def _unopened(endpoint: str, limits: dict[str, Any]) -> Fleet:
     fleet = object.__new__(Fleet)
     fleet._describe(endpoint, limits)
     return fleet
 
 
-def _find(endpoint: str, limits: dict[str, int]) -> Fleet:
+def _find(endpoint: str, limits: dict[str, Any]) -> Fleet:
     """Unpickles. All copies in one process share a connection, which is made at first use."""
     with _process.lock:
         fleet = _process.by_address.get(_address(endpoint, limits))
@@ -256,17 +256,27 @@ def _find(endpoint: str, limits: dict[str, int]) -> Fleet:
 
 
 def connect(
-    endpoint: str,
+    endpoint: str | os.PathLike[str],
     *,
+    keys: Path | None = None,
     step_timeout: float | None = None,
     memory_mb: int | None = None,
     patience: float | None = None,
     timeout: float | None = None,
 ) -> Fleet:
-    """Connects to a broker, within `timeout` seconds (default 5). The rest is as for Fleet."""
+    """Connects to a broker, within `timeout` seconds (default 5, or `patience` for a file).
+
+    `endpoint` may be the path of an endpoint file, or several of either between commas. `keys` is a
+    file from `optfleet keygen` (default: $OPTFLEET_KEYS). The rest is as for Fleet.
+    """
+    if isinstance(endpoint, os.PathLike):
+        endpoint = os.path.abspath(endpoint)
     if not isinstance(endpoint, str) or not endpoint:
         raise UsageError(f"an endpoint looks like tcp://127.0.0.1:5555, not {endpoint!r}")
-    fleet = _unopened(endpoint, _limits(step_timeout, memory_mb, patience))
+    limits = _limits(step_timeout, memory_mb, patience)
+    if keys is not None:
+        limits["keys"] = os.path.abspath(keys)
+    fleet = _unopened(endpoint, limits)
     fleet._open(endpoint=endpoint, connect_timeout_ms=_checks.milliseconds("timeout", timeout))
     return fleet
 

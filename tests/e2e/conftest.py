@@ -7,7 +7,7 @@ from harness import OPTFLEET, Processes, run_json
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch):
     assert OPTFLEET.exists(), f"{OPTFLEET} is missing; run 'make', or set OPTFLEET_BUILD"
-    for name in ("OPTFLEET_BROKER", "OPTFLEET_HOME", "OPTFLEET_CLANG"):
+    for name in ("OPTFLEET_BROKER", "OPTFLEET_HOME", "OPTFLEET_CLANG", "OPTFLEET_KEYS"):
         monkeypatch.delenv(name, raising=False)
 
 

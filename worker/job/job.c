@@ -17,6 +17,7 @@ enum {
     // Each message wakes six threads on its way to the client, so results wait for company.
     RESULT_DELAY_MS = 8,
     IDLE_WAIT_MS = 100,
+    DRAIN_QUIET_MS = 500, // a draining job stays until its states have not been asked for this long
 };
 
 typedef struct {
@@ -36,6 +37,8 @@ typedef struct {
     bool cancelled;
     batch_t results;
     int64_t results_since_ms;
+    bool draining;
+    int64_t wanted_ms; // of the last fetch or result
     bool done;
     err_t refusal;
 } job_t;
@@ -101,13 +104,25 @@ static void handle(job_t *job, packet_t *packet) {
         break;
     case MESSAGE_FETCH:
         answer_fetch(job, &message->blob.id);
+        job->wanted_ms = clock_now_ms();
         break;
     default:
         break;
     }
 }
 
+static bool is_drained(const job_t *job) {
+    return job->draining && job->queue.count == 0 &&
+           (!link_is_joined(job->link) || clock_now_ms() - job->wanted_ms >= DRAIN_QUIET_MS);
+}
+
 static void serve_link(job_t *job, bool idle) {
+    if (!job->draining && signals_stop_count() > 0) {
+        job->draining = true;
+        job->wanted_ms = clock_now_ms();
+        link_send_batch(job->link, MESSAGE_REPLY, &job->results);
+        link_drain(job->link);
+    }
     if (idle || batch_is_full(&job->results) ||
         clock_now_ms() - job->results_since_ms >= RESULT_DELAY_MS) {
         link_send_batch(job->link, MESSAGE_REPLY, &job->results);
@@ -160,7 +175,7 @@ static bool leave_llvm(void *opaque) {
     job->slot->stage++;
     job->slot->phase = PHASE_IDLE;
     pthread_mutex_lock(&job->lock);
-    return !job->cancelled && signals_stop_count() == 0;
+    return !job->cancelled;
 }
 
 static void run_next(job_t *job) {
@@ -171,7 +186,7 @@ static void run_next(job_t *job) {
     result_t result;
     if (task_run(&job->tools, queued->item, &arena, &result)) {
         if (job->results.count == 0) {
-            job->results_since_ms = clock_now_ms();
+            job->wanted_ms = job->results_since_ms = clock_now_ms();
         }
         batch_add_result(&job->results, &result);
     }
@@ -195,7 +210,7 @@ static status_t serve(job_t *job, err_t *err) {
     pthread_t thread;
     TRY(start_stand_in(job, &thread, err));
     pthread_mutex_lock(&job->lock);
-    while (!job->done && signals_stop_count() == 0) {
+    while (!job->done && !is_drained(job)) {
         serve_link(job, job->queue.count == 0);
         if (job->queue.count > 0) {
             run_next(job);
@@ -219,6 +234,7 @@ status_t job_serve(const job_options_t *options, engine_t *engine, slot_t *slot,
         .fingerprint = engine_fingerprint(engine),
         .supervisor_pid = (uint64_t)getppid(),
         .death = death,
+        .keys = options->keys,
     };
     TRY(link_open(&link_options, &job.link, err));
     job.tools = (task_tools_t){

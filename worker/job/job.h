@@ -12,13 +12,16 @@
 
 typedef struct {
     const char *endpoint;
+    const char *keys;
     const char *name;
     uint64_t timeout_ms; // for items that name none; 0 for the default
     uint64_t memory_mb;
     uint64_t store_mb;
+    uint64_t drain_ms; // from a stop signal until the supervisor kills what is left
 } job_options_t;
 
-// Serves until asked to stop or refused. `death` is how the slot's last job ended, or null.
+// Serves until refused, or drained after a stop signal.
+// `death` is how the slot's last job ended, or null.
 status_t job_serve(const job_options_t *options, engine_t *engine, slot_t *slot,
                    const death_t *death, err_t *err);
 

@@ -1,0 +1,128 @@
+#include "cli/fleet/overview.h"
+
+#include "common/base/memory.h"
+
+#include <stdio.h>
+
+enum { SHOWN_FAILURES = 5, OTHER_LINES = 10 };
+
+static const cJSON *part(const cJSON *object, const char *key) {
+    return cJSON_GetObjectItem(object, key);
+}
+
+static const char *text_at(const cJSON *object, const char *key, const char *fallback) {
+    const char *text = cJSON_GetStringValue(part(object, key));
+    return text ? text : fallback;
+}
+
+static double number_at(const cJSON *object, const char *key) {
+    return cJSON_IsNumber(part(object, key)) ? part(object, key)->valuedouble : 0;
+}
+
+// A count that went down is that of a broker that was started again.
+static double growth(const cJSON *report, const cJSON *before, const char *object,
+                     const char *key) {
+    double now = number_at(part(report, object), key);
+    double then = number_at(part(before, object), key);
+    return now >= then ? now - then : now;
+}
+
+void overview_add_rates(cJSON *report, const cJSON *before, double seconds) {
+    double hits = growth(report, before, "cache", "hits");
+    double steps = hits + growth(report, before, "cache", "misses");
+    cJSON *rates = cJSON_AddObjectToObject(report, "rates");
+    cJSON_AddNumberToObject(rates, "steps_per_second", steps / seconds);
+    cJSON_AddNumberToObject(rates, "rows_per_second",
+                            growth(report, before, "counters", "rows_saved") / seconds);
+    cJSON_AddItemToObject(rates, "hit_rate",
+                          steps > 0 ? cJSON_CreateNumber(hits / steps) : cJSON_CreateNull());
+}
+
+static void print_process(const char *role, const cJSON *process) {
+    if (cJSON_IsObject(process)) {
+        printf("%-8s pid %.0f on %s", role, number_at(process, "pid"),
+               text_at(process, "host", "unknown"));
+    } else {
+        printf("%-8s none", role);
+    }
+}
+
+static void print_broker(const cJSON *report) {
+    print_process("broker", part(report, "broker"));
+    printf(", up %.0f s, %d clients\n", number_at(report, "uptime_ms") / 1000,
+           cJSON_GetArraySize(part(report, "clients")));
+    print_process("logger", part(report, "logger"));
+    if (cJSON_IsTrue(part(report, "logging"))) {
+        const cJSON *log = part(report, "log");
+        printf(", %.0f rows and %.1f s behind", number_at(log, "lag_rows"),
+               number_at(log, "lag_ms") / 1000);
+    }
+    putchar('\n');
+}
+
+static void print_load(const cJSON *report) {
+    const cJSON *rates = part(report, "rates");
+    const cJSON *cache = part(report, "cache");
+    const cJSON *queue = part(report, "queue");
+    if (rates) {
+        printf("%-8s %.0f steps/s, %.0f%% from the cache, %.0f rows/s\n", "speed",
+               number_at(rates, "steps_per_second"), 100 * number_at(rates, "hit_rate"),
+               number_at(rates, "rows_per_second"));
+    }
+    printf("%-8s %.0f hits, %.0f misses, %.1f MiB\n", "cache", number_at(cache, "hits"),
+           number_at(cache, "misses"), number_at(cache, "bytes") / MIB);
+    printf("%-8s %.0f waiting, %.0f at %d workers\n", "queue", number_at(queue, "waiting"),
+           number_at(queue, "running"), cJSON_GetArraySize(part(report, "workers")));
+}
+
+static void print_worker(const cJSON *worker) {
+    print_process("worker", worker);
+    printf(", %.0f MiB, %s", number_at(worker, "resident_bytes") / MIB,
+           cJSON_IsTrue(part(worker, "draining")) ? "draining, " : "");
+    const char *job = text_at(worker, "job", NULL);
+    if (job) {
+        printf("%.0f items, %.1f s in %.40s\n", number_at(worker, "items"),
+               number_at(worker, "job_ms") / 1000, job);
+    } else {
+        puts("idle");
+    }
+}
+
+static void print_failure(const cJSON *failure) {
+    const char *action = text_at(failure, "action", "");
+    printf("%-8s %.0f s ago on %s: %.40s%s%s\n", "failure", number_at(failure, "age_ms") / 1000,
+           text_at(failure, "host", "unknown"), action, *action ? ": " : "",
+           text_at(failure, "message", ""));
+}
+
+void overview_print(const cJSON *report, size_t most_lines) {
+    const cJSON *each = NULL;
+    size_t lines = OTHER_LINES;
+    printf("%-8s %s\n", "fleet", text_at(report, "fingerprint", "unknown"));
+    if (!part(report, "shards")) {
+        print_broker(report);
+    }
+    cJSON_ArrayForEach(each, part(report, "shards")) {
+        print_broker(each);
+        lines += 2;
+    }
+    print_load(report);
+    size_t failures = 0;
+    cJSON_ArrayForEach(each, part(report, "failures")) {
+        if (failures++ < SHOWN_FAILURES) {
+            print_failure(each);
+            lines++;
+        }
+    }
+    size_t hidden = 0;
+    cJSON_ArrayForEach(each, part(report, "workers")) {
+        if (lines++ < most_lines) {
+            print_worker(each);
+        } else {
+            hidden++;
+        }
+    }
+    if (hidden > 0) {
+        printf("%-8s and %zu more\n", "worker", hidden);
+    }
+}
