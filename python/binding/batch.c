@@ -134,31 +134,40 @@ static PyObject *wait_for(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return arrivals;
 }
 
+typedef enum { REWARD, TERMINATED, TRUNCATED, NO_EFFECT, OUTCOME, MESSAGE, STATE_ID } column_t;
+
+static const element_t COLUMNS[] = {
+    [REWARD] = ELEMENT_FLOAT64,  [TERMINATED] = ELEMENT_BOOL, [TRUNCATED] = ELEMENT_BOOL,
+    [NO_EFFECT] = ELEMENT_BOOL,  [OUTCOME] = ELEMENT_OBJECT,  [MESSAGE] = ELEMENT_OBJECT,
+    [STATE_ID] = ELEMENT_OBJECT,
+};
+
+static void set_object(void *column, size_t row, PyObject *object) {
+    Py_XSETREF(((PyObject **)column)[row], object);
+}
+
 static PyObject *tabulate(const group_t *group, const optfleet_result_t *const *results) {
-    enum { REWARD, TERMINATED, TRUNCATED, NO_EFFECT, OUTCOME, MESSAGE, STATE_ID, COLUMNS };
-    PyObject *columns[COLUMNS] = {0};
-    void *data[OUTCOME] = {0};
+    void *data[COUNT_OF(COLUMNS)] = {0};
     PyObject *table = PyList_New(0);
     if (table) {
         values_append(&table, values_observations(results, group->count));
     }
-    for (size_t i = 0; table && i < COLUMNS; i++) {
-        element_t element = i == REWARD ? ELEMENT_FLOAT64 : ELEMENT_BOOL;
-        columns[i] = i < OUTCOME ? values_array(element, group->count, 0, &data[i])
-                                 : PyList_New((Py_ssize_t)group->count);
-        values_append(&table, columns[i]);
+    for (size_t i = 0; table && i < COUNT_OF(COLUMNS); i++) {
+        values_append(&table, values_array(COLUMNS[i], group->count, 0, &data[i]));
     }
+    size_t failures = 0;
     for (size_t i = 0; table && i < group->count; i++) {
         ((double *)data[REWARD])[i] = results[i]->reward;
         ((bool *)data[TERMINATED])[i] = results[i]->terminated;
         ((bool *)data[TRUNCATED])[i] = results[i]->truncated;
         ((bool *)data[NO_EFFECT])[i] = results[i]->had_no_effect;
-        PyList_SET_ITEM(columns[OUTCOME], (Py_ssize_t)i, values_outcome(results[i]->outcome));
-        PyList_SET_ITEM(columns[MESSAGE], (Py_ssize_t)i, values_text(results[i]->message));
-        PyList_SET_ITEM(columns[STATE_ID], (Py_ssize_t)i, values_state_id(group->envs[i]->env));
+        set_object(data[OUTCOME], i, values_outcome(results[i]->outcome));
+        set_object(data[MESSAGE], i, values_text(results[i]->message));
+        set_object(data[STATE_ID], i, values_state_id(group->envs[i]->env));
+        failures += results[i]->outcome != OPTFLEET_PASS;
     }
-    if (PyErr_Occurred()) {
-        Py_CLEAR(table);
+    if (table) {
+        values_append(&table, PyErr_Occurred() ? NULL : PyLong_FromSize_t(failures));
     }
     return table;
 }

@@ -13,7 +13,7 @@ static struct {
 } known;
 
 static bool import_numpy(void) {
-    static const char *const NAMES[] = {"bool", "int64", "float64"};
+    static const char *const NAMES[] = {"bool", "int64", "float64", "object"};
     PyObject *numpy = PyImport_ImportModule("numpy");
     known.empty = numpy ? PyObject_GetAttrString(numpy, "empty") : NULL;
     for (size_t i = 0; i < ELEMENT_COUNT && !PyErr_Occurred(); i++) {

@@ -21,9 +21,16 @@ PyObject *values_observations(const optfleet_result_t *const *results, size_t co
 
 PyObject *values_result(const optfleet_env_t *env, const optfleet_result_t *result);
 
-typedef enum { ELEMENT_BOOL, ELEMENT_INT64, ELEMENT_FLOAT64, ELEMENT_COUNT } element_t;
+typedef enum {
+    ELEMENT_BOOL,
+    ELEMENT_INT64,
+    ELEMENT_FLOAT64,
+    ELEMENT_OBJECT,
+    ELEMENT_COUNT
+} element_t;
 
-// A new array whose memory, not yet set, is at `*data`. No `columns` gives one dimension.
+// A new array whose memory (unset, or for objects None) is at `*data`. No `columns` gives one
+// dimension.
 PyObject *values_array(element_t element, size_t rows, size_t columns, void **data);
 
 // Takes `item`. If that is null or cannot be added, clears `*list`.

@@ -153,11 +153,15 @@ def receive_all(
     NDArray[np.bool_],
     NDArray[np.bool_],
     NDArray[np.bool_],
-    list[str],
-    list[str],
-    list[str],
+    NDArray[np.object_],
+    NDArray[np.object_],
+    NDArray[np.object_],
+    int,
 ]:
-    """Observations, rewards, terminated, truncated, no effect, outcomes, messages, state ids."""
+    """Observations, rewards, terminated, truncated, no effect, outcomes, messages, state ids.
+
+    The last item counts the steps that failed.
+    """
 
 def count_actions(envs: list[Env], width: int, only_idle: bool, /) -> NDArray[np.int64]:
     """How often each action passed; with `only_idle`, without effect in the present state."""

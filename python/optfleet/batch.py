@@ -42,10 +42,6 @@ class Transitions(NamedTuple):
         return [dict(zip(self.info, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def _objects(items: list[Any]) -> NDArray[Any]:
-    return np.fromiter(items, object, len(items))
-
-
 class Batch:
     """Made by Fleet.make_batch(). For one thread at a time."""
 
@@ -64,7 +60,7 @@ class Batch:
     def _adopt(self, episodes: list[Episode]) -> None:
         self._episodes = episodes
         self._cores = [episode.core for episode in episodes]
-        self._names = _objects([episode.program.name for episode in episodes])
+        self._names = np.array([episode.program.name for episode in episodes], object)
         self._sent = np.zeros(self.num_envs, np.int64)  # the latest action of each
         self._resetting: set[int] = set()
 
@@ -204,7 +200,7 @@ class Batch:
 
     def _queue_steps(self, rows: NDArray[np.int64], actions: NDArray[Any]) -> None:
         _core.send_steps(self._cores_of(rows), np.ascontiguousarray(actions, np.int64))
-        self._sent[rows] = actions
+        self._sent[slice(None) if rows is self._all else rows] = actions
 
     def _queue_resets(self, rows: NDArray[np.int64], seed: Seeds, benchmark: Choice) -> None:
         ids: list[int] = rows.tolist()
@@ -231,7 +227,7 @@ class Batch:
     def _wait(self, rows: NDArray[np.int64], least: int) -> NDArray[np.int64]:
         """Replaces sampled programs that failed to load, and raises any other error."""
         cores = self._cores_of(rows)
-        while (arrivals := _core.wait(cores, least)).min() < 0:
+        while (arrivals := _core.wait(cores, least))[arrivals.argmin()] < 0:  # min() is slower
             for row in rows[arrivals < 0].tolist():
                 try:
                     self._cores[row].receive()
@@ -255,7 +251,7 @@ class Batch:
             raise
 
     def _receive(self, rows: NDArray[np.int64]) -> Transitions:
-        values, rewards, terminated, truncated, no_effect, outcomes, messages, state_ids = (
+        values, rewards, terminated, truncated, no_effect, outcomes, messages, state_ids, failed = (
             _core.receive_all(self._cores_of(rows))
         )
         rules, episodes = self._rules, self._episodes
@@ -266,15 +262,15 @@ class Batch:
                 self._resetting.remove(row)
                 self._episodes[row].finish_reset()
                 self._names[row] = self._episodes[row].program.name
-        if outcomes.count("PASS") < len(outcomes):
+        if failed:
             for episode, outcome, action in zip(episodes, outcomes, self._sent[rows], strict=True):
                 if outcome != "PASS":
                     episode.note_failure(action)
         info = {
-            "benchmark": self._names[rows],
-            "outcome": _objects(outcomes),
-            "message": _objects(messages),
-            "state_id": _objects(state_ids),
+            "benchmark": self._names.copy() if rows is self._all else self._names[rows],
+            "outcome": outcomes,
+            "message": messages,
+            "state_id": state_ids,
             "action_had_no_effect": no_effect,
         }
         if rules.mask:

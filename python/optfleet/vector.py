@@ -60,6 +60,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._ended = np.zeros(self.num_envs, np.bool_)
+        self._everyone = ~self._ended
 
     @property
     def skipped(self) -> Counter[str]:
@@ -120,7 +121,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _due(self, ended: NDArray[np.bool_]) -> NDArray[np.bool_] | None:
         """The environments whose next step is a reset."""
-        if not ended.any():
+        if not np.count_nonzero(ended):
             return None
         if self.autoreset_mode is AutoresetMode.DISABLED:
             raise UsageError(
@@ -131,7 +132,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def _report(self, transitions: Transitions) -> VectorStep:
         ids, observations, rewards, terminated, truncated, columns = transitions
         self._ended[ids] = ended = terminated | truncated
-        info = _spread(columns, np.ones(len(ids), np.bool_))
+        info = _spread(columns, self._everyone[: len(ids)])
         if self.autoreset_mode is AutoresetMode.SAME_STEP and ended.any():
             observations = self._reset_now(transitions, ended, info)
         return observations, rewards, terminated, truncated, info

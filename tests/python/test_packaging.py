@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 from pathlib import Path
 
@@ -46,7 +45,7 @@ def make_environment(folder):
     """It borrows this interpreter's libraries, but not its .pth files or its optfleet."""
     venv.create(folder, symlinks=True)
     (site,) = folder.glob("lib/python*/site-packages")
-    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (site / "borrowed.pth").write_text(str(Path(pytest.__file__).parents[1]))
     return folder / "bin" / "python"
 
 
