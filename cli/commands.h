@@ -16,6 +16,7 @@ int commands_dispatch(const char *title, const char *about, const command_t *com
 
 int actions_command(int argc, char **argv);
 int bench_command(int argc, char **argv);
+int datasets_command(int argc, char **argv);
 int eval_command(int argc, char **argv);
 int keygen_command(int argc, char **argv);
 int search_command(int argc, char **argv);

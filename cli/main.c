@@ -12,6 +12,7 @@ static const command_t COMMANDS[] = {
     {"search", search_command, "find a pass sequence that shrinks a program"},
     {"eval", eval_command, "apply actions to a program, and observe the result"},
     {"actions", actions_command, "list the standard actions"},
+    {"datasets", datasets_command, "list, describe, install and remove datasets"},
     {"up", up_command, "run a broker, workers and a logger on this host"},
     {"broker", broker_command, "route requests to workers, and cache their results"},
     {"worker", worker_command, "run passes for a fleet"},

@@ -22,3 +22,11 @@ if(NOT (MSGPACK_FOUND AND COMMON_FOUND AND SQLITE_FOUND AND HTTP_FOUND AND UTHAS
                         "SQLite, libevent, uthash and xxHash, and one is missing. ${cure}")
 endif()
 include_directories(SYSTEM ${UTHASH_FOLDER} ${XXHASH_FOLDER})
+
+# Only the headers: the libraries are loaded when a dataset is installed.
+find_path(CURL_FOLDER curl/curl.h)
+find_path(ARCHIVE_FOLDER archive_entry.h)
+if(NOT (CURL_FOLDER AND ARCHIVE_FOLDER))
+    message(FATAL_ERROR "optfleet needs the headers of libcurl and libarchive. ${cure}")
+endif()
+include_directories(SYSTEM ${CURL_FOLDER} ${ARCHIVE_FOLDER})

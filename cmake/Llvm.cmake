@@ -37,7 +37,8 @@ ask_llvm(llvm_asserts --assertion-mode)
 
 add_library(llvm INTERFACE)
 target_include_directories(llvm SYSTEM INTERFACE ${llvm_includes})
-target_compile_definitions(llvm INTERFACE OPTFLEET_LLVM_ASSERTS=$<BOOL:${llvm_asserts}>)
+target_compile_definitions(llvm INTERFACE OPTFLEET_LLVM_ASSERTS=$<BOOL:${llvm_asserts}>
+                           OPTFLEET_LLVM_BINDIR="${OPTFLEET_LLVM_BINDIR}")
 
 set(components all-targets analysis bitreader bitwriter core irreader linker object passes)
 if(OPTFLEET_STATIC_LLVM AND NOT OPTFLEET_SANITIZE)

@@ -18,6 +18,7 @@
 #ifndef OPTFLEET_H
 #define OPTFLEET_H
 
+#include <optfleet/dataset.h>
 #include <optfleet/status.h>
 #include <stdbool.h>
 #include <stddef.h>

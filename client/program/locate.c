@@ -1,65 +1,54 @@
 #include "client/program/locate.h"
 
-#include "client/home.h"
-#include "common/base/memory.h"
+#include "client/dataset/member.h"
+#include "client/program/command.h"
+#include "client/program/path.h"
 
-#include <dirent.h>
-
-#define BUILTIN "builtin-v0/"
-
-static const char *after(const char *text, const char *prefix) {
-    return slice_starts_with(slice_of(text), prefix) ? text + strlen(prefix) : NULL;
+const char *locate_skip_scheme(const char *name) {
+    const char *rest = path_after(name, "benchmark://");
+    rest = rest ? rest : path_after(name, "generator://");
+    return rest ? rest : name;
 }
 
-static int is_source(const struct dirent *entry) {
-    return text_ends_with(entry->d_name, ".toml");
-}
-
-static status_t locate_builtin(const char *member, char **path, err_t *err) {
-    char *folder = home_find("share/optfleet/" BUILTIN);
-    struct dirent **entries = NULL;
-    int count = folder ? scandir(folder, &entries, is_source, alphasort) : 0;
-    buffer_t known = {0};
-    for (int i = 0; i < count; i++) {
-        slice_t stem = {entries[i]->d_name, strcspn(entries[i]->d_name, ".")};
-        if (!*path && slice_is(stem, member)) {
-            *path = text_format("%s/%s", folder, entries[i]->d_name);
-        }
-        buffer_append_text(&known, i ? ", " : "");
-        buffer_append(&known, stem.data, stem.size);
-        free(entries[i]);
+static status_t locate_file(const char *path, plan_t *plan, err_t *err) {
+    const char *mark = path_exists(path) ? NULL : strstr(path, ".json#");
+    if (!mark) {
+        return text_ends_with(path, ".json") ? command_plan_database(path, NULL, plan, err)
+                                             : plan_add_file(plan, path, (slice_t){0}, err);
     }
-    if (!*path) {
-        err_format(err, OPTFLEET_NOT_FOUND, "builtin-v0 has no program '%.200s'; it has %s", member,
-                   known.data ? known.data : "none here: set OPTFLEET_HOME to the install prefix");
-    }
-    buffer_release(&known);
-    free(entries);
-    free(folder);
-    return *path ? OPTFLEET_OK : OPTFLEET_NOT_FOUND;
-}
-
-static status_t locate_file(const char *name, char **path, err_t *err) {
-    *path = NULL;
-    const char *uri = after(name, "benchmark://");
-    const char *member = after(uri ? uri : name, BUILTIN);
-    if (member && (uri || !strchr(member, '.'))) {
-        return locate_builtin(member, path, err);
-    }
-    const char *file = after(name, "file://");
-    if (!file && strstr(name, "://")) {
-        return err_set(err, OPTFLEET_NOT_FOUND,
-                       "no dataset holds '%.200s'; give a path, or a URI such as builtin-v0/sort",
-                       name);
-    }
-    *path = text_copy(slice_of(file ? file : name));
-    return OPTFLEET_OK;
+    const char *hash = strchr(mark, '#');
+    char *database = text_copy((slice_t){path, (size_t)(hash - path)});
+    status_t status = command_plan_database(database, hash + 1, plan, err);
+    free(database);
+    return status;
 }
 
 status_t locate_program(const char *name, plan_t *plan, err_t *err) {
-    char *path = NULL;
-    TRY(locate_file(name, &path, err));
-    status_t status = plan_add_file(plan, path, (slice_t){0}, err);
-    free(path);
-    return status;
+    const char *uri = locate_skip_scheme(name);
+    const char *file = path_after(name, "file://");
+    file = file ? file : path_after(name, "benchmark://file-v0");
+    if (file || (uri == name && path_exists(name) && !path_is_folder(name))) {
+        return locate_file(file ? file : name, plan, err);
+    }
+    if (path_after(uri, COMMAND_DATASET)) {
+        return command_plan(uri + strlen(COMMAND_DATASET), plan, err);
+    }
+    size_t size = strcspn(uri, "/");
+    const entry_t *entry = catalog_find((slice_t){uri, size});
+    if (entry && uri[size] && uri[size + 1]) {
+        return member_plan(entry, uri + size + 1, plan, err);
+    }
+    if (entry) {
+        return err_set(err, OPTFLEET_NOT_FOUND,
+                       "%s is a dataset; name one of its programs, which 'optfleet datasets "
+                       "programs %s' lists",
+                       entry->name, entry->name);
+    }
+    if (strstr(name, "://")) {
+        return err_set(err, OPTFLEET_NOT_FOUND,
+                       "no dataset holds '%.200s'; give a path, or a URI such as builtin-v0/sort "
+                       "('optfleet datasets' lists the datasets)",
+                       name);
+    }
+    return locate_file(name, plan, err);
 }

@@ -1,5 +1,6 @@
 #include "worker/llvm/load.h"
 
+#include "worker/generate/generate.h"
 #include "worker/llvm/producer.h"
 
 #include <llvm-c/DebugInfo.h>
@@ -39,6 +40,17 @@ static status_t parse(context_t *context, slice_t file, const char *name, LLVMMo
     return OPTFLEET_OK;
 }
 
+static status_t generate(context_t *context, slice_t request, const char *name,
+                         LLVMModuleRef *module, err_t *err) {
+    buffer_t ir = {0};
+    status_t status = generate_ir(request, &ir, err);
+    if (status == OPTFLEET_OK) {
+        status = parse(context, buffer_slice(&ir), name, module, err);
+    }
+    buffer_release(&ir);
+    return status;
+}
+
 // Links one more source into `*whole`, which is null for the first.
 static status_t add_source(context_t *context, const blob_t *source, LLVMModuleRef *whole,
                            err_t *err) {
@@ -49,7 +61,8 @@ static status_t add_source(context_t *context, const blob_t *source, LLVMModuleR
         return err_set(err, OPTFLEET_BAD_PROGRAM, "the data of %s does not match its id", name);
     }
     LLVMModuleRef module = NULL;
-    TRY(parse(context, source->data, name, &module, err));
+    bool generated = generate_is_request(source->data);
+    TRY((generated ? generate : parse)(context, source->data, name, &module, err));
     LLVMStripModuleDebugInfo(module);
     if (engine_verify(module, err) != OPTFLEET_OK) {
         return err_set(err, OPTFLEET_BAD_PROGRAM, "%s: %s", name, err->message);

@@ -1,0 +1,133 @@
+// compile_commands.json, as CMake, Meson and Bear write it.
+#include "client/program/command.h"
+
+#include "client/program/path.h"
+#include "common/base/table.h"
+#include "common/os/file.h"
+
+#include <cjson/cJSON.h>
+
+#define MOST_BYTES (512 * MIB)
+
+typedef struct {
+    const char *path;
+    argv_t *names;      // if it is being listed
+    plan_t *plan;       // otherwise
+    const char *wanted; // null: all
+    table_t *seen;      // a file that is built twice counts once, with its first flags
+    char *home;         // the folder of the database, absolute
+    err_t *err;
+} database_t;
+
+static const char *text_of(const cJSON *entry, const char *key) {
+    return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, key));
+}
+
+static status_t plan_entry(const database_t *database, const cJSON *entry, const char *folder) {
+    argv_t words = {0};
+    const cJSON *argument = NULL;
+    cJSON_ArrayForEach(argument, cJSON_GetObjectItemCaseSensitive(entry, "arguments")) {
+        argv_add(&words, "%s", cJSON_IsString(argument) ? argument->valuestring : "");
+    }
+    const char *command = words.count ? NULL : text_of(entry, "command");
+    status_t status = command ? command_split(command, &words, database->err) : OPTFLEET_OK;
+    if (status == OPTFLEET_OK && !path_is_folder(folder)) {
+        status = err_set(database->err, OPTFLEET_NOT_FOUND,
+                         "%s names the folder %s, which is not here; configure the build again",
+                         database->path, folder);
+    }
+    if (status == OPTFLEET_OK) {
+        status = command_plan_file(&words, folder, text_of(entry, "file"), database->plan,
+                                   database->err);
+    }
+    argv_release(&words);
+    return status;
+}
+
+// The whole path, or any end of it that starts after a slash.
+static bool is_named(const char *file, const char *wanted) {
+    size_t extra = strlen(file) - strlen(wanted);
+    return text_ends_with(file, wanted) && (extra == 0 || file[extra - 1] == '/');
+}
+
+static status_t visit_entry(database_t *database, const cJSON *entry, size_t index) {
+    const char *name = text_of(entry, "file");
+    if (!name || !text_of(entry, "directory") ||
+        !(text_of(entry, "command") || cJSON_IsArray(cJSON_GetObjectItem(entry, "arguments")))) {
+        return err_set(
+            database->err, OPTFLEET_BAD_PROGRAM,
+            "entry %zu of %s lacks 'directory', 'file', or 'command' or 'arguments'; let "
+            "the build system write it again",
+            index + 1, database->path);
+    }
+    char *folder = path_join(database->home, text_of(entry, "directory"));
+    char *file = path_join(folder, name);
+    status_t status = OPTFLEET_OK;
+    if (plan_knows_suffix(name, &(const char *){NULL}) &&
+        !table_get(database->seen, slice_of(file)) &&
+        (!database->wanted || is_named(file, database->wanted))) {
+        table_put(database->seen, slice_of(file), database, 0);
+        if (database->names) {
+            argv_add(database->names, "%s#%s", database->path, file);
+        } else {
+            status = plan_entry(database, entry, folder);
+        }
+    }
+    free(file);
+    free(folder);
+    return status;
+}
+
+static status_t visit_entries(database_t *database, const buffer_t *text) {
+    const char *start = buffer_slice(text).data;
+    const char *end = start;
+    cJSON *entries = cJSON_ParseWithOpts(start, &end, true);
+    status_t status = OPTFLEET_OK;
+    if (!cJSON_IsArray(entries)) {
+        size_t line = 1;
+        for (const char *at = start; !entries && at < end; at++) {
+            line += *at == '\n';
+        }
+        status = err_set(database->err, OPTFLEET_BAD_PROGRAM,
+                         "%s:%zu: this is no JSON list of compile commands; let the build system "
+                         "write it again",
+                         database->path, line);
+    }
+    size_t index = 0;
+    for (const cJSON *entry = entries ? entries->child : NULL; entry && status == OPTFLEET_OK;
+         entry = entry->next) {
+        status = visit_entry(database, entry, index++);
+    }
+    cJSON_Delete(entries);
+    return status;
+}
+
+static status_t visit(database_t database, size_t *matched) {
+    buffer_t text = {0};
+    char *absolute = path_absolute(database.path);
+    database.home = file_folder_of(absolute);
+    database.seen = table_new(TABLE_UNLIMITED, NULL);
+    status_t status = file_read(database.path, MOST_BYTES, &text, database.err);
+    status = status == OPTFLEET_OK ? visit_entries(&database, &text) : status;
+    *matched = table_count(database.seen);
+    table_destroy(&database.seen);
+    buffer_release(&text);
+    free(database.home);
+    free(absolute);
+    return status;
+}
+
+status_t command_list_database(const char *path, argv_t *names, err_t *err) {
+    return visit((database_t){path, .names = names, .err = err}, &(size_t){0});
+}
+
+status_t command_plan_database(const char *path, const char *file, plan_t *plan, err_t *err) {
+    size_t matched = 0;
+    TRY(visit((database_t){path, .plan = plan, .wanted = file, .err = err}, &matched));
+    if (matched == 0 || (file && matched > 1)) {
+        return err_set(err, OPTFLEET_NOT_FOUND,
+                       "%s has %zu C or C++ files%s%s; 'optfleet datasets programs %s' lists all",
+                       path, matched, file ? " named " : "", file ? file : "", path);
+    }
+    return OPTFLEET_OK;
+}
