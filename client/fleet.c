@@ -1,4 +1,5 @@
 // The public calls on a fleet as a whole.
+#include "client/episode/diary.h"
 #include "client/net/census.h"
 #include "client/net/session.h"
 #include "client/sized.h"
@@ -9,8 +10,9 @@
 enum { CONNECT_TIMEOUT_MS = 5000, PATIENCE_MS = 60000 };
 
 static status_t check_options(const optfleet_options_t *options, err_t *err) {
-    if (options->endpoint && (options->workers || options->log || options->cache_mb ||
-                              options->no_cache || options->cpu)) {
+    if (options->endpoint &&
+        (options->workers || options->log || options->record || options->commit_interval_ms ||
+         options->batch_rows || options->cache_mb || options->no_cache || options->cpu)) {
         return err_set(
             err, OPTFLEET_BAD_ARGUMENT,
             "workers, log, cache and cpu are settings of a private fleet; for the one at "
@@ -111,6 +113,7 @@ status_t optfleet_flush(optfleet_t *fleet, err_t *error) {
 
 status_t optfleet_close(optfleet_t **fleet, err_t *error) {
     if (*fleet && (*fleet)->pid == getpid()) {
+        diary_settle_all(*fleet);
         TRY(optfleet_flush(*fleet, error));
     }
     optfleet_abandon(fleet);

@@ -2,6 +2,7 @@
 
 #include "common/base/list.h"
 #include "common/base/table.h"
+#include "common/env/vector.h"
 #include "logger/writer.h"
 
 #include <inttypes.h>
@@ -18,6 +19,7 @@ typedef struct {
     uint64_t next;    // rows below are safe once the group is
     uint64_t offered; // rows below have been sent
     char *complaint;  // about its own input
+    bool lacks;       // it named a program or environment that the log does not have
 } sender_t;
 
 struct sink {
@@ -65,6 +67,11 @@ static uint64_t larger(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
+// A message with notes or episodes and no rows takes one number.
+static uint64_t end_of(const message_t *log) {
+    return log->first + larger(log->rows.count, log->episodes.count > 0);
+}
+
 static int compare_numbers(const void *a, const void *b) {
     uint64_t left = *(const uint64_t *)a;
     uint64_t right = *(const uint64_t *)b;
@@ -83,6 +90,25 @@ static status_t check_name(slice_t name, err_t *err) {
                          "a log message needs a 'name' of printable ASCII; use random hex digits");
 }
 
+static status_t check_declared(const uint64_t *numbers, size_t count, uint64_t episode,
+                               const char *what, uint64_t which, err_t *err) {
+    if (bsearch(&episode, numbers, count, sizeof *numbers, compare_numbers)) {
+        return OPTFLEET_OK;
+    }
+    return err_set(err, OPTFLEET_BAD_MESSAGE,
+                   "log %s %" PRIu64 " names episode %" PRIu64
+                   ", which its message does not declare; add it to 'episodes'",
+                   what, which, episode);
+}
+
+static status_t check_vectors(const row_t *row, err_t *err) {
+    bool sound = (!row->vector.data || vector_length(row->vector) > 0) &&
+                 (!row->next_vector.data || vector_length(row->next_vector) > 0);
+    return sound ? OPTFLEET_OK
+                 : err_set(err, OPTFLEET_BAD_MESSAGE,
+                           "a logged vector is a width of 1, 2, 4 or 8, then values of that width");
+}
+
 static status_t check_episodes(const message_t *log, err_t *err) {
     size_t count = log->episodes.count;
     uint64_t *numbers = memory_new(count + 1, sizeof *numbers);
@@ -96,13 +122,12 @@ static status_t check_episodes(const message_t *log, err_t *err) {
                          "a log message declares episode 0; number episodes from 1");
     }
     for (size_t i = 0; i < log->rows.count && status == OPTFLEET_OK; i++) {
-        uint64_t episode = log->rows.at[i].episode;
-        if (!bsearch(&episode, numbers, count, sizeof *numbers, compare_numbers)) {
-            status = err_set(err, OPTFLEET_BAD_MESSAGE,
-                             "log row %" PRIu64 " names episode %" PRIu64
-                             ", which its message does not declare; add it to 'episodes'",
-                             log->first + i, episode);
-        }
+        status =
+            check_declared(numbers, count, log->rows.at[i].episode, "row", log->first + i, err);
+        status = status == OPTFLEET_OK ? check_vectors(&log->rows.at[i], err) : status;
+    }
+    for (size_t i = 0; i < log->notes.count && status == OPTFLEET_OK; i++) {
+        status = check_declared(numbers, count, log->notes.at[i].episode, "note", i, err);
     }
     free(numbers);
     return status;
@@ -110,7 +135,7 @@ static status_t check_episodes(const message_t *log, err_t *err) {
 
 static status_t check_message(const message_t *log, err_t *err) {
     TRY(check_name(log->name, err));
-    if (log->first + log->rows.count > MAX_MARK) {
+    if (end_of(log) > MAX_MARK) {
         return err_set(err, OPTFLEET_BAD_MESSAGE,
                        "a log message numbers rows past 2^62; number them from 0");
     }
@@ -145,17 +170,21 @@ static sender_t *find_sender(sink_t *sink, slice_t name) {
     return sender;
 }
 
-static status_t append(sink_t *sink, const message_t *log, uint64_t next) {
+static status_t append(sink_t *sink, const message_t *log, sender_t *sender) {
     if (!sink->writing) {
         TRY(database_run(sink->database, "BEGIN IMMEDIATE", &sink->fault));
         sink->writing = true;
     }
-    return writer_append(sink->writer, log, next, &sink->fault);
+    bool lacks = false;
+    TRY(writer_append(sink->writer, log, sender->next, end_of(log), &lacks, &sink->fault));
+    sender->lacks = lacks;
+    sender->next = lacks ? sender->next : end_of(log);
+    return OPTFLEET_OK;
 }
 
 void sink_add(sink_t *sink, const message_t *log) {
     sender_t *sender = find_sender(sink, log->name.size > 0 ? log->name : slice_of(""));
-    uint64_t end = log->first + log->rows.count;
+    uint64_t end = end_of(log);
     sender->safe = larger(sender->safe, log->base);
     sender->next = larger(sender->next, sender->safe);
     sender->offered = larger(sender->offered, end);
@@ -168,9 +197,7 @@ void sink_add(sink_t *sink, const message_t *log) {
     if (sink->lost || log->first > sender->next || end <= sender->next) {
         return;
     }
-    if (append(sink, log, sender->next) == OPTFLEET_OK) {
-        sender->next = end;
-    } else {
+    if (append(sink, log, sender) != OPTFLEET_OK) {
         lose_group(sink);
     }
 }
@@ -181,6 +208,7 @@ static void answer(const sink_t *sink, const sender_t *sender) {
         .name = {sender->name, sender->name_size},
         .next = sink->lost ? sender->safe : sender->next,
         .message = slice_of(sender->complaint),
+        .lacks = sender->lacks,
     };
     // The messages behind a lost one arrive as gaps, in later groups, and have the same cause.
     if (!sender->complaint && logged.next < sender->offered) {

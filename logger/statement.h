@@ -17,6 +17,14 @@ static inline value_t cell_text_or_null(slice_t text) {
     return text.size > 0 ? cell_text(text) : (value_t){0};
 }
 
+static inline value_t cell_bytes(slice_t bytes) {
+    return (value_t){.kind = VALUE_BYTES, .data = {bytes.data ? bytes.data : "", bytes.size}};
+}
+
+static inline value_t cell_id(uint64_t id) {
+    return id ? cell_integer(id) : (value_t){0};
+}
+
 static inline value_t cell_digest(const digest_t *digest) {
     return (value_t){.kind = VALUE_BYTES, .data = {(const char *)digest->bytes, DIGEST_BYTES}};
 }

@@ -15,9 +15,11 @@ void writer_destroy(writer_t **writer);
 // transaction.
 status_t writer_read_next(writer_t *writer, slice_t client_name, uint64_t *next, err_t *err);
 
-// Stores a log message's episodes, its rows from sequence number `next` on, and the client's new
-// mark. The message must declare every episode that its rows name.
-status_t writer_append(writer_t *writer, const message_t *log, uint64_t next, err_t *err);
+// Stores a log message, with its rows from sequence number `next` on, and the client's new mark
+// `end`. The message must declare every episode that it names. If the log lacks the program or
+// environment of one, this sets `*lacks` and stores no rows and no mark.
+status_t writer_append(writer_t *writer, const message_t *log, uint64_t next, uint64_t end,
+                       bool *lacks, err_t *err);
 
 // Must follow a rollback, which may have taken away rows whose ids the writer remembers.
 void writer_forget(writer_t *writer);

@@ -136,6 +136,7 @@ static void relay_logged(broker_t *broker, const packet_t *packet) {
 static const role_t SENDERS[MESSAGE_UNKNOWN + 1] = {
     [MESSAGE_REQUEST] = ROLE_CLIENT, [MESSAGE_CANCEL] = ROLE_CLIENT, [MESSAGE_LOG] = ROLE_CLIENT,
     [MESSAGE_REPLY] = ROLE_WORKER,   [MESSAGE_BLOB] = ROLE_WORKER,   [MESSAGE_LOGGED] = ROLE_LOGGER,
+    [MESSAGE_READ] = ROLE_CLIENT,    [MESSAGE_PAGE] = ROLE_LOGGER,
 };
 
 static void dispatch(broker_t *broker, peer_t *peer, packet_t *packet) {
@@ -157,9 +158,11 @@ static void dispatch(broker_t *broker, peer_t *peer, packet_t *packet) {
         supply_receive_blob(broker, peer, &message->blob);
         break;
     case MESSAGE_LOG:
+    case MESSAGE_READ:
         relay_log(broker, peer, packet);
         break;
     case MESSAGE_LOGGED:
+    case MESSAGE_PAGE:
         relay_logged(broker, packet);
         break;
     case MESSAGE_PING:

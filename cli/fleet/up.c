@@ -35,6 +35,7 @@ typedef struct {
     bool verbose;
     argv_t broker_flags;
     argv_t worker_flags;
+    argv_t logger_flags;
     char endpoint[ENDPOINT_SIZE]; // as the broker advertises it
     char local[ENDPOINT_SIZE];    // as it is bound
     daemon_t daemons[DAEMON_COUNT];
@@ -146,7 +147,7 @@ static status_t start_peers(up_t *up, err_t *err) {
         begin_command(argv, "logger");
         argv_add(argv, "--connect=%s", target(up));
         argv_add(argv, "--db=%s", up->log);
-        end_command(up, argv, &(argv_t){0});
+        end_command(up, argv, &up->logger_flags);
     }
     TRY(daemon_start(&up->daemons[WORKER], -1, err));
     return daemon_start(&up->daemons[LOGGER], -1, err);
@@ -235,6 +236,14 @@ static int run(up_t *up) {
     return exit_status;
 }
 
+static status_t check_flags(const up_t *up, err_t *err) {
+    if (up->logger_flags.count > 0 && !up->log) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT, "%s needs a log; name one with --log",
+                       up->logger_flags.words[0]);
+    }
+    return diag_set_format(up->log_format, err);
+}
+
 int up_command(int argc, char **argv) {
     up_t up = {.bind = "tcp://127.0.0.1:7455",
                .workers = host_usable_cores(),
@@ -245,6 +254,12 @@ int up_command(int argc, char **argv) {
         {"bind", 0, FLAG_TEXT, &up.bind, "ENDPOINT",
          .help = "default: tcp://127.0.0.1:7455; port 0 picks a free one"},
         {"log", 0, FLAG_TEXT, &up.log, "DB", .help = "store every step in this SQLite file"},
+        {"record", 0, FLAG_WORDS, &up.logger_flags, "WHAT",
+         "also store these observations, between commas, or 'compilergym'", .prefix = "--record="},
+        {"commit-interval", 0, FLAG_WORDS, &up.logger_flags, "TIME",
+         "the logger's wait for more rows (default: none)", .prefix = "--commit-interval="},
+        {"batch-rows", 0, FLAG_WORDS, &up.logger_flags, "N",
+         "the logger commits once this many rows have come", .prefix = "--batch-rows="},
         {"insecure", 0, FLAG_SWITCH, &up.insecure,
          .help = "allow an address that other hosts can reach; anyone there may use the fleet"},
         {"keys", 0, FLAG_TEXT, &up.keys, "FILE",
@@ -285,11 +300,12 @@ int up_command(int argc, char **argv) {
     int exit_status = EXIT_SUCCESS;
     if (flags_parse(&usage, argc, argv, NULL, &exit_status)) {
         err_t err;
-        exit_status = diag_set_format(up.log_format, &err) == OPTFLEET_OK
+        exit_status = check_flags(&up, &err) == OPTFLEET_OK
                           ? run(&up)
                           : flags_misuse(&usage, "%s", err.message);
     }
     argv_release(&up.broker_flags);
     argv_release(&up.worker_flags);
+    argv_release(&up.logger_flags);
     return exit_status;
 }

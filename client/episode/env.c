@@ -19,6 +19,7 @@ void optfleet_env_destroy(optfleet_env_t **env) {
         exchange_clear(&destroyed->exchange);
         free(destroyed->exchange.block);
         env_begin(destroyed, NULL, NULL, (place_t){0});
+        diary_release(&destroyed->diary);
         rules_release(&destroyed->rules);
         session_release(&destroyed->fleet);
         free(destroyed);
@@ -26,6 +27,7 @@ void optfleet_env_destroy(optfleet_env_t **env) {
 }
 
 void env_begin(optfleet_env_t *env, optfleet_program_t *program, trail_t *trail, place_t place) {
+    diary_end_episode(env);
     program_retain(program);
     trail_retain(trail);
     optfleet_program_destroy(&env->program);
@@ -33,7 +35,6 @@ void env_begin(optfleet_env_t *env, optfleet_program_t *program, trail_t *trail,
     env->program = program;
     env->trail = trail;
     env->place = place;
-    env->declaration = (declaration_t){0};
 }
 
 optfleet_env_t *optfleet_env_fork(const optfleet_env_t *env) {
@@ -42,6 +43,7 @@ optfleet_env_t *optfleet_env_fork(const optfleet_env_t *env) {
     twin->rules = env->rules;
     twin->rules->references++;
     env_begin(twin, env->program, env->trail, env->place);
+    diary_inherit(&twin->diary, &env->diary);
     return twin;
 }
 
@@ -70,7 +72,8 @@ status_t optfleet_env_resume(optfleet_env_t *env, uint64_t steps, err_t *error) 
                        "an episode of %zu actions has at least as many steps, and fewer than 2^40",
                        optfleet_env_depth(env));
     }
-    env_begin(env, env->program, env->trail, (place_t){steps, env->place.episode});
+    env->place.steps = steps;
+    env_begin(env, env->program, env->trail, env->place);
     return OPTFLEET_OK;
 }
 

@@ -3,15 +3,16 @@
 #ifndef CLIENT_EPISODE_ENV_H
 #define CLIENT_EPISODE_ENV_H
 
+#include "client/episode/diary.h"
 #include "client/episode/rules.h"
 #include "client/episode/trail.h"
 
 // What a reward that takes code generation adds to a request. price.c has the logic.
 typedef struct {
-    bool asked;      // the item's last space is the cost
-    call_t before;   // asks for the cost of the present state, if that is not known
-    err_t *refusal;  // why the request's last state has no cost
-    err_t *failure;  // of `before`
+    bool asked;     // the item's last space is the cost
+    call_t before;  // asks for the cost of the present state, if that is not known
+    err_t *refusal; // why the request's last state has no cost
+    err_t *failure; // of `before`
 } price_t;
 
 // One request, from its send until the next.
@@ -45,7 +46,7 @@ struct optfleet_env {
     optfleet_program_t *program; // null before the first reset
     trail_t *trail;
     place_t place;
-    declaration_t declaration; // its number is 0 until the episode logs a step
+    diary_t diary;
     exchange_t exchange;
 };
 

@@ -50,27 +50,6 @@ status_t optfleet_wait(optfleet_env_t *const *envs, size_t count, size_t least, 
     return count ? session_wait(envs[0]->fleet, (wait_t){has_quorum, &quorum}, error) : OPTFLEET_OK;
 }
 
-static void log_row(optfleet_env_t *env, const action_t *action, row_t row) {
-    episode_t *episode = &env->declaration.episode;
-    if (episode->number == 0) {
-        *episode = (episode_t){
-            .number = ++env->fleet->episodes,
-            .benchmark = env->program->source->name,
-            .start = env->program->start,
-            .instructions = env->program->instructions,
-            .reward_space = slice_of(env->rules->rewards ? env->rules->reward.name : NULL),
-            .parent = env->place.episode,
-            .first_step = env->place.steps,
-        };
-    }
-    row.episode = env->place.episode = episode->number;
-    row.step = env->place.steps;
-    row.action = action->name;
-    row.pipeline = action->pipeline;
-    row.action_number = (uint64_t)(action->index + 1);
-    journal_add(&env->program->shard->journal, &env->declaration, &row);
-}
-
 // Applies action `index`: one that passed, the one that failed, or the terminal one. `cost` is that
 // of the state which it leaves.
 static row_t take(optfleet_env_t *env, size_t index, double reward, int64_t cost) {
@@ -94,13 +73,20 @@ static row_t take(optfleet_env_t *env, size_t index, double reward, int64_t cost
         row.reward = rules->failure_reward + (isnan(reward) ? 0 : reward);
         row.terminated = !rules->continue_on_failure;
     }
+    bool last = !passed || index + 1 == exchange->actions.count;
+    bool observed = exchange->observes && index + 1 >= answer->steps.count;
+    slice_t vector = observed ? diary_pack(env, &exchange->values[0]) : (slice_t){0};
     if (env->program->shard->logging && !exchange->unlogged) {
-        log_row(env, exchange->actions.at[index], row);
+        diary_add(env, exchange->actions.at[index], row, vector, last);
+        env->place.logged_depth = optfleet_env_depth(env) + passed;
     }
     env->place.steps++;
     if (passed) {
         trail_push(&env->trail, exchange->actions.at[index], &from.state, to, env->place);
         env->trail->cost = cost;
+        env->trail->vector = vector;
+    } else {
+        free((void *)vector.data);
     }
     return row;
 }
@@ -189,6 +175,9 @@ static status_t apply(optfleet_env_t *env, err_t *err) {
     TRY(read_values(env, err));
     take_all(env);
     if (env->program->shard->logging) {
+        if (exchange->observes && env->trail && !env->trail->vector.data) {
+            env->trail->vector = diary_pack(env, &exchange->values[0]);
+        }
         session_send_log(env->fleet);
     }
     return OPTFLEET_OK;

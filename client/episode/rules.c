@@ -3,6 +3,7 @@
 #include "client/sized.h"
 #include "common/env/catalog.h"
 
+#include <cjson/cJSON.h>
 #include <inttypes.h>
 
 enum { MOST_ACTIONS = 1 << 20 };
@@ -56,6 +57,55 @@ static status_t make_actions(rules_t *rules, const optfleet_env_options_t *optio
     return OPTFLEET_OK;
 }
 
+static status_t keep_names(rules_t *rules, const optfleet_env_options_t *options, err_t *err) {
+    if (slice_of(options->description).size > MIB) {
+        return err_set(err, OPTFLEET_OVERLOADED, "a description is limited to 1 MiB");
+    }
+    rules->description = options->description ? text_copy(slice_of(options->description)) : NULL;
+    if (!rules->observes) {
+        return OPTFLEET_OK;
+    }
+    rules->observation_name = text_copy(slice_of(options->observation));
+    query_t query = rules->observation;
+    const space_info_t *space = &SPACES[query.space];
+    if (((space->shape == SHAPE_VECTOR && space->length) || space->shape == SHAPE_INTEGER) &&
+        !space->uncacheable && !query.baseline) {
+        query_name_t room;
+        rules->vector_space = text_copy(query_name(query, &room));
+    }
+    return OPTFLEET_OK;
+}
+
+static void add_text(cJSON *object, const char *key, const char *text) {
+    cJSON_AddItemToObject(object, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
+void rules_describe(rules_t *rules) {
+    if (rules->settings) {
+        return;
+    }
+    cJSON *json = cJSON_CreateObject();
+    add_text(json, "observation_space", rules->observation_name);
+    add_text(json, "reward_space", rules->rewards ? rules->reward.name : NULL);
+    cJSON *names = cJSON_AddArrayToObject(json, "actions");
+    cJSON *pipelines = cJSON_AddArrayToObject(json, "pipelines");
+    for (size_t i = 0; i < rules->action_count; i++) {
+        cJSON_AddItemToArray(names, cJSON_CreateString(rules->actions[i]->name.data));
+        cJSON_AddItemToArray(pipelines, cJSON_CreateString(rules->actions[i]->pipeline.data));
+    }
+    cJSON_AddBoolToObject(json, "terminal_action",
+                          rules->actions[rules->action_count - 1]->pipeline.size == 0);
+    cJSON_AddNumberToObject(json, "max_episode_steps", (double)rules->max_episode_steps);
+    cJSON_AddNumberToObject(json, "failure_reward", rules->failure_reward);
+    cJSON_AddBoolToObject(json, "continue_on_failure", rules->continue_on_failure);
+    cJSON_AddNumberToObject(json, "step_timeout_ms", (double)rules->step_timeout_ms);
+    cJSON_AddNumberToObject(json, "memory_mb", (double)rules->memory_mb);
+    add_text(json, "description", rules->description);
+    rules->settings = memory_check(cJSON_PrintUnformatted(json));
+    rules->settings_id = digest_of(slice_of(rules->settings));
+    cJSON_Delete(json);
+}
+
 status_t rules_new(const optfleet_t *fleet, const optfleet_env_options_t *options, rules_t **rules,
                    err_t *err) {
     optfleet_env_options_t own;
@@ -75,6 +125,9 @@ status_t rules_new(const optfleet_t *fleet, const optfleet_env_options_t *option
     if (status == OPTFLEET_OK) {
         status = make_actions(*rules, &own, err);
     }
+    if (status == OPTFLEET_OK) {
+        status = keep_names(*rules, &own, err);
+    }
     if (status != OPTFLEET_OK) {
         rules_release(rules);
     }
@@ -90,6 +143,10 @@ void rules_release(rules_t **rules) {
         }
         table_destroy(&released->by_name);
         free(released->actions);
+        free(released->observation_name);
+        free(released->description);
+        free(released->vector_space);
+        free(released->settings);
         free(released);
     }
 }

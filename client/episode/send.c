@@ -148,7 +148,8 @@ static status_t admit(optfleet_env_t *env, const optfleet_request_t *request, er
                        WIRE_MAX_ACTIONS, MOST_SPACES);
     }
     if (request->action_count > 0 && !request->unlogged && !session_log_has_room(env->fleet)) {
-        TRY(session_wait(env->fleet, (wait_t){session_log_has_room, env->fleet, .for_log = true}, err));
+        TRY(session_wait(env->fleet, (wait_t){session_log_has_room, env->fleet, .for_log = true},
+                         err));
     }
     return begin(env, request->action_count, request->observe_count + OWN_SPACES, err);
 }
@@ -166,6 +167,9 @@ status_t optfleet_env_send(optfleet_env_t *env, const optfleet_request_t *reques
     call_t *call = &exchange->call;
     exchange->busy = true;
     exchange->unlogged = own.unlogged;
+    if (own.action_count > 0 && !own.unlogged) {
+        diary_begin_request(env, own.own_reward);
+    }
     program_want(env->program, exchange->facts);
     if (call->item.actions.count > 0 || call->item.observe.count > 0) {
         call->item.state = env_current(env).state;

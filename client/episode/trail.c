@@ -27,6 +27,7 @@ void trail_release(trail_t **trail) {
     for (trail_t *at = *trail; at && --at->references == 0;) {
         trail_t *before = at->before;
         action_release(&at->action);
+        free((void *)at->vector.data);
         free(at);
         at = before;
     }

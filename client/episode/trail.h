@@ -10,8 +10,10 @@ enum { COST_UNKNOWN = -1 };
 
 // Where a step stands in the log.
 typedef struct {
-    uint64_t steps;   // taken so far, failed ones too
-    uint64_t episode; // that logged the last of them, or 0
+    uint64_t steps;        // taken so far, failed ones too
+    uint64_t episode;      // that logged the last of them, or 0
+    uint64_t logged_steps; // `steps` and the trail's depth as they were after that one
+    size_t logged_depth;
 } place_t;
 
 typedef struct trail {
@@ -22,7 +24,8 @@ typedef struct trail {
     step_t step;
     bool had_no_effect;
     place_t place;
-    int64_t cost; // by the environment's reward, or COST_UNKNOWN; may be filled in later
+    int64_t cost;   // by the environment's reward, or COST_UNKNOWN; may be filled in later
+    slice_t vector; // the environment's observation of the state, packed for the log; may be empty
 } trail_t;
 
 // Adds a step. `from` is the state that it started from.

@@ -104,6 +104,11 @@ typedef struct {
     void *interrupt_context;
 
     const char *keys; // a file from `optfleet keygen`; default: $OPTFLEET_KEYS
+
+    // For a private fleet's log: the logger's --record, --commit-interval and --batch-rows.
+    const char *record;
+    uint64_t commit_interval_ms;
+    uint64_t batch_rows;
 } optfleet_options_t;
 
 optfleet_status_t optfleet_open(const optfleet_options_t *options, optfleet_t **fleet,
@@ -190,6 +195,7 @@ typedef struct {
     bool continue_on_failure; // a failed step does not terminate the episode
     uint64_t step_timeout_ms; // default: the fleet's
     uint64_t memory_mb;
+    const char *description; // text, such as JSON, that the log keeps with the other options
 } optfleet_env_options_t;
 
 // With a null `text`, an index into the action space. Otherwise an index in digits, a flag such as
@@ -205,8 +211,9 @@ typedef struct {
     size_t action_count;
     const char *const *observe; // spaces to observe afterwards
     size_t observe_count;
-    bool skip_observation; // leave out the environment's own
-    bool unlogged;         // a replay or a probe, which writes no rows
+    bool skip_observation;  // leave out the environment's own
+    bool unlogged;          // a replay or a probe, which writes no rows
+    const char *own_reward; // names a reward that the caller computes: optfleet_env_set_reward()
 } optfleet_request_t;
 
 // Owned by the environment, and valid until its next request. Later releases may add members.
@@ -293,6 +300,43 @@ typedef struct {
 
 // Fills optfleet_env_depth() moves, oldest first. Their texts last until the episode changes.
 void optfleet_env_history(const optfleet_env_t *env, optfleet_move_t *moves);
+
+// ---- The log ----------------------------------------------------------------------------------
+
+typedef enum {
+    OPTFLEET_DATUM_NONE = 0,
+    OPTFLEET_DATUM_INTEGER = 1,
+    OPTFLEET_DATUM_REAL = 2,
+    OPTFLEET_DATUM_TEXT = 3,
+    OPTFLEET_DATUM_ARRAY = 4,
+} optfleet_datum_kind_t;
+
+// Only the members of its kind are read. At most 1 MiB.
+typedef struct {
+    optfleet_datum_kind_t kind;
+    int64_t integer;
+    double real;
+    const char *text;
+    const double *reals;
+    size_t count;
+} optfleet_datum_t;
+
+typedef enum {
+    OPTFLEET_TAG = 0,       // each episode, forks too, whose first step is still to come
+    OPTFLEET_EPISODE = 1,   // this episode, which then is in the log even if it takes no step
+    OPTFLEET_NEXT_STEP = 2, // the next logged step, unless a reset comes first
+    OPTFLEET_LAST_STEP = 3, // this episode's latest step, if that was logged
+} optfleet_scope_t;
+
+// Puts a named value in the log, in place of any of that name there. A tag of no kind is removed.
+// Never waits, and stores nothing if the fleet does not log.
+optfleet_status_t optfleet_env_attach(optfleet_env_t *env, optfleet_scope_t scope, const char *name,
+                                      optfleet_datum_t datum, optfleet_error_t *error);
+
+// After a request with `own_reward`, whose last row waits for this and whose other rows have no
+// reward. The flags are added to the step's own. A row that still waits at the next logged request,
+// reset or close is stored without a reward; a flush leaves it waiting.
+void optfleet_env_set_reward(optfleet_env_t *env, double reward, bool terminated, bool truncated);
 
 // ---- Search -----------------------------------------------------------------------------------
 

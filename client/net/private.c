@@ -50,6 +50,15 @@ static void add_arguments(argv_t *argv, const private_t *fleet, const optfleet_o
     if (options->log) {
         argv_add(argv, "--log=%s", options->log);
     }
+    if (options->record) {
+        argv_add(argv, "--record=%s", options->record);
+    }
+    if (options->commit_interval_ms) {
+        argv_add(argv, "--commit-interval=%" PRIu64 "ms", options->commit_interval_ms);
+    }
+    if (options->batch_rows) {
+        argv_add(argv, "--batch-rows=%" PRIu64, options->batch_rows);
+    }
     if (options->cache_mb || options->no_cache) {
         argv_add(argv, "--cache-mb=%" PRIu64, options->no_cache ? 0 : options->cache_mb);
     }

@@ -57,7 +57,7 @@ log_mark_t session_mark_log(const optfleet_t *fleet) {
 bool session_has_saved(void *mark) {
     const log_mark_t *goal = mark;
     for (size_t i = 0; i < goal->fleet->shard_count; i++) {
-        if (goal->fleet->shards[i].journal.base < goal->rows[i]) {
+        if (goal->fleet->shards[i].journal.complete < goal->rows[i]) {
             return false;
         }
     }

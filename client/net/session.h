@@ -26,6 +26,7 @@ struct optfleet {
     size_t shard_count;
     size_t last_heard;
     uint64_t episodes;
+    list_t holding; // environments with a row that waits for its reward
     uint64_t arrivals;
 };
 

@@ -91,7 +91,7 @@ status_t shard_handle(shard_t *shard, packet_t *packet, int64_t now_ms, err_t *e
     case MESSAGE_LOGGED:
         text_print(shard->log_complaint, sizeof shard->log_complaint, "%.*s",
                    SLICE_ARGS(message->message));
-        journal_acknowledge(&shard->journal, message->next, now_ms);
+        journal_acknowledge(&shard->journal, message, now_ms);
         break;
     case MESSAGE_REPORT:
         on_report(shard, message);
@@ -132,7 +132,7 @@ vigil_t shard_begin_vigil(const shard_t *shard, int64_t limit_ms) {
         .patience = {limit_ms, {[MISSING_BROKER] = link_is_joined(shard->link) ? -QUIET_MS : 0}},
         .packets = shard->packets,
         .replies = shard->replies,
-        .saved = shard->journal.base,
+        .saved = journal_progress(&shard->journal),
     };
 }
 
@@ -149,10 +149,11 @@ status_t shard_keep_vigil(const shard_t *shard, vigil_t *vigil, int64_t elapsed_
         for_log) {
         without_ms[MISSING_WORKER] = 0;
     }
-    if (shard->journal.base != vigil->saved || !has_rows || !for_log) {
+    if (journal_progress(&shard->journal) != vigil->saved || !has_rows || !for_log) {
         without_ms[MISSING_LOGGER] = 0;
     }
-    *vigil = (vigil_t){vigil->patience, shard->packets, shard->replies, shard->journal.base};
+    *vigil = (vigil_t){vigil->patience, shard->packets, shard->replies,
+                       journal_progress(&shard->journal)};
     missing_t missing = patience_spend(&vigil->patience, elapsed_ms);
     return missing == MISSING_NOTHING ? OPTFLEET_OK
                                       : give_up(shard, missing, vigil->patience.limit_ms, err);

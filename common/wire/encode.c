@@ -102,7 +102,7 @@ static void pack_map(msgpack_packer *packer, const type_t *type, const char *fro
         pack_text(packer, field->key);
         if (batched) {
             msgpack_pack_array(packer, batches->count);
-            buffer_append(buffer, batches->encoded.data, batches->encoded.size);
+            buffer_append(buffer, buffer_slice(&batches->encoded).data, batches->encoded.size);
             batches++;
         } else {
             pack(packer, field->type, from + field->offset);
@@ -205,6 +205,18 @@ void batch_add_episode(batch_t *batch, const episode_t *episode) {
 
 void batch_add_row(batch_t *batch, const row_t *row) {
     batch_add(batch, &SCHEMA_ROW, row);
+}
+
+void batch_add_note(batch_t *batch, const note_t *note) {
+    batch_add(batch, &SCHEMA_NOTE, note);
+}
+
+void batch_add_listing(batch_t *batch, const listing_t *listing) {
+    batch_add(batch, &SCHEMA_LISTING, listing);
+}
+
+void batch_add_blob(batch_t *batch, const blob_t *blob) {
+    batch_add(batch, &SCHEMA_FILE, blob);
 }
 
 bool batch_is_full(const batch_t *batch) {

@@ -18,6 +18,9 @@ void batch_add_item(batch_t *batch, const item_t *item);
 void batch_add_result(batch_t *batch, const result_t *result);
 void batch_add_episode(batch_t *batch, const episode_t *episode);
 void batch_add_row(batch_t *batch, const row_t *row);
+void batch_add_note(batch_t *batch, const note_t *note);
+void batch_add_listing(batch_t *batch, const listing_t *listing);
+void batch_add_blob(batch_t *batch, const blob_t *blob);
 
 // A batch that is sent once this holds stays within the limits of a frame.
 bool batch_is_full(const batch_t *batch);

@@ -52,6 +52,8 @@ typedef enum {
     MESSAGE_REPORT,
     MESSAGE_LOG,
     MESSAGE_LOGGED,
+    MESSAGE_READ,
+    MESSAGE_PAGE,
     MESSAGE_UNKNOWN, // an enumeration's value past its names stands for a newer peer's
 } message_type_t;
 
@@ -127,6 +129,31 @@ typedef struct {
     slice_t message;
 } death_t;
 
+// An action that passed without being logged.
+typedef struct {
+    slice_t action;
+    slice_t pipeline;
+    uint64_t action_number;
+    digest_t state;
+    uint64_t instructions;
+} move_t;
+
+// A program's files.
+typedef struct {
+    slice_t benchmark;
+    digest_t start;
+    ARRAY_OF(blob_t) files;
+} listing_t;
+
+// A tag, or a value attached to an episode or a step.
+typedef struct {
+    uint64_t episode;
+    uint64_t step_number; // 1 + the step, or 0 for the episode itself
+    slice_t name;
+    value_t value; // bytes are float64 values
+    double real;   // if `value` is absent
+} note_t;
+
 typedef struct {
     uint64_t number;
     slice_t benchmark;
@@ -135,6 +162,10 @@ typedef struct {
     slice_t reward_space;
     uint64_t parent;
     uint64_t first_step;
+    uint64_t parent_steps; // how many of the parent's steps come before `prefix`
+    ARRAY_OF(move_t) prefix;
+    digest_t environment;
+    slice_t vector_space;
 } episode_t;
 
 typedef struct {
@@ -151,6 +182,8 @@ typedef struct {
     bool truncated;
     outcome_t outcome;
     slice_t message;
+    slice_t vector; // as common/env/vector.h packs it
+    slice_t next_vector;
 } row_t;
 
 // Each type uses a few of the fields; schema.c lists which.
@@ -191,6 +224,17 @@ typedef struct {
     uint64_t next;
     ARRAY_OF(episode_t) episodes;
     ARRAY_OF(row_t) rows;
+    ARRAY_OF(note_t) notes;
+    ARRAY_OF(listing_t) programs;
+    ARRAY_OF(blob_t) environments;
+    uint64_t pending;
+    uint64_t recorded;
+    bool lacks;
+
+    uint64_t after;
+    uint64_t cursor;
+    uint64_t end;
+    slice_t lines;
 } message_t;
 
 #endif

@@ -28,7 +28,7 @@ static const type_t JSON = {.kind = TYPE_JSON, .bytes = sizeof(void *)};
 
 static const type_t MESSAGE_TYPE =
     ENUM(NAMES("", "hello", "welcome", "refused", "who", "ping", "pong", "bye", "request", "reply",
-               "cancel", "fetch", "blob", "status", "report", "log", "logged"));
+               "cancel", "fetch", "blob", "status", "report", "log", "logged", "read", "page"));
 static const type_t ROLE = ENUM(NAMES("", "client", "worker", "logger"));
 static const type_t OP = ENUM(NAMES("step", "load"));
 static const type_t NEED = ENUM(NAMES("", "path", "sources", "state"));
@@ -87,6 +87,32 @@ static const type_t DEATH = MAP(death_t,
     FIELD(death_t, limit, AMOUNT),
     FIELD(death_t, message, TEXT));
 
+static const type_t MOVE = TUPLE(move_t,
+    FIELD(move_t, action, TEXT),
+    FIELD(move_t, pipeline, TEXT),
+    FIELD(move_t, action_number, AMOUNT),
+    FIELD(move_t, state, DIGEST),
+    FIELD(move_t, instructions, AMOUNT));
+static const type_t PREFIX = ARRAY(MOVE, WIRE_MAX_PATH);
+
+const type_t SCHEMA_FILE = MAP(blob_t,
+    FIELD(blob_t, id, DIGEST),
+    FIELD(blob_t, name, TEXT),
+    FIELD(blob_t, data, BYTES));
+static const type_t LOGGED_FILES = ARRAY(SCHEMA_FILE, WIRE_MAX_ITEMS);
+
+const type_t SCHEMA_LISTING = MAP(listing_t,
+    FIELD(listing_t, benchmark, TEXT),
+    FIELD(listing_t, start, DIGEST),
+    FIELD(listing_t, files, LOGGED_FILES));
+
+const type_t SCHEMA_NOTE = TUPLE(note_t,
+    FIELD(note_t, episode, SERIAL),
+    FIELD(note_t, step_number, SERIAL),
+    FIELD(note_t, name, NAME),
+    FIELD(note_t, value, VALUE),
+    FIELD(note_t, real, REAL));
+
 const type_t SCHEMA_EPISODE = MAP(episode_t,
     FIELD(episode_t, number, SERIAL),
     FIELD(episode_t, benchmark, TEXT),
@@ -94,7 +120,11 @@ const type_t SCHEMA_EPISODE = MAP(episode_t,
     FIELD(episode_t, instructions, AMOUNT),
     FIELD(episode_t, reward_space, NAME),
     FIELD(episode_t, parent, SERIAL),
-    FIELD(episode_t, first_step, SERIAL));
+    FIELD(episode_t, first_step, SERIAL),
+    FIELD(episode_t, parent_steps, SERIAL),
+    FIELD(episode_t, prefix, PREFIX),
+    FIELD(episode_t, environment, DIGEST),
+    FIELD(episode_t, vector_space, NAME));
 
 const type_t SCHEMA_ROW = TUPLE(row_t,
     FIELD(row_t, episode, SERIAL),
@@ -109,13 +139,17 @@ const type_t SCHEMA_ROW = TUPLE(row_t,
     FIELD(row_t, terminated, BOOL),
     FIELD(row_t, truncated, BOOL),
     FIELD(row_t, outcome, OUTCOME),
-    FIELD(row_t, message, TEXT));
+    FIELD(row_t, message, TEXT),
+    FIELD(row_t, vector, BYTES),
+    FIELD(row_t, next_vector, BYTES));
 
 static const type_t ITEMS = ARRAY(SCHEMA_ITEM, WIRE_MAX_ITEMS);
 static const type_t RESULTS = ARRAY(SCHEMA_RESULT, WIRE_MAX_ITEMS);
 static const type_t IDS = ARRAY(UINT, WIRE_MAX_ITEMS);
 static const type_t EPISODES = ARRAY(SCHEMA_EPISODE, WIRE_MAX_ITEMS);
 static const type_t ROWS = ARRAY(SCHEMA_ROW, WIRE_MAX_ITEMS);
+static const type_t NOTES = ARRAY(SCHEMA_NOTE, WIRE_MAX_ITEMS);
+static const type_t LISTINGS = ARRAY(SCHEMA_LISTING, WIRE_MAX_ITEMS);
 
 #define OF(member, type) FIELD(message_t, member, type)
 #define KIND OF(type, MESSAGE_TYPE)
@@ -141,8 +175,13 @@ static const field_t *const MESSAGES[MESSAGE_UNKNOWN + 1] = {
     [MESSAGE_STATUS] = FIELDS(KIND),
     [MESSAGE_REPORT] = FIELDS(KIND, OF(report, JSON)),
     [MESSAGE_LOG] = FIELDS(KIND, OF(name, NAME), OF(fingerprint, NAME), OF(first, SERIAL),
-        OF(base, SERIAL), OF(episodes, EPISODES), OF(rows, ROWS)),
-    [MESSAGE_LOGGED] = FIELDS(KIND, OF(name, NAME), OF(next, SERIAL), OF(message, TEXT)),
+        OF(base, SERIAL), OF(episodes, EPISODES), OF(rows, ROWS), OF(notes, NOTES),
+        OF(programs, LISTINGS), OF(environments, LOGGED_FILES)),
+    [MESSAGE_LOGGED] = FIELDS(KIND, OF(name, NAME), OF(next, SERIAL), OF(message, TEXT),
+        OF(pending, SERIAL), OF(recorded, SERIAL), OF(lacks, BOOL)),
+    [MESSAGE_READ] = FIELDS(KIND, OF(name, NAME), OF(after, SERIAL)),
+    [MESSAGE_PAGE] = FIELDS(KIND, OF(name, NAME), OF(after, SERIAL), OF(cursor, SERIAL),
+        OF(end, SERIAL), OF(lines, BYTES), OF(message, TEXT)),
     [MESSAGE_UNKNOWN] = FIELDS(KIND),
 };
 // clang-format on

@@ -43,6 +43,9 @@ extern const type_t SCHEMA_ITEM;
 extern const type_t SCHEMA_RESULT;
 extern const type_t SCHEMA_EPISODE;
 extern const type_t SCHEMA_ROW;
+extern const type_t SCHEMA_NOTE;
+extern const type_t SCHEMA_LISTING;
+extern const type_t SCHEMA_FILE;
 
 // The type of a whole message. That of MESSAGE_UNKNOWN has only the field "type".
 type_t schema_of_message(message_type_t type);

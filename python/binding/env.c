@@ -44,26 +44,20 @@ static PyObject *make(fleet_t *fleet, const optfleet_env_options_t *options, con
 }
 
 static PyObject *env_new(PyTypeObject *Py_UNUSED(type), PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"fleet",
-                            "observation",
-                            "reward",
-                            "actions",
-                            "terminal_action",
-                            "max_episode_steps",
-                            "failure_reward",
-                            "continue_on_failure",
-                            "step_timeout_ms",
-                            "memory_mb",
-                            NULL};
+    static char *names[] = {"fleet",          "observation",         "reward",
+                            "actions",        "terminal_action",     "max_episode_steps",
+                            "failure_reward", "continue_on_failure", "step_timeout_ms",
+                            "memory_mb",      "description",         NULL};
     optfleet_env_options_t options = {.size = sizeof options};
     fleet_t *fleet = NULL;
     PyObject *actions = Py_None;
     int terminal = 0;
     int goes_on = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!|$zzOpKdpKK", names, &FLEET_TYPE,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!|$zzOpKdpKKz", names, &FLEET_TYPE,
                                      &fleet, &options.observation, &options.reward, &actions,
                                      &terminal, &options.max_episode_steps, &options.failure_reward,
-                                     &goes_on, &options.step_timeout_ms, &options.memory_mb)) {
+                                     &goes_on, &options.step_timeout_ms, &options.memory_mb,
+                                     &options.description)) {
         return NULL;
     }
     options.terminal_action = terminal;
@@ -174,6 +168,8 @@ PyTypeObject ENV_TYPE = {
             {"fork", METHOD(env_fork), METH_NOARGS},
             {"rewind", METHOD(env_rewind), METH_O},
             {"resume", METHOD(env_resume), METH_O},
+            {"attach", METHOD(diary_attach), METH_VARARGS},
+            {"set_reward", METHOD(diary_set_reward), METH_VARARGS},
             {"history", METHOD(env_history), METH_NOARGS},
             {"action_names", METHOD(env_action_names), METH_NOARGS},
             {0},

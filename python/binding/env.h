@@ -26,4 +26,8 @@ PyObject *request_prepare(env_t *env, PyObject *program);
 PyObject *request_receive(env_t *env, PyObject *nothing);
 PyObject *request_cancel(env_t *env, PyObject *nothing);
 
+// In diary.c.
+PyObject *diary_attach(env_t *env, PyObject *arguments);
+PyObject *diary_set_reward(env_t *env, PyObject *arguments);
+
 #endif

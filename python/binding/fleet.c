@@ -1,5 +1,7 @@
 #include "python/binding/fleet.h"
 
+#include "client/episode/diary.h"
+
 #include "common/os/file.h"
 #include "python/binding/values.h"
 
@@ -127,16 +129,18 @@ static void fleet_dealloc(fleet_t *fleet) {
 }
 
 static PyObject *fleet_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"endpoint",        "workers",   "log",
-                            "cache_mb",        "no_cache",  "cpu",
-                            "step_timeout_ms", "memory_mb", "connect_timeout_ms",
-                            "patience_ms",     "keys",      NULL};
+    static char *names[] = {"endpoint",           "workers",    "log",
+                            "cache_mb",           "no_cache",   "cpu",
+                            "step_timeout_ms",    "memory_mb",  "connect_timeout_ms",
+                            "patience_ms",        "keys",       "record",
+                            "commit_interval_ms", "batch_rows", NULL};
     optfleet_options_t options = {.size = sizeof options, .interrupt = on_tick};
     int no_cache = 0;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "|$zKyKpzKKKKz", names, &options.endpoint, &options.workers,
+            arguments, keywords, "|$zKyKpzKKKKzzKK", names, &options.endpoint, &options.workers,
             &options.log, &options.cache_mb, &no_cache, &options.cpu, &options.step_timeout_ms,
-            &options.memory_mb, &options.connect_timeout_ms, &options.patience_ms, &options.keys)) {
+            &options.memory_mb, &options.connect_timeout_ms, &options.patience_ms, &options.keys,
+            &options.record, &options.commit_interval_ms, &options.batch_rows)) {
         return NULL;
     }
     fleet_t *fleet = (fleet_t *)type->tp_alloc(type, 0);
@@ -177,6 +181,7 @@ static status_t abandon(fleet_t *fleet, err_t *err) {
 }
 
 static status_t flush_and_close(fleet_t *fleet, err_t *err) {
+    diary_settle_all(fleet->session);
     while (!session_is_flushed(fleet->session)) {
         TRY(flush(fleet, err));
     }

@@ -60,7 +60,7 @@ static PyObject *submit(env_t *env, PyObject *actions, optfleet_request_t reques
 }
 
 static PyObject *start(env_t *env, PyObject *const *arguments, Py_ssize_t count, bool waits) {
-    if (count < 1 || count > 4 || !PyTuple_Check(arguments[0]) ||
+    if (count < 1 || count > 5 || !PyTuple_Check(arguments[0]) ||
         (count > 1 && !PyTuple_Check(arguments[1]))) {
         PyErr_SetString(PyExc_TypeError, "expected a tuple of actions and a tuple of spaces");
         return NULL;
@@ -72,7 +72,9 @@ static PyObject *start(env_t *env, PyObject *const *arguments, Py_ssize_t count,
         .skip_observation = count > 2 && arguments[2] == Py_False,
         .unlogged = count > 3 && arguments[3] == Py_False,
     };
-    if (count > 1 && !request.observe) {
+    if ((count > 1 && !request.observe) ||
+        (count > 4 && !PyArg_Parse(arguments[4], "z", &request.own_reward))) {
+        free((void *)request.observe);
         return NULL;
     }
     PyObject *answer = submit(env, arguments[0], request, waits);

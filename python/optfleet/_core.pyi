@@ -39,6 +39,9 @@ class Fleet:
         connect_timeout_ms: int = 0,
         patience_ms: int = 0,
         keys: str | None = None,
+        record: str | None = None,
+        commit_interval_ms: int = 0,
+        batch_rows: int = 0,
     ) -> Fleet: ...
     @property
     def endpoint(self) -> str: ...
@@ -94,6 +97,7 @@ class Env:
         continue_on_failure: bool = False,
         step_timeout_ms: int = 0,
         memory_mb: int = 0,
+        description: str | None = None,
     ) -> Env: ...
     @property
     def state_id(self) -> str:
@@ -111,6 +115,7 @@ class Env:
         observe: tuple[str, ...] = (),
         own_observation: bool = True,
         logged: bool = True,
+        own_reward: str | None = None,
         /,
     ) -> Result:
         """Sends and receives. If it raises, the environment is as it was."""
@@ -120,6 +125,7 @@ class Env:
         observe: tuple[str, ...] = (),
         own_observation: bool = True,
         logged: bool = True,
+        own_reward: str | None = None,
         /,
     ) -> None:
         """Queues a request. All that is queued leaves in one message, at the next wait or poll."""
@@ -132,10 +138,30 @@ class Env:
     def fork(self) -> Env: ...
     def rewind(self, depth: int, /) -> None: ...
     def resume(self, steps: int, /) -> None: ...
+    def attach(self, scope: int, name: str, value: int | float | str | bytes | None, /) -> None:
+        """optfleet_env_attach(). Bytes are float64 values."""
+    def set_reward(
+        self, reward: float, terminated: bool = False, truncated: bool = False, /
+    ) -> None:
+        """Lets the last row go, after a request that named an `own_reward`. NaN is none."""
     def history(self) -> list[tuple[int, str, str, str, int, bool]]:
         """(index or -1, name, pipeline, state id, instructions, no effect) of what passed."""
     def action_names(self) -> list[str]: ...
 
+class Dataset:
+    """install(), remove() and list() release the GIL; no other thread may use it meanwhile."""
+
+    def __new__(cls, name: bytes, /) -> Dataset: ...
+    def info(self) -> tuple[str, str, str, str, int, bool, str | None, bool, bool, bool]: ...
+    def install(self, sources: tuple[bytes, ...], mirror: str | None, quiet: bool, /) -> None: ...
+    def remove(self) -> None: ...
+    def list(self) -> int: ...
+    def program(self, index: int, /) -> str: ...
+
+def dataset_name(index: int, /) -> str | None: ...
+def dataset_shuffle(count: int, seed: int, position: int, /) -> int: ...
+def dataset_folder(name: str, /) -> str: ...
+def command_uri(words: tuple[bytes, ...], /) -> str: ...
 def send_steps(envs: list[Env], actions: NDArray[np.int64], /) -> None:
     """Queues one action for each, or for none. `actions` is contiguous."""
 

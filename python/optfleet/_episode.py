@@ -1,11 +1,12 @@
 """One environment's episode, and which program comes next. Env has one of these, Batch many."""
 
 import copy
+import json
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from optfleet import _core
+from optfleet import _core, _notes
 from optfleet._rules import Rules
 from optfleet.actions import Action
 from optfleet.errors import PROGRAM_FAULTS, Error, ObservationError, UsageError
@@ -85,6 +86,8 @@ class Episode:
         assert self.reset is not None
         self.program, self.draw = self.reset.program, self.reset.draw
         self.reset = None
+        if self.failures:
+            self.core.attach(_notes.TAG, _notes.FAILURES, None)
         self.failures = ()
         self.look_ahead(self.draw)
 
@@ -151,6 +154,12 @@ def restore(rules: Rules, states: Sequence[dict[str, Any]]) -> list[Episode]:
             episode.core.send(tuple(state["actions"][at : at + _LONGEST_REPLAY]), (), False, False)
         for episode, _ in begun:
             episode.core.receive()
+    for episode, _ in begun:  # so that the log has the observation before the next step
+        episode.core.send(())
+    for episode, _ in begun:
+        episode.core.receive()
+    if begun and rules.mask == "effective":
+        rules.masks([episode for episode, _ in begun])
     for episode, state in begun:
         if episode.core.state_id != state["state_id"]:
             raise ObservationError(
@@ -158,6 +167,8 @@ def restore(rules: Rules, states: Sequence[dict[str, Any]]) -> list[Episode]:
                 f"{state['state_id']}; a checkpoint needs the same program, LLVM and CPU setting"
             )
         episode.core.resume(state["steps"])
+        if episode.failures:
+            episode.core.attach(_notes.TAG, _notes.FAILURES, json.dumps(episode.failures))
         episode.look_ahead(episode.draw)
     return episodes
 

@@ -1,5 +1,6 @@
 """What environments with equal options share: spaces, programs, observations and masks."""
 
+import json
 from collections import OrderedDict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from optfleet import _checks, _core, actions, settings, spaces
+from optfleet import _checks, _core, _notes, actions, settings, spaces
 from optfleet.errors import UsageError
 from optfleet.program import Program, as_program
 from optfleet.sampling import Pool
@@ -39,6 +40,7 @@ class Rules:
         self.histogram = options["action_histogram"]
         self._space, self._plain = spaces.describe(options["observation_space"])
         self.model = self._make_model()  # never reset: each environment starts as a fork of it
+        _notes.attach(self.model, _notes.TAG, options["tags"] or {})
         self.action_names = tuple(self.model.action_names())
         self.form = self._plain
         if self.histogram:
@@ -60,6 +62,13 @@ class Rules:
             continue_on_failure=options["on_failure"] == "continue",
             step_timeout_ms=_checks.milliseconds("step_timeout", options["step_timeout"]),
             memory_mb=_checks.whole_or_zero("memory_mb", options["memory_mb"]),
+            description=json.dumps(
+                {
+                    "env_id": self.env_id,
+                    "action_histogram": bool(self.histogram),
+                    "action_mask": self.mask,
+                }
+            ),
         )
 
     def _add_histogram(self) -> None:
@@ -121,6 +130,10 @@ class Rules:
         if self.options["terminal_action"]:
             masks[:, -1] = True
         masks[~masks.any(axis=1)] = True
+        if self.mask == "effective":  # the only kind that the log's rows do not imply
+            for episode, row in zip(episodes, np.packbits(masks, axis=1), strict=True):
+                episode.core.attach(_notes.LAST_STEP, _notes.NEXT_MASK, row.tobytes().hex())
+                episode.core.attach(_notes.NEXT_STEP, _notes.MASK, row.tobytes().hex())
         return masks
 
     def _probe(self, cores: list[_core.Env]) -> NDArray[np.bool_]:

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from optfleet import _checks, _core, _episode, settings
+from optfleet import _checks, _core, _episode, _notes, settings
 from optfleet._episode import Episode
 from optfleet._rules import Rules
 from optfleet.errors import ActionError, Error, UsageError
@@ -155,6 +155,23 @@ class Batch:
     def action_masks(self, ids: Ids = None) -> NDArray[np.bool_]:
         """The actions worth taking, by the `action_mask` option. Without it, all."""
         return self._rules.masks([self._episodes[row] for row in self.indices(ids).tolist()])
+
+    def tag(self, ids: Ids = None, /, **tags: Any) -> None:
+        """Labels, in the log, each episode whose first step is yet to come. None removes a tag."""
+        for core in self._cores_of(self.indices(ids)):
+            _notes.attach(core, _notes.TAG, tags)
+
+    def attach(self, ids: Ids = None, /, **values: Any) -> None:
+        """Logs values with the next steps: each has an entry for each of `ids`."""
+        cores = self._cores_of(self.indices(ids))
+        for name, given in values.items():
+            column = np.asarray(given)
+            if column.shape[:1] != (len(cores),):
+                raise UsageError(f"{name} needs {len(cores)} entries, not the shape {column.shape}")
+            plain = column.ndim == 1 and column.dtype.kind in "bifU"
+            data = column.tolist() if plain else [_notes.datum(name, one) for one in column]
+            for core, datum in zip(cores, data, strict=True):
+                core.attach(_notes.NEXT_STEP, name, datum)
 
     def indices(self, ids: Ids) -> NDArray[np.int64]:
         """Checks `ids`, and returns them as indices."""

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from optfleet import _core, _episode, settings, spaces
+from optfleet import _core, _episode, _notes, settings, spaces
 from optfleet._rules import Rules
 from optfleet.actions import Action, as_sequence
 from optfleet.program import Program
@@ -136,6 +136,14 @@ class Env(gymnasium.Env[Any, Any]):
         """The actions worth taking, by the `action_mask` option. Without it, all."""
         mask: NDArray[np.bool_] = self._rules.masks([self._episode])[0]
         return mask
+
+    def tag(self, **tags: Any) -> None:
+        """Labels, in the log, each episode whose first step is yet to come. None removes a tag."""
+        _notes.attach(self._episode.core, _notes.TAG, tags)
+
+    def attach(self, **values: Any) -> None:
+        """Logs values, such as a log-probability, with the next step."""
+        _notes.attach(self._episode.core, _notes.NEXT_STEP, values)
 
     def render(self) -> Any:
         return self.observation["Ir"] if self.render_mode == "ansi" else None

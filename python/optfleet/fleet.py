@@ -58,6 +58,9 @@ class Fleet:
         workers: int | None = None,
         log: Path | None = None,
         *,
+        record: str | Iterable[str] | None = None,
+        commit_interval: float | None = None,
+        batch_rows: int | None = None,
         cache_mb: int | None = None,
         step_timeout: float | None = None,
         memory_mb: int | None = None,
@@ -70,6 +73,9 @@ class Fleet:
             log=b"" if log is None else os.fsencode(os.path.abspath(log)),
             cache_mb=0 if cache_mb is None else _checks.whole("cache_mb", cache_mb, least=0),
             no_cache=cache_mb == 0,
+            record=record if record is None or isinstance(record, str) else ",".join(record),
+            commit_interval_ms=_checks.milliseconds("commit_interval", commit_interval),
+            batch_rows=_checks.whole_or_zero("batch_rows", batch_rows),
             cpu=cpu,
         )
 

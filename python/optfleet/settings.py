@@ -1,6 +1,6 @@
 """Environment ids, and the options of make() and make_vec()."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
 from optfleet.actions import Action
@@ -29,6 +29,7 @@ class Options(TypedDict, total=False):
     step_timeout: float | None
     memory_mb: int | None
     render_mode: Literal["ansi"] | None
+    tags: Mapping[str, Any] | None
 
 
 _DEFAULTS: Options = {
@@ -46,6 +47,7 @@ _DEFAULTS: Options = {
     "step_timeout": None,
     "memory_mb": None,
     "render_mode": None,
+    "tags": None,
 }
 
 ENV_IDS: dict[str, Options] = {

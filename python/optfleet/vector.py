@@ -161,6 +161,14 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         """The actions worth taking, by the `action_mask` option. Without it, all."""
         return self.batch.action_masks()
 
+    def tag(self, env_id: Ids = None, /, **tags: Any) -> None:
+        """Labels, in the log, each episode whose first step is yet to come. None removes a tag."""
+        self.batch.tag(env_id, **tags)
+
+    def attach(self, env_id: Ids = None, /, **values: Any) -> None:
+        """Logs values with the next steps: each has an entry for each environment."""
+        self.batch.attach(env_id, **values)
+
     def render(self) -> Any:
         return tuple(self.batch.observe("Ir")) if self.render_mode == "ansi" else None
 

@@ -18,7 +18,7 @@ static void add_rows(rig_t *rig, size_t count) {
         uint64_t number = rig->journal.next % COUNT_OF(rig->episodes) + 1;
         rig->episodes[number - 1].episode.number = number;
         journal_add(&rig->journal, &rig->episodes[number - 1],
-                    &(row_t){.episode = number, .step = rig->journal.next});
+                    &(row_t){.episode = number, .step = rig->journal.next}, NULL, 0);
     }
 }
 
@@ -71,9 +71,9 @@ static void rows_are_kept_until_acknowledged(void) {
     rig_t rig = {0};
     add_rows(&rig, 10);
     CHECK(send_one(&rig, true, true));
-    CHECK(!journal_acknowledge(&rig.journal, 9, 0));
+    CHECK(!journal_acknowledge(&rig.journal, &(message_t){.next = 9}, 0));
     CHECK_EQUAL(journal_unsaved(&rig.journal), 10);
-    CHECK(journal_acknowledge(&rig.journal, 10, 0));
+    CHECK(journal_acknowledge(&rig.journal, &(message_t){.next = 10}, 0));
     CHECK_EQUAL(journal_unsaved(&rig.journal), 0);
     CHECK_EQUAL(rig.journal.bytes, 0);
 }
@@ -102,7 +102,7 @@ static void every_row_arrives_in_order_whatever_is_lost(void) {
             add_rows(&rig, turn < 300 ? random_below(&random, turn % 100 ? 5 : 5000) : 0);
             send_one(&rig, random_below(&random, 2), random_below(&random, 5) > 0);
             if (random_below(&random, 3) == 0) {
-                journal_acknowledge(&rig.journal, rig.stored, rig.now_ms);
+                journal_acknowledge(&rig.journal, &(message_t){.next = rig.stored}, rig.now_ms);
             } else if (random_below(&random, 50) == 0) {
                 journal_rewind(&rig.journal);
             }
