@@ -362,6 +362,10 @@ typedef struct {
     // Called about ten times a second, and once more with `finished` set. Must not use the fleet.
     void (*progress)(const optfleet_progress_t *progress, void *context);
     void *progress_context;
+    const char *strategy; // "guided", the default; or as baselines "random", "greedy" or "hill"
+    const char *const *openings; // sequences to try first, each as actions between blanks
+    size_t opening_count;
+    uint64_t workers; // how many it should keep busy; default: all
 } optfleet_search_options_t;
 
 // Looks for the sequence with the lowest cost. `best` is a new environment that has taken it. Once
@@ -369,6 +373,23 @@ typedef struct {
 optfleet_status_t optfleet_search(optfleet_program_t *program,
                                   const optfleet_search_options_t *options, optfleet_env_t **best,
                                   optfleet_error_t *error);
+
+// The same in parts, for many programs at once. A search goes on only during a wait for it, and its
+// budget starts once its program is loaded.
+typedef struct optfleet_search optfleet_search_t;
+
+optfleet_status_t optfleet_search_start(optfleet_program_t *program,
+                                        const optfleet_search_options_t *options,
+                                        optfleet_search_t **search, optfleet_error_t *error);
+
+// Returns when one of the searches, which share a fleet, is over. `over` is its index.
+optfleet_status_t optfleet_search_wait(optfleet_search_t *const *searches, size_t count,
+                                       size_t *over, optfleet_error_t *error);
+
+// Destroys a search, over or not, and gives its winner or why it has none. With a null `best` it
+// only destroys.
+optfleet_status_t optfleet_search_finish(optfleet_search_t **search, optfleet_env_t **best,
+                                         optfleet_error_t *error);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

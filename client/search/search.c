@@ -1,139 +1,203 @@
-// Runs a strategy on the fleet: keeps a ring of candidates in flight, and takes their results in
-// the order they were sent, so that timing does not steer the search.
-#include "client/episode/env.h"
-#include "client/search/climb.h"
+#include "client/search/search.h"
+
 #include "client/sized.h"
 #include "common/os/clock.h"
 
 enum {
     DEFAULT_BUDGET_MS = 10000,
     REPORT_INTERVAL_MS = 100,
-    CANDIDATES_PER_WORKER = 6,
+    CANDIDATES_PER_WORKER = 4,
     MOST_CANDIDATES = 1024,
+    ENDING_PERCENT = 92,
     // One pass that hangs must not use up the budget. This is about twenty times what the whole of
     // default<Oz> takes.
     LEAST_TIMEOUT_MS = 1500,
     TIMEOUT_MS_PER_INSTRUCTION = 1,
 };
 
-typedef struct {
-    optfleet_search_options_t options;
-    reward_t reward; // that the log gets; its cost is the objective
-    optfleet_program_t *program;
-    optfleet_env_t *ring[MOST_CANDIDATES];
-    size_t ring_size;
-    uint64_t sent;
-    climb_t climb;
-    optfleet_progress_t progress;
-    int64_t start_ms;
-    int64_t reported_ms;
-} search_t;
+status_t optfleet_search_start(optfleet_program_t *program,
+                               const optfleet_search_options_t *options, optfleet_search_t **search,
+                               err_t *error) {
+    optfleet_search_t made = {0};
+    optfleet_search_options_t *own = &made.options;
+    *search = NULL;
+    TRY(sized_copy(own, sizeof *own, options, error));
+    TRY(strategy_find(own->strategy, &made.strategy, error));
+    TRY(reward_for_objective(own->objective ? own->objective : "IrInstructionCount", &made.reward,
+                             error));
+    if (!own->budget_ms && !own->max_evaluations) {
+        own->budget_ms = DEFAULT_BUDGET_MS;
+    }
+    made.planner.openings.at = arena_new(&made.texts, own->opening_count, sizeof(char *));
+    for (size_t i = 0; i < own->opening_count; i++) {
+        made.planner.openings.at[made.planner.openings.count++] =
+            arena_copy(&made.texts, slice_of(own->openings[i])).data;
+    }
+    made.program = program_retain(program);
+    *search = memcpy(memory_new(1, sizeof made), &made, sizeof made);
+    return OPTFLEET_OK;
+}
 
-static void report(search_t *search, int64_t now_ms) {
+static void report(optfleet_search_t *search, int64_t now_ms) {
     search->reported_ms = now_ms;
     search->progress.elapsed_ms = (uint64_t)(now_ms - search->start_ms);
-    search->progress.best = (int64_t)search->climb.best.cost;
+    search->progress.best = (int64_t)search->planner.climb.best.cost;
     if (search->options.progress) {
         search->options.progress(&search->progress, search->options.progress_context);
     }
 }
 
-static optfleet_env_t *oldest(const search_t *search) {
-    return search->ring[search->progress.evaluations % search->ring_size];
-}
-
-// The baseline's own sequence is always waited for, so the result is never worse than that.
-static bool is_spent(const search_t *search, int64_t now_ms) {
-    const optfleet_search_options_t *options = &search->options;
-    uint64_t evaluations = search->progress.evaluations;
-    return evaluations > 0 &&
-           ((options->budget_ms && (uint64_t)(now_ms - search->start_ms) >= options->budget_ms) ||
-            (options->max_evaluations && evaluations >= options->max_evaluations));
-}
-
-static bool has_arrived(void *opaque) {
-    search_t *search = opaque;
-    int64_t now_ms = clock_now_ms();
-    if (now_ms - search->reported_ms >= REPORT_INTERVAL_MS) {
+void search_report(optfleet_search_t *search, int64_t now_ms) {
+    if (search->progress.evaluations > 0 && now_ms - search->reported_ms >= REPORT_INTERVAL_MS) {
         report(search, now_ms);
     }
-    return optfleet_env_arrival(oldest(search)) || is_spent(search, now_ms);
 }
 
-static status_t fill_ring(search_t *search, err_t *err) {
-    while (search->sent < search->progress.evaluations + search->ring_size) {
-        optfleet_env_t *env = search->ring[search->sent++ % search->ring_size];
-        proposal_t proposal;
-        climb_propose(&search->climb, &proposal);
-        env_begin(env, search->program, proposal.prefix,
-                  proposal.prefix ? proposal.prefix->place : (place_t){0});
-        optfleet_request_t request = {sizeof request, proposal.actions, proposal.count};
-        TRY(optfleet_env_send(env, &request, err));
+static optfleet_env_t *candidate(const optfleet_search_t *search, size_t age) {
+    return search->ring[(search->progress.evaluations + age) % search->ring_size];
+}
+
+// The first candidate is always waited for. By default that is the baseline's own sequence, so the
+// result is never worse than the baseline.
+static bool has_spent(const optfleet_search_t *search, int64_t now_ms, uint64_t percent) {
+    const optfleet_search_options_t *options = &search->options;
+    double share = (double)percent / 100;
+    double evaluations = (double)search->progress.evaluations;
+    return evaluations > 0 &&
+           ((options->budget_ms &&
+             (double)(now_ms - search->start_ms) >= share * (double)options->budget_ms) ||
+            (options->max_evaluations && evaluations >= share * (double)options->max_evaluations));
+}
+
+static queries_t baseline_of(const optfleet_search_t *search) {
+    return (queries_t){(query_t *)&search->reward.baseline, 1};
+}
+
+bool search_is_due(const optfleet_search_t *search, int64_t now_ms) {
+    switch (search->stage) {
+    case STAGE_LOAD:
+        return program_is_settled(search->program, (queries_t){0});
+    case STAGE_BASELINE:
+        return optfleet_env_arrival(search->ring[0]) &&
+               program_is_settled(search->program, baseline_of(search));
+    case STAGE_EXPLORE:
+        return search->planner.in_flight == 0 || optfleet_env_arrival(candidate(search, 0)) ||
+               has_spent(search, now_ms, 100);
+    default:
+        return false;
     }
-    return OPTFLEET_OK;
 }
 
-static status_t take_oldest(search_t *search, err_t *err) {
-    optfleet_env_t *env = oldest(search);
-    uint64_t steps_before = env->place.steps;
-    const optfleet_result_t *result = NULL;
-    status_t status = optfleet_env_receive(env, &result, err);
-    search->progress.evaluations++;
-    if (status == OPTFLEET_OK) {
-        search->progress.steps += env->place.steps - steps_before;
-        climb_learn(&search->climb, env->trail, result->passed);
-    }
-    return status == OPTFLEET_FAILED ? OPTFLEET_OK : status; // that costs only this candidate
-}
-
-static status_t explore(search_t *search, err_t *err) {
-    while (!is_spent(search, clock_now_ms())) {
-        TRY(fill_ring(search, err));
-        TRY(session_wait(search->program->fleet, (wait_t){has_arrived, search}, err));
-        if (optfleet_env_arrival(oldest(search))) {
-            TRY(take_oldest(search, err));
-        }
-    }
-    return OPTFLEET_OK;
-}
-
-static bool knows_baseline(void *opaque) {
-    search_t *search = opaque;
-    return program_is_settled(search->program, (queries_t){&search->reward.baseline, 1});
-}
-
-static status_t prepare(search_t *search, err_t *err) {
+static status_t ask_for_baseline(optfleet_search_t *search, int64_t now_ms, err_t *err) {
     optfleet_program_t *program = search->program;
     optfleet_t *fleet = program->fleet;
-    TRY(optfleet_program_wait(program, err));
+    TRY(program_check(program, (queries_t){0}, err));
+    const char *moves[MOVE_COUNT];
+    for (size_t i = 0; i < MOVE_COUNT; i++) {
+        moves[i] = move_name(i);
+    }
     uint64_t timeout_ms = LEAST_TIMEOUT_MS + program->instructions * TIMEOUT_MS_PER_INSTRUCTION;
     optfleet_env_options_t options = {
         .size = sizeof options,
         .reward = search->reward.name,
+        .actions = moves,
+        .action_count = MOVE_COUNT,
         .step_timeout_ms = fleet->step_timeout_ms ? fleet->step_timeout_ms : timeout_ms,
     };
+    uint64_t workers = search->options.workers ? search->options.workers : program->shard->workers;
+    workers = workers < MOST_CANDIDATES / CANDIDATES_PER_WORKER
+                  ? workers + !workers
+                  : MOST_CANDIDATES / CANDIDATES_PER_WORKER;
+    search->ring_size = workers * CANDIDATES_PER_WORKER;
+    search->ring = memory_new(search->ring_size, sizeof(optfleet_env_t *));
     TRY(optfleet_env_new(fleet, &options, &search->ring[0], err));
-    queries_t baseline = {&search->reward.baseline, 1};
-    program_want(program, baseline);
-    TRY(optfleet_env_reset(search->ring[0], program, NULL, err));
-    TRY(session_wait(fleet, (wait_t){knows_baseline, search}, err));
-    TRY(program_check(program, baseline, err));
+    program_want(program, baseline_of(search));
+    search->start_ms = now_ms;
+    search->stage = STAGE_BASELINE;
+    return optfleet_env_send_reset(search->ring[0], program, err);
+}
+
+static status_t take_baseline(optfleet_search_t *search, err_t *err) {
+    const optfleet_program_t *program = search->program;
+    TRY(optfleet_env_receive(search->ring[0], NULL, err));
+    TRY(program_check(program, baseline_of(search), err));
     search->progress.initial = program_fact(program, search->reward.cost)->integer;
     search->progress.baseline = program_fact(program, search->reward.baseline)->integer;
-    climb_init(&search->climb, env_current(search->ring[0]), (uint64_t)search->progress.initial,
-               search->options.seed, search->options.unsafe);
-    uint64_t workers = program->shard->workers;
-    uint64_t wanted = (workers ? workers : 1) * CANDIDATES_PER_WORKER;
-    for (search->ring_size = 1;
-         search->ring_size < wanted && search->ring_size < MOST_CANDIDATES;) {
-        search->ring[search->ring_size++] = optfleet_env_fork(search->ring[0]);
+    climb_init(&search->planner.climb, env_current(search->ring[0]),
+               (uint64_t)search->progress.initial, search->options.seed, search->options.unsafe);
+    for (size_t i = 1; i < search->ring_size; i++) {
+        search->ring[i] = optfleet_env_fork(search->ring[0]);
+    }
+    search->stage = STAGE_EXPLORE;
+    return OPTFLEET_OK;
+}
+
+static status_t fill_ring(optfleet_search_t *search, err_t *err) {
+    planner_t *planner = &search->planner;
+    while (planner->in_flight < search->ring_size) {
+        proposal_t proposal = {0};
+        if (!strategy_propose(search->strategy, planner, &proposal)) {
+            break;
+        }
+        optfleet_env_t *env = candidate(search, planner->in_flight);
+        env_begin(env, search->program, proposal.prefix,
+                  proposal.prefix ? proposal.prefix->place : (place_t){0});
+        optfleet_request_t request = {sizeof request, proposal.actions, proposal.count};
+        status_t status = optfleet_env_send(env, &request, err);
+        arena_release(&proposal.words);
+        TRY(status);
+        planner->in_flight++;
     }
     return OPTFLEET_OK;
 }
 
+static status_t take_oldest(optfleet_search_t *search, err_t *err) {
+    optfleet_env_t *env = candidate(search, 0);
+    uint64_t steps_before = env->place.steps;
+    const optfleet_result_t *result = NULL;
+    status_t status = optfleet_env_receive(env, &result, err);
+    search->progress.evaluations++;
+    search->planner.in_flight--;
+    if (status == OPTFLEET_OK) {
+        search->progress.steps += env->place.steps - steps_before;
+        climb_learn(&search->planner.climb, env->trail, result->passed,
+                    search->strategy->temperature);
+    }
+    return status == OPTFLEET_FAILED ? OPTFLEET_OK : status; // that costs only this candidate
+}
+
+// One result at a time, so that what is proposed does not depend on how many came together.
+static status_t explore(optfleet_search_t *search, int64_t now_ms, err_t *err) {
+    if (search->planner.in_flight > 0 && optfleet_env_arrival(candidate(search, 0))) {
+        TRY(take_oldest(search, err));
+    }
+    search->planner.ending = has_spent(search, now_ms, ENDING_PERCENT);
+    bool spent = has_spent(search, now_ms, 100);
+    if (!spent) {
+        TRY(fill_ring(search, err));
+    }
+    if (spent || search->planner.in_flight == 0) {
+        search->stage = STAGE_OVER;
+    }
+    return OPTFLEET_OK;
+}
+
+status_t search_advance(optfleet_search_t *search, int64_t now_ms, err_t *err) {
+    err_t *failure = &search->failure;
+    status_t status = search->stage == STAGE_LOAD       ? ask_for_baseline(search, now_ms, failure)
+                      : search->stage == STAGE_BASELINE ? take_baseline(search, failure)
+                                                        : explore(search, now_ms, failure);
+    bool of_fleet = status == OPTFLEET_INTERRUPTED || status == OPTFLEET_UNAVAILABLE;
+    failure->status = of_fleet ? OPTFLEET_OK : status;
+    if (failure->status != OPTFLEET_OK) {
+        search->stage = STAGE_OVER;
+    }
+    return of_fleet ? err_set(err, status, "%s", failure->message) : OPTFLEET_OK;
+}
+
 // Leaving out steps that changed nothing, or were undone, gives the same state.
-static optfleet_env_t *make_winner(const search_t *search) {
-    const sequence_t *best = &search->climb.best;
+static optfleet_env_t *make_winner(const optfleet_search_t *search) {
+    const sequence_t *best = &search->planner.climb.best;
     const digest_t *from = &search->program->start;
     trail_t *trail = NULL;
     for (size_t i = 0; i < best->count; i++) {
@@ -147,39 +211,38 @@ static optfleet_env_t *make_winner(const search_t *search) {
     return winner;
 }
 
-static status_t run(search_t *search, optfleet_env_t **best, err_t *err) {
-    TRY(prepare(search, err));
-    status_t status = explore(search, err);
-    search->progress.interrupted = status == OPTFLEET_INTERRUPTED;
-    if (!search->progress.interrupted) {
-        TRY(status);
+static status_t conclude(optfleet_search_t *search, optfleet_env_t **best, err_t *err) {
+    if (search->failure.status != OPTFLEET_OK) {
+        return err_set(err, search->failure.status, "%s", search->failure.message);
+    }
+    if (search->stage < STAGE_EXPLORE) {
+        return err_set(err, OPTFLEET_INTERRUPTED, "interrupted before %s had a baseline",
+                       optfleet_program_name(search->program));
     }
     *best = make_winner(search);
+    search->progress.interrupted = search->stage != STAGE_OVER;
     search->progress.finished = true;
     report(search, clock_now_ms());
     return OPTFLEET_OK;
 }
 
-status_t optfleet_search(optfleet_program_t *program, const optfleet_search_options_t *options,
-                         optfleet_env_t **best, err_t *error) {
-    optfleet_search_options_t own;
-    *best = NULL;
-    TRY(sized_copy(&own, sizeof own, options, error));
-    reward_t reward;
-    TRY(reward_for_objective(own.objective ? own.objective : "IrInstructionCount", &reward, error));
-    if (!own.budget_ms && !own.max_evaluations) {
-        own.budget_ms = DEFAULT_BUDGET_MS;
+status_t optfleet_search_finish(optfleet_search_t **search, optfleet_env_t **best, err_t *error) {
+    optfleet_search_t *ended = *search;
+    *search = NULL;
+    status_t status = OPTFLEET_OK;
+    if (best) {
+        *best = NULL;
+        status = conclude(ended, best, error);
     }
-    search_t *search = memory_new(1, sizeof *search);
-    search->options = own;
-    search->reward = reward;
-    search->program = program;
-    search->start_ms = clock_now_ms();
-    status_t status = run(search, best, error);
-    for (size_t i = 0; i < MOST_CANDIDATES; i++) {
-        optfleet_env_destroy(&search->ring[i]);
+    if (ended) {
+        for (size_t i = 0; i < ended->ring_size; i++) {
+            optfleet_env_destroy(&ended->ring[i]);
+        }
+        climb_release(&ended->planner.climb);
+        optfleet_program_destroy(&ended->program);
+        arena_release(&ended->texts);
+        free(ended->ring);
+        free(ended);
     }
-    climb_release(&search->climb);
-    free(search);
     return status;
 }

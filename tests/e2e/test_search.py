@@ -75,7 +75,17 @@ def test_a_seed_gives_the_same_search_with_and_without_the_cache():
 def test_unsafe_actions_are_tried_only_when_asked_for(tmp_path, unsafe):
     source, db = tmp_path / "tiny.c", tmp_path / "run.db"
     source.write_text("int f(int x) { int y = x; return y + y; }\n")
-    run("search", source, "--evaluations", 200, "--log", db, *["--unsafe"] * unsafe)
+    run(
+        "search",
+        source,
+        "--strategy",
+        "random",
+        "--evaluations",
+        40,
+        "--log",
+        db,
+        *["--unsafe"] * unsafe,
+    )
     tried = {action for (action,) in query(db, "SELECT DISTINCT action FROM Transitions")}
     assert bool(tried & {a["flag"] for a in run_json("actions") if a["unsafe"]}) == unsafe
 

@@ -1,0 +1,258 @@
+// Reads the command line, and keeps a number of programs under search until all are done.
+#include "cli/commands.h"
+#include "cli/search/hunt.h"
+#include "cli/search/ledger.h"
+#include "cli/search/roll.h"
+#include "common/os/signals.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum { WORKERS_PER_SEARCH = 4, MOST_AT_ONCE = 256, WINNERS_REUSED = 3 };
+
+typedef struct {
+    client_t client;
+    optfleet_search_options_t options;
+    argv_t operands;
+    argv_t starts;
+    const char *output;
+    uint64_t limit;
+    uint64_t at_once;
+    bool link;
+    bool json;
+
+    argv_t programs;
+    size_t next; // of those
+    ledger_t ledger;
+    meter_t meter;
+    hunt_t hunts[MOST_AT_ONCE];
+    int exit_status;
+} run_t;
+
+static bool is_folder(const char *path) {
+    struct stat info;
+    return path && stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+// A fault of one program is reported, and the others go on. Any other ends the run.
+static status_t forgive(run_t *run, const char *name, status_t status, const err_t *err) {
+    if (status == OPTFLEET_OK || status == OPTFLEET_BAD_ARGUMENT || status == OPTFLEET_BAD_ACTION ||
+        status == OPTFLEET_UNAVAILABLE || status == OPTFLEET_INTERRUPTED) {
+        return status;
+    }
+    ledger_add_failure(&run->ledger, name, err);
+    run->exit_status = client_complain(&run->client, status, err);
+    return OPTFLEET_OK;
+}
+
+// The user's, then the latest winners of this run and of any that it resumes.
+static void list_openings(const run_t *run, argv_t *openings) {
+    for (size_t i = 0; i < run->starts.count; i++) {
+        argv_add(openings, "%s", run->starts.words[i]);
+    }
+    bool guided = !run->options.strategy || strcmp(run->options.strategy, "guided") == 0;
+    const cJSON *first = guided ? run->ledger.results->child : NULL;
+    const cJSON *at = first ? first->prev : NULL; // cJSON links the first element to the last
+    for (size_t i = 0; at && i < WINNERS_REUSED; i++, at = at == first ? NULL : at->prev) {
+        buffer_t actions = {0};
+        result_write_actions(at, &actions);
+        argv_add(openings, "%s", actions.data);
+        buffer_release(&actions);
+    }
+}
+
+static status_t begin_next(run_t *run, hunt_t *hunt, err_t *err) {
+    char *const *paths = run->programs.words + run->next;
+    size_t count = run->link ? run->programs.count : 1;
+    run->next += count;
+    if (ledger_has(&run->ledger, paths[0])) {
+        run->meter.finished++;
+        return OPTFLEET_OK;
+    }
+    hunt->meter = &run->meter;
+    if (is_folder(run->output)) {
+        char *name = roll_file_name(paths[0]);
+        hunt->output = text_format("%s/%s", run->output, name);
+        free(name);
+    } else if (run->output) {
+        hunt->output = text_copy(slice_of(run->output));
+    }
+    argv_t openings = {0};
+    list_openings(run, &openings);
+    optfleet_search_options_t options = run->options;
+    options.openings = (const char *const *)openings.words;
+    options.opening_count = openings.count;
+    status_t status = hunt_begin(hunt, &run->client, paths, count, options, err);
+    argv_release(&openings);
+    if (status != OPTFLEET_OK) {
+        run->meter.finished++;
+        hunt_release(hunt);
+    }
+    return forgive(run, paths[0], status, err);
+}
+
+// The module is saved before the result is recorded, so that a resumed run lacks no file.
+static status_t deliver(run_t *run, hunt_t *hunt, err_t *err) {
+    cJSON *result = NULL;
+    TRY(hunt_conclude(hunt, run->ledger.objective, &result, err));
+    if (run->json) {
+        json_print(&(cJSON *){cJSON_Duplicate(result, true)});
+    } else {
+        result_print(result);
+    }
+    status_t status = hunt->output ? client_save(hunt->best, hunt->output, err) : OPTFLEET_OK;
+    if (status == OPTFLEET_OK) {
+        status = ledger_add(&run->ledger, &result, err);
+    }
+    cJSON_Delete(result);
+    return status;
+}
+
+static status_t end_hunt(run_t *run, hunt_t *hunt, err_t *err) {
+    status_t status = deliver(run, hunt, err);
+    status = forgive(run, optfleet_program_name(hunt->program), status, err);
+    run->meter.finished++;
+    hunt_release(hunt);
+    return status;
+}
+
+static status_t search_all(run_t *run, err_t *err) {
+    while (signals_stop_count() == 0) {
+        optfleet_search_t *searches[MOST_AT_ONCE];
+        hunt_t *owners[MOST_AT_ONCE];
+        size_t count = 0;
+        for (hunt_t *hunt = run->hunts; hunt < run->hunts + run->at_once; hunt++) {
+            while (!hunt->search && run->next < run->programs.count) {
+                TRY(begin_next(run, hunt, err));
+            }
+            owners[count] = hunt;
+            searches[count] = hunt->search;
+            count += hunt->search != NULL;
+        }
+        if (count == 0) {
+            return OPTFLEET_OK;
+        }
+        size_t over = 0;
+        TRY(optfleet_search_wait(searches, count, &over, err));
+        TRY(end_hunt(run, owners[over], err));
+    }
+    return err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
+}
+
+// After Ctrl-C, each search that is under way gives its best so far.
+static status_t search_or_stop(run_t *run, err_t *err) {
+    status_t status = search_all(run, err);
+    meter_erase(&run->meter);
+    if (status != OPTFLEET_INTERRUPTED) {
+        return status;
+    }
+    run->client.stops_handled = signals_stop_count();
+    for (hunt_t *hunt = run->hunts; hunt < run->hunts + run->at_once; hunt++) {
+        if (hunt->search) {
+            end_hunt(run, hunt, err);
+        }
+    }
+    return run->ledger.results->child ? OPTFLEET_OK : status;
+}
+
+static status_t plan(run_t *run, err_t *err) {
+    TRY(roll_expand(&run->operands, run->limit, &run->programs, err));
+    run->meter.total = run->link ? 1 : run->programs.count;
+    if (run->output && run->meter.total > 1) {
+        if (!is_folder(run->output)) {
+            return err_set(
+                err, OPTFLEET_BAD_ARGUMENT,
+                "for several programs -o names a folder that exists; to link the sources "
+                "into one program, add --link");
+        }
+        TRY(roll_check_file_names(&run->programs, err));
+    }
+    run->ledger.objective = run->options.objective;
+    return ledger_open(&run->ledger, err);
+}
+
+static status_t run_all(run_t *run, err_t *err) {
+    TRY(plan(run, err));
+    TRY(client_open(&run->client, err));
+    uint64_t workers = optfleet_worker_count(run->client.fleet);
+    uint64_t at_once = run->at_once ? run->at_once : workers / WORKERS_PER_SEARCH;
+    at_once = at_once < run->meter.total ? at_once : run->meter.total;
+    run->at_once = at_once < MOST_AT_ONCE ? at_once + !at_once : MOST_AT_ONCE;
+    run->options.workers = (workers + run->at_once - 1) / run->at_once;
+    status_t status = search_or_stop(run, err);
+    int count = cJSON_GetArraySize(run->ledger.results);
+    if (count > 1 && !run->json) {
+        printf("geometric mean of Oz/best over %d programs: %.3f\n", count,
+               results_mean_ratio(run->ledger.results));
+    }
+    TRY(status);
+    return ledger_write_report(&run->ledger, err);
+}
+
+static int run_to_exit(run_t *run) {
+    err_t err;
+    int exit_status = client_complain(&run->client, run_all(run, &err), &err);
+    for (size_t i = 0; i < MOST_AT_ONCE; i++) {
+        hunt_release(&run->hunts[i]);
+    }
+    ledger_release(&run->ledger);
+    argv_release(&run->programs);
+    return exit_status ? exit_status : run->exit_status;
+}
+
+int search_command(int argc, char **argv) {
+    run_t run = {.options = {.size = sizeof run.options, .objective = "IrInstructionCount"}};
+    client_init(&run.client, "search");
+    const flag_t flags[] = {
+        {"budget", 0, FLAG_DURATION, &run.options.budget_ms, "TIME",
+         .help = "for each program (default: 10s)"},
+        {"evaluations", 0, FLAG_NUMBER, &run.options.max_evaluations, "N",
+         "stop after N candidates; alone, this makes a search repeatable", .least = 1},
+        {"seed", 0, FLAG_NUMBER, &run.options.seed, "N", .help = "(default: 0)"},
+        {"objective", 0, FLAG_TEXT, &run.options.objective, "SPACE",
+         .help = "the cost to lower (default: IrInstructionCount)"},
+        {"strategy", 0, FLAG_TEXT, &run.options.strategy, "NAME",
+         .help = "guided (default); or as baselines random, greedy or hill"},
+        {"start", 0, FLAG_WORDS, &run.starts, "'A B ...'", .help = "try this sequence first"},
+        {"unsafe", 0, FLAG_SWITCH, &run.options.unsafe,
+         .help = "also try actions that can change what a program does"},
+        {"link", 0, FLAG_SWITCH, &run.link, .help = "link all the sources into one program"},
+        {"limit", 0, FLAG_NUMBER, &run.limit, "N", "take the first N programs of each dataset",
+         .least = 1},
+        {"at-once", 0, FLAG_NUMBER, &run.at_once, "N",
+         "programs under search together (default: one per 4 workers)", .least = 1,
+         .most = MOST_AT_ONCE},
+        {"output", 'o', FLAG_TEXT, &run.output, "OUT",
+         .help = "write the best module to a .bc or .ll file, or into a folder"},
+        {"results", 0, FLAG_TEXT, &run.ledger.results_path, "FILE",
+         .help = "add each result, as a line of JSON, when it is known"},
+        {"resume", 0, FLAG_SWITCH, &run.ledger.resume, .help = "skip the programs in --results"},
+        {"csv", 0, FLAG_TEXT, &run.ledger.csv_path, "FILE",
+         .help = "write the results in CompilerGym's format"},
+        {"report", 0, FLAG_TEXT, &run.ledger.report_path, "FILE", .help = "write an HTML page"},
+        {"json", 0, FLAG_SWITCH, &run.json, .help = "print a line of JSON for each program"},
+        {"quiet", 'q', FLAG_SWITCH, &run.meter.quiet, .help = "show no progress"},
+        {0},
+    };
+    const usage_t usage = {
+        .command = "optfleet search",
+        .operands = "PROGRAM...",
+        .about =
+            "Searches for the pass sequence that leaves each program smallest.\n"
+            "PROGRAM is a .c, .cc, .cpp, .ll, .bc or .toml file, a URI such as builtin-v0/sort,\n"
+            "a dataset or a folder. Ctrl-C gives the best result so far and a complete log.",
+        .examples = "  optfleet search prog.c --budget 20s --log run.db -o prog.bc\n"
+                    "  optfleet search --link main.c util.c -Iinclude -DNDEBUG -o app.bc\n"
+                    "  optfleet search builtin-v0 --results all.jsonl --resume --report all.html\n",
+        .groups = {flags, run.client.source_flags, run.client.fleet_flags},
+    };
+    int exit_status = EXIT_SUCCESS;
+    if (flags_parse(&usage, argc, argv, &run.operands, &exit_status)) {
+        exit_status = run.operands.count
+                          ? run_to_exit(&run)
+                          : flags_misuse(&usage, "name a program, such as builtin-v0/sort");
+    }
+    argv_release(&run.operands);
+    argv_release(&run.starts);
+    return client_finish(&run.client, exit_status);
+}

@@ -1,0 +1,79 @@
+#include "cli/search/hunt.h"
+
+#include "common/os/clock.h"
+#include "common/os/file.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { REDRAW_MS = 100, NEW_LINE_MS = 2000 };
+
+void meter_erase(meter_t *meter) {
+    if (meter->is_open) {
+        (void)fputs("\r\033[K", stderr);
+    }
+    meter->is_open = false;
+}
+
+// On a terminal one line is redrawn. Elsewhere a new one is added now and then.
+static void meter_show(meter_t *meter, const optfleet_progress_t *progress) {
+    if (meter->quiet || clock_now_ms() < meter->next_ms) {
+        return;
+    }
+    meter_erase(meter);
+    meter->is_open = isatty(STDERR_FILENO);
+    meter->next_ms = clock_now_ms() + (meter->is_open ? REDRAW_MS / 2 : NEW_LINE_MS);
+    char place[48] = "";
+    if (meter->total > 1) {
+        text_print(place, sizeof place, "[%zu/%zu] ", meter->finished + 1, meter->total);
+    }
+    (void)fprintf(stderr,
+                  "%s%5.1f s  best %" PRId64 "  -Oz %" PRId64 " (%.3fx)  %" PRIu64
+                  " candidates  %" PRIu64 " steps%s",
+                  place, (double)progress->elapsed_ms / 1000, progress->best, progress->baseline,
+                  progress->best ? (double)progress->baseline / (double)progress->best : 1,
+                  progress->evaluations, progress->steps, meter->is_open ? "" : "\n");
+}
+
+static void on_progress(const optfleet_progress_t *progress, void *opaque) {
+    hunt_t *hunt = opaque;
+    if (!hunt->curve->child || progress->best != hunt->progress.best) {
+        const double point[] = {(double)progress->elapsed_ms / 1000, (double)progress->best};
+        cJSON_AddItemToArray(hunt->curve, cJSON_CreateDoubleArray(point, 2));
+    }
+    hunt->progress = *progress;
+    if (!progress->finished) {
+        meter_show(hunt->meter, progress);
+    }
+}
+
+status_t hunt_begin(hunt_t *hunt, client_t *client, char *const *paths, size_t count,
+                    optfleet_search_options_t options, err_t *err) {
+    if (hunt->output) {
+        TRY(file_check_writable(hunt->output, err));
+    }
+    meter_erase(hunt->meter);
+    TRY(client_load(client, paths, count, &hunt->program, err));
+    hunt->curve = cJSON_CreateArray();
+    options.progress = on_progress;
+    options.progress_context = hunt;
+    return optfleet_search_start(hunt->program, &options, &hunt->search, err);
+}
+
+status_t hunt_conclude(hunt_t *hunt, const char *objective, cJSON **result, err_t *err) {
+    meter_erase(hunt->meter);
+    TRY(optfleet_search_finish(&hunt->search, &hunt->best, err));
+    *result = result_new(optfleet_program_name(hunt->program), objective, hunt->best,
+                         &hunt->progress, &hunt->curve);
+    return OPTFLEET_OK;
+}
+
+void hunt_release(hunt_t *hunt) {
+    optfleet_search_finish(&hunt->search, NULL, NULL);
+    optfleet_env_destroy(&hunt->best);
+    optfleet_program_destroy(&hunt->program);
+    cJSON_Delete(hunt->curve);
+    free(hunt->output);
+    *hunt = (hunt_t){0};
+}

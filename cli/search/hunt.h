@@ -1,0 +1,38 @@
+// The search of one program, from its compilation to its result and output file.
+#ifndef CLI_SEARCH_HUNT_H
+#define CLI_SEARCH_HUNT_H
+
+#include "cli/client.h"
+#include "cli/search/result.h"
+
+// The progress line on stderr, which all searches of a run share.
+typedef struct {
+    bool quiet;
+    bool is_open; // on a terminal, and not yet erased
+    int64_t next_ms;
+    size_t finished;
+    size_t total;
+} meter_t;
+
+void meter_erase(meter_t *meter);
+
+// The caller sets `meter` and `output`, and zeroes the rest. It must not move once begun.
+typedef struct {
+    meter_t *meter;
+    char *output; // may be null
+    optfleet_program_t *program;
+    optfleet_search_t *search;
+    optfleet_env_t *best;
+    optfleet_progress_t progress;
+    cJSON *curve;
+} hunt_t;
+
+status_t hunt_begin(hunt_t *hunt, client_t *client, char *const *paths, size_t count,
+                    optfleet_search_options_t options, err_t *err);
+
+// Ends the search, whether it is over or not.
+status_t hunt_conclude(hunt_t *hunt, const char *objective, cJSON **result, err_t *err);
+
+void hunt_release(hunt_t *hunt);
+
+#endif

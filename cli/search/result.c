@@ -1,0 +1,131 @@
+#include "cli/search/result.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static cJSON *instructions_after_each(const optfleet_env_t *env) {
+    size_t count = optfleet_env_depth(env);
+    optfleet_move_t *moves = memory_new(count, sizeof *moves);
+    optfleet_env_history(env, moves);
+    cJSON *array = cJSON_CreateArray();
+    for (size_t i = 0; i < count; i++) {
+        cJSON_AddItemToArray(array, cJSON_CreateNumber((double)moves[i].instructions));
+    }
+    free(moves);
+    return array;
+}
+
+cJSON *result_new(const char *benchmark, const char *objective, const optfleet_env_t *best,
+                  const optfleet_progress_t *progress, cJSON **curve) {
+    double initial = (double)progress->initial;
+    double baseline = (double)progress->baseline;
+    double lowest = (double)progress->best;
+    cJSON *result = cJSON_CreateObject();
+    cJSON_AddStringToObject(result, "benchmark", benchmark);
+    cJSON_AddStringToObject(result, "objective", objective);
+    cJSON_AddItemToObject(result, "actions", json_of_actions(best));
+    cJSON_AddStringToObject(result, "state_id", optfleet_env_state(best).text);
+    cJSON_AddNumberToObject(result, "initial", initial);
+    cJSON_AddNumberToObject(result, "baseline", baseline);
+    cJSON_AddNumberToObject(result, "best", lowest);
+    cJSON_AddNumberToObject(result, "ratio", fmax(baseline, 1) / fmax(lowest, 1));
+    cJSON_AddItemToObject(result, "score",
+                          baseline < initial
+                              ? cJSON_CreateNumber((initial - lowest) / (initial - baseline))
+                              : cJSON_CreateNull());
+    cJSON_AddNumberToObject(result, "evaluations", (double)progress->evaluations);
+    cJSON_AddNumberToObject(result, "steps", (double)progress->steps);
+    cJSON_AddNumberToObject(result, "seconds", (double)progress->elapsed_ms / 1000);
+    cJSON_AddBoolToObject(result, "interrupted", progress->interrupted);
+    cJSON_AddItemToObject(result, "instructions", instructions_after_each(best));
+    cJSON_AddItemToObject(result, "curve", *curve);
+    *curve = NULL;
+    return result;
+}
+
+double result_number(const cJSON *result, const char *key) {
+    return cJSON_GetNumberValue(cJSON_GetObjectItem(result, key));
+}
+
+const char *result_text(const cJSON *result, const char *key) {
+    return cJSON_GetStringValue(cJSON_GetObjectItem(result, key));
+}
+
+bool result_is_whole(const cJSON *result) {
+    const cJSON *actions = cJSON_GetObjectItem(result, "actions");
+    bool whole = cJSON_IsArray(actions) && result_text(result, "benchmark") &&
+                 result_text(result, "objective") && result_number(result, "ratio") > 0;
+    for (const cJSON *at = whole ? actions->child : NULL; at; at = at->next) {
+        whole = whole && cJSON_IsString(at);
+    }
+    return whole;
+}
+
+void result_write_actions(const cJSON *result, buffer_t *text) {
+    buffer_append_text(text, "");
+    for (const cJSON *at = cJSON_GetObjectItem(result, "actions")->child; at; at = at->next) {
+        buffer_append_text(text, at->valuestring);
+        buffer_append_text(text, at->next ? " " : "");
+    }
+}
+
+static void write_field(buffer_t *text, const char *field) {
+    const char *quote = strpbrk(field, ",\"\r\n") ? "\"" : "";
+    buffer_append_text(text, quote);
+    for (const char *at = field; *at; at++) {
+        buffer_append(text, "\"", *at == '"');
+        buffer_append(text, at, 1);
+    }
+    buffer_append_text(text, quote);
+}
+
+void result_write_csv(const cJSON *result, buffer_t *text) {
+    double initial = result_number(result, "initial");
+    double reward = (initial - result_number(result, "best")) /
+                    fmax(initial - result_number(result, "baseline"), 1);
+    char numbers[80];
+    text_print(numbers, sizeof numbers, ",%.17g,%.3f,", reward, result_number(result, "seconds"));
+    buffer_t command = {0};
+    buffer_append_text(&command, "opt ");
+    result_write_actions(result, &command);
+    buffer_append_text(&command, " input.bc -o output.bc");
+    write_field(text, result_text(result, "benchmark"));
+    buffer_append_text(text, numbers);
+    write_field(text, command.data);
+    buffer_append_text(text, "\n");
+    buffer_release(&command);
+}
+
+void result_print(const cJSON *result) {
+    const char *objective = result_text(result, "objective");
+    printf("%s\n", result_text(result, "benchmark"));
+    printf("  -O0      %.0f %s\n", result_number(result, "initial"),
+           strcmp(objective, "IrInstructionCount") == 0 ? "instructions" : objective);
+    printf("  -Oz      %.0f\n", result_number(result, "baseline"));
+    printf("  best     %.0f\n", result_number(result, "best"));
+    printf("  scores   Oz/best %.3f, (O0-best)/(O0-Oz) ", result_number(result, "ratio"));
+    if (isnan(result_number(result, "score"))) {
+        printf("undefined: -Oz is no smaller than -O0\n");
+    } else {
+        printf("%.3f\n", result_number(result, "score"));
+    }
+    buffer_t actions = {0};
+    result_write_actions(result, &actions);
+    printf("  actions  '%s'\n  state    %s\n", actions.data, result_text(result, "state_id"));
+    buffer_release(&actions);
+    printf("  tried    %.0f candidates, %.0f steps, in %.1f s%s\n",
+           result_number(result, "evaluations"), result_number(result, "steps"),
+           result_number(result, "seconds"),
+           cJSON_IsTrue(cJSON_GetObjectItem(result, "interrupted")) ? " (interrupted)" : "");
+    (void)fflush(stdout);
+}
+
+double results_mean_ratio(const cJSON *results) {
+    double sum = 0;
+    double count = 0;
+    for (const cJSON *at = results->child; at; at = at->next) {
+        sum += log(result_number(at, "ratio"));
+        count++;
+    }
+    return exp(sum / fmax(count, 1));
+}

@@ -1,0 +1,42 @@
+// How a search picks its next candidate.
+#ifndef CLIENT_SEARCH_STRATEGY_H
+#define CLIENT_SEARCH_STRATEGY_H
+
+#include "client/search/climb.h"
+
+#include <optfleet.h>
+
+// Take `actions` from the end of `prefix`. It borrows from the climb until that next learns.
+typedef struct {
+    trail_t *prefix;
+    optfleet_action_t actions[CLIMB_ROOM];
+    size_t count;
+    arena_t words;
+} proposal_t;
+
+// All zeroes, but for `climb` and the user's openings, is the start of a search.
+typedef struct {
+    climb_t climb;
+    ARRAY_OF(const char *) openings;
+    size_t in_flight; // kept by the caller, as is `ending`
+    bool ending;      // little budget is left, so it is time to shorten the winner
+    size_t opened;
+    bool past_openings;
+    size_t cursor;
+    uint64_t improvements_seen;
+} planner_t;
+
+typedef struct {
+    const char *name;
+    double temperature; // for climb_learn()
+    // Fills an empty proposal. Returns false to wait for results, or with none in flight, to stop.
+    bool (*propose)(planner_t *planner, proposal_t *proposal);
+} strategy_t;
+
+// A null name gives the default. The error lists the strategies.
+status_t strategy_find(const char *name, const strategy_t **strategy, err_t *err);
+
+// The user's openings come first, whatever the strategy, but for the default's baseline.
+bool strategy_propose(const strategy_t *strategy, planner_t *planner, proposal_t *proposal);
+
+#endif
