@@ -9,6 +9,8 @@ JOBS ?= $(shell nproc)
 LLVM_PACKAGES = $(if $(filter none,$(LLVM))$(findstring /,$(LLVM)),--no-llvm,$(LLVM:%=--llvm %))
 LLVM_FLAGS = $(if $(filter none,$(LLVM)),-DOPTFLEET_WORKER=OFF,$(LLVM:%=-DOPTFLEET_LLVM=%))
 PRODUCT = optfleet optfleet_shared optfleet_static $(if $(filter none,$(LLVM)),,optfleet-worker)
+PIP = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check
+EDITABLE = --no-build-isolation -Cbuild-dir=build/python -e
 PYTEST = OPTFLEET_BUILD=$(abspath $(BUILD)) $(VENV)/bin/python -m pytest
 
 .PHONY: all configure demo install test test-c test-e2e test-python test-tools lint format clean
@@ -40,13 +42,15 @@ test-c: test-tools
 
 $(VENV)/.ready: pyproject.toml | test-tools
 	python3 -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --quiet '.[dev]'
+	$(PIP) 'pip>=23.1' scikit-build-core
+	$(PIP) $(EDITABLE) '.[dev]'
 	touch $@
 
 test-e2e: all $(VENV)/.ready
 	$(PYTEST) tests/e2e
 
 test-python: $(VENV)/.ready
+	$(PIP) --no-deps $(EDITABLE) .
 	$(PYTEST) tests/python
 
 lint: configure $(VENV)/.ready
