@@ -72,14 +72,13 @@ status_t client_open(client_t *client, err_t *err) {
     return optfleet_open(&client->options, &client->fleet, err);
 }
 
-status_t client_load(client_t *client, char *const *paths, size_t count,
-                     optfleet_program_t **program, err_t *err) {
+optfleet_source_options_t client_sources(client_t *client, char *const *paths, size_t count) {
     optfleet_input_t *inputs = memory_new(count, sizeof *inputs);
     for (size_t i = 0; i < count; i++) {
         inputs[i].path = paths[i];
     }
-    optfleet_source_options_t options = {
-        .size = sizeof options,
+    return (optfleet_source_options_t){
+        .size = sizeof(optfleet_source_options_t),
         .inputs = inputs,
         .input_count = count,
         .cflags = (const char *const *)client->cflags.words,
@@ -88,9 +87,14 @@ status_t client_load(client_t *client, char *const *paths, size_t count,
         .interrupt = is_interrupted,
         .interrupt_context = client,
     };
+}
+
+status_t client_load(client_t *client, char *const *paths, size_t count,
+                     optfleet_program_t **program, err_t *err) {
+    optfleet_source_options_t options = client_sources(client, paths, count);
     optfleet_source_t *source = NULL;
     status_t status = optfleet_source_new(&options, &source, err);
-    free(inputs);
+    free((void *)options.inputs);
     TRY(status);
     *program = optfleet_program_new(client->fleet, source);
     optfleet_source_destroy(&source);

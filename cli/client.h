@@ -26,6 +26,9 @@ flag_t client_flag(const client_t *client, const char *name);
 // Connects, or starts a private fleet.
 status_t client_open(client_t *client, err_t *err);
 
+// How to read `paths`. The caller frees its `inputs`.
+optfleet_source_options_t client_sources(client_t *client, char *const *paths, size_t count);
+
 // Compiles and links `paths`, loads them, and prints any notice.
 status_t client_load(client_t *client, char *const *paths, size_t count,
                      optfleet_program_t **program, err_t *err);

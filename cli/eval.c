@@ -1,7 +1,7 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/json.h"
-#include "common/env/space.h"
+#include "cli/views.h"
 #include "common/os/diag.h"
 #include "common/os/file.h"
 
@@ -12,6 +12,7 @@ typedef struct {
     argv_t paths;
     argv_t actions;
     argv_t spaces;
+    views_t views;
     const char *output;
     bool json;
     optfleet_program_t *program;
@@ -47,8 +48,9 @@ static cJSON *describe(const eval_t *eval, const optfleet_result_t *result) {
     cJSON *observations = cJSON_AddObjectToObject(json, "observations");
     for (size_t i = 0; i < result->value_count; i++) {
         if (!cJSON_GetObjectItemCaseSensitive(observations, eval->spaces.words[i])) {
-            cJSON_AddItemToObject(observations, eval->spaces.words[i],
-                                  json_of_value(&result->values[i]));
+            cJSON_AddItemToObject(
+                observations, eval->spaces.words[i],
+                views_render(&eval->views, eval->spaces.words[i], &result->values[i]));
         }
     }
     return json;
@@ -94,7 +96,7 @@ static status_t take_actions(eval_t *eval, const optfleet_result_t **result, err
 
 static status_t run(eval_t *eval, err_t *err) {
     for (size_t i = 0; i < eval->spaces.count; i++) {
-        TRY(query_parse(slice_of(eval->spaces.words[i]), &(query_t){0}, err));
+        TRY(views_prepare(&eval->views, eval->spaces.words[i], err));
     }
     if (eval->output) {
         TRY(file_check_writable(eval->output, err));
@@ -124,6 +126,7 @@ static int run_to_exit(eval_t *eval) {
     }
     err_t err;
     int exit_status = client_complain(&eval->client, run(eval, &err), &err);
+    views_release(&eval->views);
     optfleet_env_destroy(&eval->env);
     optfleet_program_destroy(&eval->program);
     return eval->failed ? EXIT_FAILURE : exit_status;

@@ -2,18 +2,23 @@
 
 #include "common/base/memory.h"
 
-#include <endian.h>
 #include <sodium.h>
 #include <stdio.h>
 
-static cJSON *json_of_vector(const optfleet_value_t *value) {
+cJSON *json_of_numbers(array_t numbers) {
     cJSON *array = cJSON_CreateArray();
-    for (size_t at = 0; at < value->bytes; at += sizeof(uint64_t)) {
-        uint64_t little = 0;
-        memcpy(&little, (const char *)value->data + at, sizeof little);
-        cJSON_AddItemToArray(array, cJSON_CreateNumber((double)(int64_t)le64toh(little)));
+    for (size_t i = 0; i < array_count(numbers); i++) {
+        cJSON_AddItemToArray(array, cJSON_CreateNumber((double)array_number(numbers, i)));
     }
     return array;
+}
+
+cJSON *json_of_slice(slice_t text) {
+    char *copy = text_copy(text);
+    text_make_utf8(copy);
+    cJSON *json = cJSON_CreateString(copy);
+    free(copy);
+    return json;
 }
 
 static char *base64_of(const optfleet_value_t *value) {
@@ -26,12 +31,14 @@ cJSON *json_of_value(const optfleet_value_t *value) {
     if (value->kind == OPTFLEET_INTEGER) {
         return cJSON_CreateNumber((double)value->integer);
     }
+    slice_t data = {value->data, value->bytes};
     if (value->kind == OPTFLEET_VECTOR) {
-        return json_of_vector(value);
+        return json_of_numbers((array_t){.element_bytes = sizeof(int64_t), .data = data});
     }
-    char *text = value->kind == OPTFLEET_TEXT ? text_copy((slice_t){value->data, value->bytes})
-                                              : base64_of(value);
-    text_make_utf8(text);
+    if (value->kind == OPTFLEET_TEXT) {
+        return json_of_slice(data);
+    }
+    char *text = base64_of(value);
     cJSON *json = cJSON_CreateString(text);
     free(text);
     return json;

@@ -2,8 +2,15 @@
 #ifndef CLI_JSON_H
 #define CLI_JSON_H
 
+#include "common/env/arrays.h"
+
 #include <cjson/cJSON.h>
 #include <optfleet.h>
+
+cJSON *json_of_numbers(array_t numbers);
+
+// Bytes that are not UTF-8 become '?'.
+cJSON *json_of_slice(slice_t text);
 
 // A number, a string, an array of numbers, or for bytes a string in base64.
 cJSON *json_of_value(const optfleet_value_t *value);

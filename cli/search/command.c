@@ -210,7 +210,7 @@ int search_command(int argc, char **argv) {
          "stop after N candidates; alone, this makes a search repeatable", .least = 1},
         {"seed", 0, FLAG_NUMBER, &run.options.seed, "N", .help = "(default: 0)"},
         {"objective", 0, FLAG_TEXT, &run.options.objective, "SPACE",
-         .help = "the cost to lower (default: IrInstructionCount)"},
+         .help = "IrInstructionCount (the default), or a size such as ObjectTextSizeBytes"},
         {"strategy", 0, FLAG_TEXT, &run.options.strategy, "NAME",
          .help = "guided (default); or as baselines random, greedy or hill"},
         {"start", 0, FLAG_WORDS, &run.starts, "'A B ...'", .help = "try this sequence first"},

@@ -1,6 +1,8 @@
 #include "cli/search/hunt.h"
 
+#include "client/program/reference.h"
 #include "common/os/clock.h"
+#include "common/os/diag.h"
 #include "common/os/file.h"
 
 #include <inttypes.h>
@@ -48,6 +50,25 @@ static void on_progress(const optfleet_progress_t *progress, void *opaque) {
     }
 }
 
+// A failure here must not cost the search.
+static int64_t measure_clang(client_t *client, char *const *paths, size_t count,
+                             const char *objective) {
+    query_t query;
+    if (query_parse(slice_of(objective), &query, NULL) != OPTFLEET_OK ||
+        !SPACES[query.space].lowered) {
+        return -1;
+    }
+    optfleet_source_options_t options = client_sources(client, paths, count);
+    sections_t sections;
+    err_t err;
+    status_t status = reference_measure(&options, &sections, &err);
+    free((void *)options.inputs);
+    if (status != OPTFLEET_OK && status != OPTFLEET_NOT_FOUND) {
+        diag("search", "no size from clang -Oz: %s", err.message);
+    }
+    return status == OPTFLEET_OK ? (int64_t)sections_size(&sections, query.space) : -1;
+}
+
 status_t hunt_begin(hunt_t *hunt, client_t *client, char *const *paths, size_t count,
                     optfleet_search_options_t options, err_t *err) {
     if (hunt->output) {
@@ -55,6 +76,7 @@ status_t hunt_begin(hunt_t *hunt, client_t *client, char *const *paths, size_t c
     }
     meter_erase(hunt->meter);
     TRY(client_load(client, paths, count, &hunt->program, err));
+    hunt->clang_bytes = measure_clang(client, paths, count, options.objective);
     hunt->curve = cJSON_CreateArray();
     options.progress = on_progress;
     options.progress_context = hunt;
@@ -66,6 +88,9 @@ status_t hunt_conclude(hunt_t *hunt, const char *objective, cJSON **result, err_
     TRY(optfleet_search_finish(&hunt->search, &hunt->best, err));
     *result = result_new(optfleet_program_name(hunt->program), objective, hunt->best,
                          &hunt->progress, &hunt->curve);
+    if (hunt->clang_bytes >= 0) {
+        cJSON_AddNumberToObject(*result, "clang_oz", (double)hunt->clang_bytes);
+    }
     return OPTFLEET_OK;
 }
 

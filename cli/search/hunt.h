@@ -25,6 +25,7 @@ typedef struct {
     optfleet_env_t *best;
     optfleet_progress_t progress;
     cJSON *curve;
+    int64_t clang_bytes; // what clang -Oz makes of the sources; -1 unless the objective is a size
 } hunt_t;
 
 status_t hunt_begin(hunt_t *hunt, client_t *client, char *const *paths, size_t count,

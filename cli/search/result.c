@@ -102,6 +102,10 @@ void result_print(const cJSON *result) {
     printf("  -O0      %.0f %s\n", result_number(result, "initial"),
            strcmp(objective, "IrInstructionCount") == 0 ? "instructions" : objective);
     printf("  -Oz      %.0f\n", result_number(result, "baseline"));
+    if (!isnan(result_number(result, "clang_oz"))) {
+        printf("  clang    %.0f (clang -Oz -c on the sources)\n",
+               result_number(result, "clang_oz"));
+    }
     printf("  best     %.0f\n", result_number(result, "best"));
     printf("  scores   Oz/best %.3f, (O0-best)/(O0-Oz) ", result_number(result, "ratio"));
     if (isnan(result_number(result, "score"))) {

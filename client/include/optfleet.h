@@ -354,7 +354,7 @@ typedef struct {
 
 typedef struct {
     size_t size;
-    const char *objective;    // default: IrInstructionCount
+    const char *objective;    // IrInstructionCount (the default), or a size in bytes
     uint64_t budget_ms;       // default: 10 s, or no limit with `max_evaluations`
     uint64_t max_evaluations; // with this alone, equal seeds and worker counts give equal results
     uint64_t seed;

@@ -41,23 +41,16 @@ static void add_own_flags(argv_t *argv, const unit_t *unit,
 
 static void add_arguments(argv_t *argv, const unit_t *unit,
                           const optfleet_source_options_t *options) {
-    // -O1 with the passes off gives IR that is unoptimised, yet free of optnone and noinline.
     static const char *const FIXED[] = {
-        "-c",
-        "-emit-llvm",
-        "-o",
-        "-",
-        "-w",
-        "-fno-color-diagnostics",
-        "-fno-crash-diagnostics",
-        "-O1",
-        "-Xclang",
-        "-disable-llvm-passes",
-        "-Xclang",
-        "-disable-llvm-optzns",
-    };
+        "-c", "-o", "-", "-w", "-fno-color-diagnostics", "-fno-crash-diagnostics"};
+    // -O1 with the passes off gives IR that is unoptimised, yet free of optnone and noinline.
+    static const char *const TO_IR[] = {"-emit-llvm",           "-O1",     "-Xclang",
+                                        "-disable-llvm-passes", "-Xclang", "-disable-llvm-optzns"};
     for (size_t i = 0; i < COUNT_OF(FIXED); i++) {
         argv_add(argv, "%s", FIXED[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(TO_IR) && !unit->to_small_object; i++) {
+        argv_add(argv, "%s", TO_IR[i]);
     }
     // Clang would take a leading '-' for an option, and a leading '@' for a file of options.
     const char *lead = unit->path[0] == '/' ? "" : "./";
@@ -69,6 +62,10 @@ static void add_arguments(argv_t *argv, const unit_t *unit,
         argv_add(argv, "%s", unit->cflags[i]);
     }
     add_own_flags(argv, unit, options);
+    if (unit->to_small_object) {
+        argv_add(argv, "-Oz");
+        argv_add(argv, "-fno-lto");
+    }
     argv_add(argv, "-x%s", unit->language);
     argv_add(argv, "%s%s", unit->data.data ? "" : lead, unit->data.data ? "-" : unit->path);
 }

@@ -12,6 +12,7 @@ typedef struct {
     char *const *cflags;
     size_t cflag_count;
     bool foreign; // the flags were written for another compiler, so clang may not know them all
+    bool to_small_object; // compile it with -Oz to machine code, and not to unoptimised IR
 } unit_t;
 
 // All zeroes is an empty plan.

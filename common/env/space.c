@@ -31,6 +31,21 @@ const space_info_t SPACES[SPACE_COUNT] = {
     [SPACE_OBJECT_CODE] = {"ObjectCodeSizeBytes", SHAPE_INTEGER, .lowered = true},
     [SPACE_OBJECT_READ_ONLY] = {"ObjectReadOnlySizeBytes", SHAPE_INTEGER, .lowered = true},
     [SPACE_OBJECT_DATA] = {"ObjectDataSizeBytes", SHAPE_INTEGER, .lowered = true},
+    [SPACE_PROGRAML] = {"Programl", SHAPE_BYTES},
+    [SPACE_PROGRAML_ARRAYS] = {"ProgramlArrays", SHAPE_BYTES},
+    [SPACE_STATEMENTS] = {"Inst2vecPreprocessedText", SHAPE_TEXT},
+    [SPACE_LEXED] = {"LexedIr", SHAPE_BYTES},
+    [SPACE_CPU] = {"CpuInfo", SHAPE_TEXT, .uncacheable = true},
+    [SPACE_BITCODE_FILE] = {"BitcodeFile", .view = true, .source = SPACE_BITCODE},
+    [SPACE_AUTOPHASE_DICT] = {"AutophaseDict", .view = true, .source = SPACE_AUTOPHASE},
+    [SPACE_INSTCOUNT_DICT] = {"InstCountDict", .view = true, .source = SPACE_INSTCOUNT},
+    [SPACE_INSTCOUNT_NORM] = {"InstCountNorm", .view = true, .source = SPACE_INSTCOUNT},
+    [SPACE_INSTCOUNT_NORM_DICT] = {"InstCountNormDict", .view = true, .source = SPACE_INSTCOUNT},
+    [SPACE_PROGRAML_JSON] = {"ProgramlJson", .view = true, .source = SPACE_PROGRAML},
+    [SPACE_INST2VEC_INDICES] = {"Inst2vecEmbeddingIndices", .view = true,
+                                .source = SPACE_STATEMENTS},
+    [SPACE_INST2VEC] = {"Inst2vec", .view = true, .source = SPACE_STATEMENTS},
+    [SPACE_LEXED_TUPLE] = {"LexedIrTuple", .view = true, .source = SPACE_LEXED},
 };
 
 const char *const BASELINE_PIPELINES[] = {

@@ -5,6 +5,7 @@
 #include "python/binding/env.h"
 #include "python/binding/program.h"
 #include "python/binding/values.h"
+#include "python/binding/views.h"
 
 PyObject *module_exception(const err_t *err) {
     PyObject *errors = PyImport_ImportModule("optfleet.errors");
@@ -63,7 +64,8 @@ static bool fill(PyObject *module) {
            PyModule_AddStringConstant(module, "VERSION", optfleet_version()) == 0 &&
            add_table(module, "ACTIONS", optfleet_action_flag, describe_action) &&
            add_table(module, "SPACES", optfleet_space_name, describe_space) &&
-           add_table(module, "REWARDS", optfleet_reward_name, describe_reward);
+           add_table(module, "REWARDS", optfleet_reward_name, describe_reward) &&
+           views_add_to(module);
 }
 
 PyMODINIT_FUNC PyInit__core(void) {

@@ -11,6 +11,11 @@ ACTIONS: list[tuple[str, str, str | None, bool]]  # flag, pipeline, note, unsafe
 SPACES: list[tuple[str, int, int]]  # name, optfleet_kind_t, length
 REWARDS: list[str]
 
+def space_entries(space: str, /) -> list[str]: ...
+def lexed_categories() -> list[str]: ...  # by token_id
+def inst2vec_encode(lines: str, /) -> NDArray[np.int64]: ...
+def inst2vec_vectors() -> memoryview: ...
+
 class Result(NamedTuple):
     observation: Any
     reward: float

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from optfleet import _core, spaces
+from optfleet import _core, spaces, views
 from optfleet._library import Library
 from optfleet.actions import Action, as_sequence
 from optfleet.errors import PROGRAM_FAULTS, ActionError, Error, UsageError
@@ -118,7 +118,7 @@ class Evaluation:
                 "message": result.message,
                 "failed_at": None if result.outcome == "PASS" else result.passed,
                 "observations": {
-                    name: value.tolist() if isinstance(value, np.ndarray) else value
+                    name: _plain(views.present(name, value))
                     for name, value in zip(self._observe, result.values, strict=True)
                 },
             }
@@ -127,6 +127,10 @@ class Evaluation:
                 self._library.forget(job.program)
             job.row = _error_row(job, failure)
         job.env = None
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray) else value
 
 
 def _error_row(job: _Job, failure: Error) -> Row:

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from optfleet import _checks, _core, _episode, _notes, settings
+from optfleet import _checks, _core, _episode, _notes, settings, views
 from optfleet._episode import Episode
 from optfleet._rules import Rules
 from optfleet.errors import ActionError, Error, UsageError
@@ -149,7 +149,7 @@ class Batch:
         for core in cores:
             core.send((), () if space is None else (space,), space is None)
         if space is not None:
-            return [core.receive().values[0] for core in cores]
+            return [views.present(space, core.receive().values[0]) for core in cores]
         return self._rules.observations(_core.receive_all(cores)[0], episodes)
 
     def action_masks(self, ids: Ids = None) -> NDArray[np.bool_]:

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from optfleet import _core, _episode, _notes, settings, spaces
+from optfleet import _core, _episode, _notes, settings, spaces, views
 from optfleet._rules import Rules
 from optfleet.actions import Action, as_sequence
 from optfleet.program import Program
@@ -28,7 +28,7 @@ class Observations(Mapping[str, Any]):
         self._core = core
 
     def __getitem__(self, name: str) -> Any:
-        return self._core.run((), (name,), False).values[0]
+        return views.present(name, self._core.run((), (name,), False).values[0])
 
     def __contains__(self, name: object) -> bool:
         return name in spaces.OBSERVATION_SPACES

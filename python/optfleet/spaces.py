@@ -1,7 +1,8 @@
 """Observation spaces as Gymnasium sees them.
 
 The binding turns a wire value into a Python one (python/binding/values.c). A Form here says which
-Gymnasium space holds such values, and how a batch of them looks. A new kind needs a row in each.
+Gymnasium space holds such values, and how a batch of them looks. A new kind needs a row in each,
+and a view (views.py) one in _VIEW_FORMS.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 
-from optfleet import _core
+from optfleet import _core, _programl, graph, inst2vec, views
 from optfleet.errors import UsageError
 
 OBSERVATION_SPACES = tuple(name for name, _, _ in _core.SPACES)
@@ -20,9 +21,9 @@ _LARGEST_COUNT = 2**31 - 1
 
 
 class Document(gymnasium.Space[Any]):
-    """Any `str`, or any `bytes`. Gymnasium's Text needs a length and an alphabet."""
+    """Any value of one class, such as `str`. Gymnasium's Text needs a length and an alphabet."""
 
-    def __init__(self, kind: type[str] | type[bytes]) -> None:
+    def __init__(self, kind: type[Any]) -> None:
         super().__init__()
         self.kind = kind
 
@@ -32,7 +33,7 @@ class Document(gymnasium.Space[Any]):
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
         text = f"; {self.np_random.integers(1 << 62)}\n"
-        return text if self.kind is str else text.encode()
+        return text if self.kind is str else text.encode() if self.kind is bytes else self.kind()
 
     def contains(self, x: Any) -> bool:
         return isinstance(x, self.kind)
@@ -81,13 +82,51 @@ _FORMS = {
 }
 
 
+def _ragged(name: str, space: Callable[[], gymnasium.Space[Any]]) -> Form:
+    """For a view whose batch is a tuple."""
+    view = views.VIEWS[name]
+    return Form(lambda _: space(), view, lambda values: tuple(map(view, values)), tuple)
+
+
+def _statements(row: gymnasium.Space[Any]) -> gymnasium.Space[Any]:
+    inst2vec.vectors()  # fails now, and not after the first step, if they are not installed
+    return gymnasium.spaces.Sequence(row, stack=True)
+
+
+_RAGGED_SPACES: dict[str, Callable[[], gymnasium.Space[Any]]] = {
+    **dict.fromkeys(views.VIEWS, lambda: Document(dict)),
+    "BitcodeFile": lambda: Document(str),
+    "Programl": lambda: Document(_programl.graph_class()),
+    "Inst2vecPreprocessedText": lambda: Document(list),
+    "Inst2vecEmbeddingIndices": lambda: _statements(
+        gymnasium.spaces.Discrete(inst2vec.UNKNOWN + 1)
+    ),
+    "Inst2vec": lambda: _statements(gymnasium.spaces.Box(-np.inf, np.inf, (inst2vec.WIDTH,))),
+    "LexedIrTuple": lambda: Document(list),
+}
+
+_VIEW_FORMS = {
+    **{name: _ragged(name, space) for name, space in _RAGGED_SPACES.items()},
+    # Blocks and functions can outnumber instructions, so a share may be above 1.
+    "InstCountNorm": Form(
+        lambda length: gymnasium.spaces.Box(0, _LARGEST_COUNT, (length - 1,)),
+        one=views.densities,
+        many=views.densities,
+    ),
+    "ProgramlArrays": Form(
+        lambda _: graph.GraphSpace(), graph._read, graph._read_batch, graph.batch
+    ),
+}
+
+
 def describe(name: str | None) -> tuple[gymnasium.Space[Any], Form]:
     """Returns the space of an environment that observes `name`, and the form of its values."""
     if name is None:
         return _NOTHING.space(0), _NOTHING
     for known, kind, length in _core.SPACES:
         if known == str(name).partition("?")[0]:
-            return _FORMS[kind].space(length), _FORMS[kind]
+            form = _VIEW_FORMS.get(known) or _FORMS[kind]
+            return form.space(length), form
     raise UsageError(
         f"unknown observation space {name!r}; the spaces are {', '.join(OBSERVATION_SPACES)}"
     )

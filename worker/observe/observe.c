@@ -2,10 +2,18 @@
 
 #include "common/base/table.h"
 #include "common/env/sections.h"
+#include "worker/observe/cpu.h"
+#include "worker/observe/graph.h"
+#include "worker/observe/lexer.h"
+#include "worker/observe/statements.h"
 
 #include <endian.h>
+#include <inttypes.h>
 
 #define SIZES_KEPT_BYTES (4 * MIB)
+
+// A listing of more would pass the limit on a result's bytes, and only after many seconds.
+enum { MOST_LISTED_INSTRUCTIONS = 1000000 };
 
 struct observer {
     codegen_t *codegen;
@@ -65,6 +73,48 @@ static status_t see_ir(const look_t *look) {
     char *text = LLVMPrintModuleToString(live_module(look->subject->live));
     status_t status = give_data(look, slice_of(text));
     LLVMDisposeMessage(text);
+    return status;
+}
+
+static status_t write_listing(const look_t *look, buffer_t *out) {
+    LLVMModuleRef module = live_module(look->subject->live);
+    space_t space = look->query.space;
+    if (space == SPACE_PROGRAML || space == SPACE_PROGRAML_ARRAYS) {
+        return graph_write(module, space == SPACE_PROGRAML, out, look->err);
+    }
+    char *ir = LLVMPrintModuleToString(module);
+    if (space == SPACE_LEXED) {
+        lexer_write(ir, out);
+    } else {
+        statements_write(ir, WIRE_MAX_PAYLOAD_BYTES, out);
+    }
+    LLVMDisposeMessage(ir);
+    return OPTFLEET_OK;
+}
+
+// A graph, tokens or statements.
+static status_t see_listing(const look_t *look) {
+    uint64_t instructions = live_instructions(look->subject->live);
+    if (instructions > MOST_LISTED_INSTRUCTIONS) {
+        return err_set(look->err, OPTFLEET_OVERLOADED,
+                       "%s is limited to %d instructions, and this state has %" PRIu64
+                       "; split the program, or observe Autophase",
+                       SPACES[look->query.space].name, MOST_LISTED_INSTRUCTIONS, instructions);
+    }
+    buffer_t out = {0};
+    status_t status = write_listing(look, &out);
+    if (status == OPTFLEET_OK) {
+        status = give_data(look, buffer_slice(&out));
+    }
+    buffer_release(&out);
+    return status;
+}
+
+static status_t see_cpu(const look_t *look) {
+    buffer_t json = {0};
+    cpu_describe(&json);
+    status_t status = give_data(look, buffer_slice(&json));
+    buffer_release(&json);
     return status;
 }
 
@@ -132,6 +182,11 @@ static const struct {
     [SPACE_OBJECT_CODE] = {NEEDS_BITCODE, see_object_size},
     [SPACE_OBJECT_READ_ONLY] = {NEEDS_BITCODE, see_object_size},
     [SPACE_OBJECT_DATA] = {NEEDS_BITCODE, see_object_size},
+    [SPACE_PROGRAML] = {NEEDS_LIVE, see_listing},
+    [SPACE_PROGRAML_ARRAYS] = {NEEDS_LIVE, see_listing},
+    [SPACE_STATEMENTS] = {NEEDS_LIVE, see_listing},
+    [SPACE_LEXED] = {NEEDS_LIVE, see_listing},
+    [SPACE_CPU] = {NEEDS_ID, see_cpu},
 };
 
 needs_t observe_needs(space_t space) {

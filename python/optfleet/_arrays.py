@@ -1,0 +1,25 @@
+"""Reads the named arrays that a graph or LexedIr travels as (common/env/arrays.h)."""
+
+import struct
+from typing import Any
+
+import numpy as np
+
+_HEAD = struct.Struct("<24sII")
+_DTYPES = {4: np.dtype("<i4"), 8: np.dtype("<i8")}
+
+
+def read(blob: bytes) -> dict[str, Any]:
+    """Numbers as read-only arrays that borrow from `blob`, and texts as lists."""
+    arrays: dict[str, Any] = {}
+    at = 0
+    while at < len(blob):
+        padded, width, size = _HEAD.unpack_from(blob, at)
+        name = padded.rstrip(b"\0").decode()
+        at += _HEAD.size
+        if width:
+            arrays[name] = np.frombuffer(blob, _DTYPES[width], size // width, at)
+        else:
+            arrays[name] = blob[at : at + size].decode(errors="replace").split("\0")[:-1]
+        at += size
+    return arrays

@@ -1,0 +1,28 @@
+"""Inst2vec's vocabulary and vectors. They need `optfleet datasets install inst2vec`."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optfleet import _core
+
+WIDTH = 200
+UNKNOWN = 8564  # the index of every statement that the vocabulary lacks, and the last one
+
+
+def vectors() -> NDArray[np.float32]:
+    """A row for each index. Read-only."""
+    return np.frombuffer(_core.inst2vec_vectors(), np.float32).reshape(-1, WIDTH)
+
+
+def encode(statements: str | Iterable[str]) -> NDArray[np.int64]:
+    """The index of each preprocessed statement, or of each line of a text."""
+    if not isinstance(statements, str):
+        statements = "".join(f"{statement}\n" for statement in statements)
+    return _core.inst2vec_encode(statements)
+
+
+def embed(statements: str | Iterable[str]) -> NDArray[np.float32]:
+    """The vector of each."""
+    return vectors().take(encode(statements), axis=0)
