@@ -2,6 +2,7 @@
 
 #include "python/binding/batch.h"
 #include "python/binding/bench.h"
+#include "python/binding/dataset.h"
 #include "python/binding/env.h"
 #include "python/binding/program.h"
 #include "python/binding/values.h"
@@ -60,7 +61,7 @@ static bool fill(PyObject *module) {
            PyModule_AddType(module, &FLEET_TYPE) == 0 &&
            PyModule_AddType(module, &SOURCE_TYPE) == 0 &&
            PyModule_AddType(module, &PROGRAM_TYPE) == 0 &&
-           PyModule_AddType(module, &ENV_TYPE) == 0 &&
+           PyModule_AddType(module, &ENV_TYPE) == 0 && dataset_add_to(module) &&
            PyModule_AddStringConstant(module, "VERSION", optfleet_version()) == 0 &&
            add_table(module, "ACTIONS", optfleet_action_flag, describe_action) &&
            add_table(module, "SPACES", optfleet_space_name, describe_space) &&

@@ -2,7 +2,7 @@
 
 import gymnasium
 
-from optfleet import _core
+from optfleet import _core, datasets
 from optfleet.actions import ACTION_SETS, ACTIONS
 from optfleet.batch import Batch, Transitions
 from optfleet.env import Env
@@ -50,6 +50,7 @@ __all__ = [
     "UsageError",
     "VectorEnv",
     "connect",
+    "datasets",
     "default_fleet",
     "make",
     "make_batch",

@@ -1,10 +1,13 @@
 """Tells whether the files behind a program have changed since they were read."""
 
 import contextlib
+import itertools
 import os
+import shlex
 import time
 import tomllib
 from collections.abc import Iterator
+from urllib.parse import unquote_plus
 
 from optfleet.program import Program
 
@@ -27,10 +30,24 @@ def _members(manifest: str) -> list[str]:
     try:
         with open(manifest, encoding="utf-8-sig") as file:
             table = tomllib.loads(file.read())
-        names = [*table.get("sources", ()), *table.get("inputs", ()), table.get("stdin")]
+        inputs = table.get("inputs", ())
+        inputs = inputs.values() if isinstance(inputs, dict) else inputs
+        names = [*table.get("sources", ()), *inputs, table.get("stdin")]
         return [os.path.join(os.path.dirname(manifest), name) for name in names if name]
     except (OSError, ValueError, TypeError):
         return []
+
+
+def _named_files(name: str) -> list[str]:
+    """What may be a file in a path or URI: the words of a command, or both sides of a "#"."""
+    command = name.removeprefix("benchmark://")
+    if not command.startswith("clang-v0/"):
+        return [name.removeprefix("file://"), *name.split("#", 1)]
+    try:
+        words = shlex.split(command if " " in command else unquote_plus(command))
+    except ValueError:
+        return []
+    return [word for before, word in itertools.pairwise(words) if before != "-o"]
 
 
 class Stamps:
@@ -48,7 +65,7 @@ class Stamps:
     def watch(self, program: Program) -> Iterator[tuple[str, ...]]:
         """Surrounds the reading of a program, and gives flags that make clang list its headers."""
         start_ns = time.time_ns()
-        paths = [path.removeprefix("file://") for path, text in program.inputs if text is None]
+        paths = [p for name, text in program.inputs if text is None for p in _named_files(name)]
         paths = list(filter(os.path.exists, paths))  # the others are URIs, or will fail
         in_memory = [path for path, text in program.inputs if text is not None]
         compiles = any(not path.endswith((".ll", ".bc")) for path in paths + in_memory)

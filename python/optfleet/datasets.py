@@ -1,0 +1,182 @@
+"""Named lists of programs, and the user's own. docs/programs.md is the manual."""
+
+import itertools
+import operator
+import os
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, overload
+
+from optfleet import _core
+from optfleet.errors import UsageError
+from optfleet.program import Path
+
+__all__ = [
+    "Dataset",
+    "Info",
+    "available",
+    "describe",
+    "folder",
+    "from_command",
+    "install",
+    "load",
+    "remove",
+]
+
+
+@dataclass(frozen=True)
+class Info:
+    """What `optfleet datasets describe --json` prints."""
+
+    name: str
+    kind: str
+    description: str
+    license: str
+    count: int
+    installed: bool
+    folder: str | None
+    borrowed: bool
+    runnable: bool
+    deprecated: bool
+
+
+class _Listing:
+    """A dataset's programs, found once. It pickles as its name, and is found again."""
+
+    def __init__(self, name: str, expected: int | None = None) -> None:
+        self.core = _open(name)
+        self.count = self.core.list()
+        self.name = Info(*self.core.info()).name
+        if expected not in (None, self.count):
+            raise UsageError(
+                f"{name} had {expected} programs when it was pickled and has {self.count} here; "
+                "load it again, or pickle list(dataset)"
+            )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Listing, (self.name, self.count)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset(Sequence[str]):
+    """Paths or URIs, in a fixed order. Give one to `benchmarks=`.
+
+    Slices, shuffles and splits are views: they take no memory, even of a generator's 2**32 seeds.
+    """
+
+    _base: "Dataset | _Listing"
+    _positions: range
+    _seed: int | None = None  # if set, the positions are in a shuffle of the base
+
+    @property
+    def name(self) -> str:
+        return self._base.name
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Dataset": ...
+    def __getitem__(self, index: int | slice) -> "str | Dataset":
+        if isinstance(index, slice):
+            return replace(self, _positions=self._positions[index])
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"{self!r} has no index {index}")
+        position = self._positions[index]
+        if isinstance(self._base, _Listing):
+            return self._base.core.program(position)
+        if self._seed is not None:
+            position = _core.dataset_shuffle(len(self._base), self._seed, position)
+        return self._base[position]
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.name}: {len(self)} programs>"
+
+    def shuffled(self, seed: int = 0) -> "Dataset":
+        """The same programs in an order that depends only on the seed and their number."""
+        if not hasattr(seed, "__index__") or not 0 <= seed < 2**64:
+            raise UsageError(f"a seed is an integer from 0 to 2**64 - 1, not {seed!r}")
+        return Dataset(self, range(len(self)), operator.index(seed))
+
+    def choose(self, count: int, seed: int = 0) -> "Dataset":
+        """`count` different programs: those of `optfleet datasets programs --sample`."""
+        if not hasattr(count, "__index__") or not 0 <= count <= len(self):
+            raise UsageError(f"cannot choose {count!r} of {self!r}; give 0 to {len(self)}")
+        return self.shuffled(seed)[:count]
+
+    def split(self, test: float = 0.2, seed: int = 0) -> "tuple[Dataset, Dataset]":
+        """Training and test programs, with none in both. `test` is a share, or an int count."""
+        count = test if hasattr(test, "__index__") else None
+        if isinstance(test, float) and 0 < test < 1:
+            count = max(1, min(round(test * len(self)), len(self) - 1))
+        if count is None or not 0 < count < len(self):
+            raise UsageError(
+                f"cannot split {self!r} with test={test!r}; give a share between 0 and 1, or a "
+                "count that leaves programs on both sides"
+            )
+        shuffled = self.shuffled(seed)
+        return shuffled[int(count) :], shuffled[: int(count)]
+
+
+def _open(name: Path) -> "_core.Dataset":
+    if not isinstance(name, str | os.PathLike):
+        raise UsageError(f"a dataset is a name, a folder or a compile_commands.json, not {name!r}")
+    return _core.Dataset(os.fsencode(name))
+
+
+def load(name: Path) -> Dataset:
+    """A named dataset, a folder or a compile_commands.json. A published one installs itself."""
+    info = Info(*_open(name).info())
+    own = info.kind in ("folder", "compile_commands")
+    listing = _Listing(os.path.abspath(name) if own else info.name)  # which survives a chdir()
+    return Dataset(listing, range(listing.count))
+
+
+def available(*, deprecated: bool = False) -> list[Info]:
+    """The datasets that have a name, installed or not."""
+    names = itertools.takewhile(bool, map(_core.dataset_name, itertools.count()))
+    infos = (Info(*_open(str(name)).info()) for name in names)
+    return [info for info in infos if deprecated or info.installed or not info.deprecated]
+
+
+def describe(name: Path) -> Info:
+    """Installs nothing. Counts the programs of a dataset that is here."""
+    core = _open(name)
+    if Info(*core.info()).installed:
+        core.list()
+    return Info(*core.info())
+
+
+def install(
+    name: str,
+    source: Path | Iterable[Path] = (),
+    *,
+    mirror: str | None = None,
+    quiet: bool = False,
+) -> Info:
+    """With a `source`, which is as `--from`, nothing is downloaded."""
+    sources = [source] if isinstance(source, str | os.PathLike) else source
+    _open(name).install(tuple(map(os.fsencode, sources)), mirror, quiet)
+    return describe(name)
+
+
+def remove(name: str) -> None:
+    """Deletes what install() made."""
+    _open(name).remove()
+
+
+def folder(name: str) -> str:
+    """Where an installed dataset is. For "inst2vec" it first checks the files' hashes."""
+    return _core.dataset_folder(name)
+
+
+def from_command(command: str | Iterable[Path]) -> str:
+    """The URI of the program that a gcc or clang command compiles. The command is not run."""
+    words = shlex.split(command) if isinstance(command, str) else command
+    return _core.command_uri(tuple(map(os.fsencode, words)))
