@@ -25,9 +25,8 @@ typedef struct ancestor {
 } ancestor_t;
 
 static bool is_wanted(const walk_t *walk, const char *name) {
-    return walk->suffix
-               ? text_ends_with(name, walk->suffix)
-               : plan_knows_suffix(name, &(const char *){NULL}) || text_ends_with(name, ".toml");
+    return walk->suffix ? text_ends_with(name, walk->suffix)
+                        : plan_knows_suffix(name, &(const char *){NULL}) || plan_is_manifest(name);
 }
 
 static bool is_loop(const ancestor_t *self) {
@@ -163,13 +162,13 @@ status_t walk_programs(const char *folder, interrupt_t interrupt, argv_t *found,
     table_t *claimed = table_new(TABLE_UNLIMITED, NULL);
     status_t status = visit(&(walk_t){NULL, interrupt, &paths, err}, folder, NULL);
     for (size_t i = 0; i < paths.count && status == OPTFLEET_OK; i++) {
-        if (text_ends_with(paths.words[i], ".toml") && read_manifest(paths.words[i], claimed)) {
+        if (plan_is_manifest(paths.words[i]) && read_manifest(paths.words[i], claimed)) {
             argv_add(found, "%s", paths.words[i]);
         }
     }
     for (size_t i = 0; i < paths.count && status == OPTFLEET_OK; i++) {
         identity_t identity;
-        if (!text_ends_with(paths.words[i], ".toml") &&
+        if (!plan_is_manifest(paths.words[i]) &&
             !(table_count(claimed) > 0 && identify(paths.words[i], &identity) &&
               table_get(claimed, TABLE_KEY(identity)))) {
             argv_add(found, "%s", paths.words[i]);

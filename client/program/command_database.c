@@ -85,8 +85,8 @@ static status_t visit_entries(database_t *database, const buffer_t *text) {
     status_t status = OPTFLEET_OK;
     if (!cJSON_IsArray(entries)) {
         size_t line = 1;
-        for (const char *at = start; !entries && at < end; at++) {
-            line += *at == '\n';
+        for (size_t i = 0; !entries && i < text->size && start + i < end; i++) {
+            line += text->data[i] == '\n';
         }
         status = err_set(database->err, OPTFLEET_BAD_PROGRAM,
                          "%s:%zu: this is no JSON list of compile commands; let the build system "

@@ -2,6 +2,8 @@
 
 #include "common/os/file.h"
 
+#include <strings.h>
+
 bool plan_knows_suffix(const char *path, const char **language) {
     static const char *const FORMATS[][2] = {
         {".c", "c"}, {".cc", "c++"}, {".cpp", "c++"}, {".cxx", "c++"}, {".ll"}, {".bc"},
@@ -14,6 +16,11 @@ bool plan_knows_suffix(const char *path, const char **language) {
         }
     }
     return false;
+}
+
+bool plan_is_manifest(const char *path) {
+    const char *suffix = strrchr(path, '.');
+    return suffix && strcasecmp(suffix, ".toml") == 0;
 }
 
 static char *keep(plan_t *plan, const char *text) {
@@ -59,7 +66,7 @@ static status_t add_manifest(plan_t *plan, const char *path, slice_t text, err_t
 }
 
 status_t plan_add_file(plan_t *plan, const char *path, slice_t data, err_t *err) {
-    if (!text_ends_with(path, ".toml")) {
+    if (!plan_is_manifest(path)) {
         plan_add(plan, (unit_t){path, .data = data});
         return OPTFLEET_OK;
     }

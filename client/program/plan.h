@@ -36,6 +36,8 @@ status_t plan_set_manifest(plan_t *plan, manifest_t **manifest, err_t *err);
 
 void plan_release(plan_t *plan);
 
+bool plan_is_manifest(const char *path);
+
 // True for a source or IR file. `language` is then clang's name for it, or null for IR.
 bool plan_knows_suffix(const char *path, const char **language);
 

@@ -9,6 +9,7 @@ def clean_environment(monkeypatch):
     assert OPTFLEET.exists(), f"{OPTFLEET} is missing; run 'make', or set OPTFLEET_BUILD"
     for name in ("OPTFLEET_BROKER", "OPTFLEET_HOME", "OPTFLEET_CLANG", "OPTFLEET_KEYS"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("OPTFLEET_OFFLINE", "1")
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ import optfleet
 def _no_outside_broker():
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("OPTFLEET_BROKER", raising=False)
+        patch.setenv("OPTFLEET_OFFLINE", "1")
         yield
 
 
