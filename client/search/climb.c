@@ -9,7 +9,7 @@ typedef struct {
 
 void climb_init(climb_t *climb, step_t start, uint64_t cost, uint64_t seed, bool unsafe) {
     *climb = (climb_t){.random = {seed}, .start = start, .no_effect = table_new(4 * MIB, NULL)};
-    climb->current.cost = climb->best.cost = cost;
+    climb->start_cost = climb->current.cost = climb->best.cost = cost;
     for (size_t i = 0; i < MOVE_COUNT; i++) {
         bool allowed = unsafe || i >= CATALOG_SIZE || !CATALOG[i].unsafe;
         climb->weights[i] = allowed ? move_prior(i) : 0;
@@ -110,4 +110,8 @@ void climb_learn(climb_t *climb, trail_t *trail, size_t added, double temperatur
 
 void climb_return_to_best(climb_t *climb) {
     adopt(&climb->current, &climb->best);
+}
+
+void climb_forget_current(climb_t *climb) {
+    adopt(&climb->current, &(sequence_t){.cost = climb->start_cost});
 }

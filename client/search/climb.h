@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     random_t random;
     step_t start;
+    uint64_t start_cost;
     sequence_t current;
     sequence_t best;
     uint64_t improvements;      // times that `best` has changed
@@ -43,5 +44,6 @@ size_t climb_draw(climb_t *climb, const digest_t *state);
 void climb_learn(climb_t *climb, trail_t *trail, size_t added, double temperature);
 
 void climb_return_to_best(climb_t *climb);
+void climb_forget_current(climb_t *climb);
 
 #endif

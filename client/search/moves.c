@@ -34,11 +34,11 @@ static const char SOMETIMES[] =
 #define WIDEN "-slp-vectorizer -load-store-vectorizer -early-cse-memssa -instcombine"
 // Without the inlining, unrolling and unswitching by which default<Oz> can add instructions.
 #define PLAIN                                                                                      \
-    "-inferattrs -sroa -ipsccp -globalopt -instcombine -simplifycfg -functionattrs "               \
+    "-inferattrs -sroa -ipsccp -globalopt -instcombine " MERGE_BLOCKS " -functionattrs "           \
     "-early-cse-memssa -memcpyopt -jump-threading -correlated-propagation -dse -adce "             \
     "-elim-avail-extern"
 
-static const char *const OPENINGS[] = {
+static const char *const OPENINGS[MOVE_OPENINGS] = {
     "default<Oz>",
     "default<Oz> " SHRINK " " WIDEN,
     PLAIN " " SHRINK " " WIDEN,

@@ -16,6 +16,7 @@ double move_prior(size_t index);
 
 // Sequences, as words between blanks, that are worth trying from the start. The first is the
 // baseline. Null past the last.
+enum { MOVE_OPENINGS = 6 };
 const char *move_opening(size_t index);
 
 // Short sequences that clean up after another pass, which is when most passes pay off.

@@ -1,6 +1,6 @@
 #include "client/search/strategy.h"
 
-enum { RANDOM_STEPS = 45 };
+enum { RANDOM_STEPS = 45, RESTART_AFTER = 300, BLEND_ONE_IN = 25 };
 
 static void add_move(proposal_t *proposal, size_t move) {
     proposal->actions[proposal->count++] = (optfleet_action_t){(int64_t)move};
@@ -93,11 +93,42 @@ static bool propose_shorter(planner_t *planner, proposal_t *proposal) {
     return true;
 }
 
+// A climb that has long found nothing starts again, from an opening with a few actions before it.
+static bool is_stuck(planner_t *planner) {
+    uint64_t cost = planner->climb.current.cost;
+    if (!planner->summit || cost < planner->summit) {
+        planner->summit = cost;
+        planner->stale = 0;
+    }
+    return ++planner->stale > RESTART_AFTER;
+}
+
+static bool propose_restart(planner_t *planner, proposal_t *proposal) {
+    climb_t *climb = &planner->climb;
+    if (planner->in_flight > 0) {
+        return false;
+    }
+    climb_forget_current(climb);
+    planner->summit = 0;
+    planner->past_openings = false;
+    add_likely(climb, proposal, random_below(&climb->random, 4));
+    add_words(proposal, move_opening(random_below(&climb->random, MOVE_OPENINGS)));
+    return true;
+}
+
 static bool propose_guided(planner_t *planner, proposal_t *proposal) {
     climb_t *climb = &planner->climb;
     const sequence_t *current = &climb->current;
     random_t *random = &climb->random;
     if (planner->ending && propose_shorter(planner, proposal)) {
+        return true;
+    }
+    if (is_stuck(planner)) {
+        return propose_restart(planner, proposal);
+    }
+    if (random_below(random, BLEND_ONE_IN) == 0 && climb->best.count > 0) {
+        keep(proposal, current, random_below(random, current->count + 1));
+        add_rest(proposal, &climb->best, random_below(random, climb->best.count));
         return true;
     }
     // What follows a change must be run again, so late changes are cheaper and come more often.

@@ -24,6 +24,8 @@ typedef struct {
     bool past_openings;
     size_t cursor;
     uint64_t improvements_seen;
+    uint64_t summit; // the lowest cost since the last restart, or 0
+    uint64_t stale;  // proposals since that fell
 } planner_t;
 
 typedef struct {
