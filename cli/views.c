@@ -50,9 +50,9 @@ static cJSON *of_lines(slice_t text) {
 }
 
 static cJSON *of_statements(const views_t *views, const optfleet_value_t *value, bool vectors) {
-    size_t count = optfleet_inst2vec_encode(views->inst2vec, value, NULL, 0);
+    size_t count = optfleet_inst2vec_encode(views->inst2vec, value, false, NULL, 0);
     int64_t *indices = memory_new(count, sizeof *indices);
-    optfleet_inst2vec_encode(views->inst2vec, value, indices, count);
+    optfleet_inst2vec_encode(views->inst2vec, value, false, indices, count);
     cJSON *list = cJSON_CreateArray();
     for (size_t i = 0; i < count; i++) {
         const float *row =

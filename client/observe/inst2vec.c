@@ -138,9 +138,9 @@ void optfleet_inst2vec_destroy(optfleet_inst2vec_t **inst2vec) {
     }
 }
 
-static int64_t look_up(const optfleet_inst2vec_t *inst2vec, slice_t statement) {
+static int64_t look_up(const optfleet_inst2vec_t *inst2vec, slice_t statement, bool exact) {
     int64_t index = find(&inst2vec->exact, statement);
-    if (index == OPTFLEET_INST2VEC_UNKNOWN) {
+    if (index == OPTFLEET_INST2VEC_UNKNOWN && !exact) {
         buffer_t neutral = {0};
         dialect_neutralise(statement, &neutral);
         index = find(&inst2vec->neutral, buffer_slice(&neutral));
@@ -150,7 +150,7 @@ static int64_t look_up(const optfleet_inst2vec_t *inst2vec, slice_t statement) {
 }
 
 size_t optfleet_inst2vec_encode(const optfleet_inst2vec_t *inst2vec,
-                                const optfleet_value_t *statements, int64_t *indices,
+                                const optfleet_value_t *statements, bool exact, int64_t *indices,
                                 size_t capacity) {
     table_t *met = table_new(TABLE_UNLIMITED, NULL); // a few statements make up most of a module
     size_t count = 0;
@@ -160,7 +160,7 @@ size_t optfleet_inst2vec_encode(const optfleet_inst2vec_t *inst2vec,
         take(&rest, 1);
         if (count < capacity) {
             const int64_t *known = table_get(met, statement);
-            indices[count] = known ? *known : look_up(inst2vec, statement);
+            indices[count] = known ? *known : look_up(inst2vec, statement, exact);
             if (!known) {
                 table_put(met, statement, &indices[count], 0);
             }

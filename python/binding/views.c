@@ -37,15 +37,16 @@ static PyObject *inst2vec_encode(PyObject *module, PyObject *arguments) {
     (void)module;
     const char *text = NULL;
     Py_ssize_t size = 0;
-    if (!PyArg_ParseTuple(arguments, "s#", &text, &size) || !load()) {
+    int exact = 0;
+    if (!PyArg_ParseTuple(arguments, "s#p", &text, &size, &exact) || !load()) {
         return NULL;
     }
     optfleet_value_t statements = {OPTFLEET_TEXT, 0, text, (size_t)size};
-    size_t count = optfleet_inst2vec_encode(inst2vec, &statements, NULL, 0);
+    size_t count = optfleet_inst2vec_encode(inst2vec, &statements, exact, NULL, 0);
     void *data = NULL;
     PyObject *indices = values_array(ELEMENT_INT64, count, 0, &data);
     if (indices) {
-        optfleet_inst2vec_encode(inst2vec, &statements, data, count);
+        optfleet_inst2vec_encode(inst2vec, &statements, exact, data, count);
     }
     return indices;
 }

@@ -16,11 +16,14 @@ def vectors() -> NDArray[np.float32]:
     return np.frombuffer(_core.inst2vec_vectors(), np.float32).reshape(-1, WIDTH)
 
 
-def encode(statements: str | Iterable[str]) -> NDArray[np.int64]:
-    """The index of each preprocessed statement, or of each line of a text."""
+def encode(statements: str | Iterable[str], *, exact: bool = False) -> NDArray[np.int64]:
+    """The index of each preprocessed statement, or of each line of a text.
+
+    Unless `exact`, one also matches an entry that differs only in what LLVM has changed since.
+    """
     if not isinstance(statements, str):
         statements = "".join(f"{statement}\n" for statement in statements)
-    return _core.inst2vec_encode(statements)
+    return _core.inst2vec_encode(statements, exact)
 
 
 def embed(statements: str | Iterable[str]) -> NDArray[np.float32]:

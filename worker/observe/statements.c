@@ -233,12 +233,14 @@ void statements_write(const char *ir, size_t limit_bytes, buffer_t *out) {
         at += strspn(at, " ");
         slice_t line = {at, (size_t)(strchrnul(at, '\n') - at)};
         at += line.size + (at[line.size] != '\0');
-        if (line.size == 0 || strchr(";!", line.data[0]) || structs_is_definition(line)) {
+        if (line.size == 0 || strchr(";!", line.data[0])) {
             continue;
         }
         structs_expand(structs, line, &draft.next);
         swap(&draft);
-        if (strchr("{}[]", draft.now.data[0]) || !is_wanted(draft.now.data)) {
+        // The definition of a packed or opaque struct now starts with its body, and stays.
+        if (strchr("{}[]", draft.now.data[0]) || structs_is_definition(buffer_slice(&draft.now)) ||
+            !is_wanted(draft.now.data)) {
             continue;
         }
         drop_annotations(&draft);

@@ -37,9 +37,10 @@ optfleet_status_t optfleet_inst2vec_open(optfleet_inst2vec_t **inst2vec, optflee
 void optfleet_inst2vec_destroy(optfleet_inst2vec_t **inst2vec);
 
 // Writes the index of each statement of an Inst2vecPreprocessedText value, up to `capacity` of
-// them. Returns how many statements there are.
+// them. Returns how many statements there are. Unless `exact`, a statement also matches an entry
+// that differs only in what LLVM has changed since, such as typed pointers.
 size_t optfleet_inst2vec_encode(const optfleet_inst2vec_t *inst2vec,
-                                const optfleet_value_t *statements, int64_t *indices,
+                                const optfleet_value_t *statements, bool exact, int64_t *indices,
                                 size_t capacity);
 
 // OPTFLEET_INST2VEC_WIDTH numbers for each index, from 0 to OPTFLEET_INST2VEC_UNKNOWN.
