@@ -1,0 +1,1 @@
+"""Command-line tools: python -m optfleet.compat.bin.NAME."""

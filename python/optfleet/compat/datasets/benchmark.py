@@ -1,0 +1,134 @@
+"""A program with a URI."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import optfleet
+from optfleet.compat.datasets.uri import BenchmarkUri
+from optfleet.compat.errors import BenchmarkInitError, ValidationError
+from optfleet.compat.service import proto as messages
+from optfleet.errors import PROGRAM_FAULTS
+
+ValidationCallback = Callable[[Any], Iterable[ValidationError] | None]
+
+
+class BenchmarkSource(NamedTuple):
+    filename: str
+    contents: bytes
+
+    def __repr__(self) -> str:
+        return str(self.filename)
+
+
+@dataclasses.dataclass
+class _Linked:
+    """Gives a program as one module of bitcode, which only a worker can make."""
+
+    program: optfleet.Program
+
+    def __call__(self) -> bytes:
+        env = optfleet.make(benchmark=self.program)
+        try:
+            env.reset()
+        except PROGRAM_FAULTS as failure:
+            raise BenchmarkInitError(str(failure)) from failure
+        return bytes(env.observation["Bitcode"])
+
+
+@functools.total_ordering
+class Benchmark:
+    """It compares and hashes as its URI."""
+
+    def __init__(
+        self,
+        proto: messages.Benchmark,
+        validation_callbacks: Iterable[ValidationCallback] | None = None,
+        sources: Iterable[BenchmarkSource] | None = None,
+    ) -> None:
+        self._proto = proto
+        self._validation_callbacks = list(validation_callbacks or ())
+        self._sources = list(sources or ())
+
+    @classmethod
+    def from_file(cls, uri: str | BenchmarkUri, path: str | os.PathLike[str]) -> Self:
+        if not os.path.isfile(path):
+            raise FileNotFoundError(path)
+        return cls.from_file_contents(uri, Path(path).read_bytes())
+
+    @classmethod
+    def from_file_contents(cls, uri: str | BenchmarkUri, data: bytes) -> Self:
+        return cls(messages.Benchmark(uri=str(uri), program=messages.File(contents=data)))
+
+    @classmethod
+    def from_program(cls, uri: str | BenchmarkUri, program: optfleet.Program) -> Self:
+        """Takes anything that optfleet can load."""
+        return cls(messages.Benchmark(uri=str(uri), program=messages.File(fetch=_Linked(program))))
+
+    @property
+    def uri(self) -> BenchmarkUri:
+        return BenchmarkUri.from_string(self._proto.uri)
+
+    @property
+    def proto(self) -> messages.Benchmark:
+        return self._proto
+
+    @property
+    def program(self) -> optfleet.Program:
+        """What the fleet is asked to load."""
+        file, name = self._proto.program, self._proto.uri
+        if isinstance(file.fetch, _Linked):
+            return file.fetch.program
+        if file.contents:
+            return optfleet.Program.from_ir(bytes(file.contents), name=name)
+        if file.uri:
+            return optfleet.Program(file.uri, name=name)
+        raise ValueError(f'Failed to parse LLVM bitcode: "{name}" is empty')
+
+    @property
+    def sources(self) -> Iterable[BenchmarkSource]:
+        return iter(self._sources)
+
+    def add_source(self, source: BenchmarkSource) -> None:
+        self._sources.append(source)
+
+    def write_sources_to_directory(self, directory: str | os.PathLike[str]) -> int:
+        """Returns the number of files."""
+        sources = dict(self.sources)
+        Path(directory).mkdir(parents=True, exist_ok=True)
+        for filename, contents in sources.items():
+            path = Path(directory, filename)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(contents)
+        return len(sources)
+
+    def validation_callbacks(self) -> list[ValidationCallback]:
+        return self._validation_callbacks
+
+    def add_validation_callback(self, validation_callback: ValidationCallback) -> None:
+        self._validation_callbacks.append(validation_callback)
+
+    def is_validatable(self) -> bool:
+        return bool(self.validation_callbacks())
+
+    def ivalidate(self, env: Any) -> Iterator[ValidationError]:
+        for callback in self.validation_callbacks():
+            yield from callback(env) or ()
+
+    def validate(self, env: Any) -> list[ValidationError]:
+        return list(self.ivalidate(env))
+
+    def __repr__(self) -> str:
+        return str(self.uri)
+
+    def __eq__(self, other: object) -> bool:
+        return str(self) == str(other)
+
+    def __lt__(self, other: object) -> bool:
+        return str(self) < str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))

@@ -1,0 +1,5 @@
+"""Gym's registry."""
+
+from optfleet.compat.gym.envs.registration import make, register, registry, spec
+
+__all__ = ["make", "register", "registry", "spec"]

@@ -1,0 +1,58 @@
+"""Gymnasium's spaces, which are Gym's under another name but for Discrete's types and seeding."""
+
+import hashlib
+import secrets
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import (
+    Box,
+    Dict,
+    MultiBinary,
+    MultiDiscrete,
+    Space,
+    Tuple,
+    flatdim,
+    flatten,
+    flatten_space,
+    unflatten,
+)
+
+__all__ = [
+    "Box",
+    "Dict",
+    "Discrete",
+    "MultiBinary",
+    "MultiDiscrete",
+    "Space",
+    "Tuple",
+    "flatdim",
+    "flatten",
+    "flatten_space",
+    "unflatten",
+]
+
+
+class Discrete(gymnasium.spaces.Discrete):  # type: ignore[type-arg,unused-ignore]
+    """Its size and samples are Python ints, and a seed gives the samples that Gym 0.21 gave."""
+
+    n: Any
+    _np_random: Any
+
+    def __init__(self, n: int, seed: int | None = None) -> None:
+        super().__init__(n)
+        self.n = int(n)
+        if seed is not None:
+            self.seed(seed)
+
+    def seed(self, seed: int | None = None) -> Any:
+        number = secrets.randbits(64) if seed is None else int(seed) % 2**64
+        digest = hashlib.sha512(str(number).encode()).digest()
+        self._np_random = np.random.RandomState(np.frombuffer(digest[:8], "<u4"))
+        return [number]
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        if self._np_random is None:
+            self.seed()
+        return int(self._np_random.randint(self.n))

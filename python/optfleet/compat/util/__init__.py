@@ -1,0 +1,1 @@
+"""The helpers that scripts import from compiler_gym.util."""

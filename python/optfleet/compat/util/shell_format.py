@@ -1,0 +1,21 @@
+"""Text for a terminal."""
+
+import shlex
+import textwrap
+from collections.abc import Iterable
+
+
+def emph(stringable: object) -> str:
+    return f"\033[1m\033[94m{stringable}\033[0m"
+
+
+def plural(quantity: int, singular: str, plural: str) -> str:
+    return singular if quantity == 1 else plural
+
+
+def indent(string: str, n: int = 4) -> str:
+    return textwrap.indent(str(string), " " * n, lambda _: True)
+
+
+def join_cmd(cmd: Iterable[object]) -> str:
+    return shlex.join(map(str, cmd))

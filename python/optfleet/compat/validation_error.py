@@ -1,0 +1,5 @@
+"""The older home of ValidationError."""
+
+from optfleet.compat.errors import ValidationError
+
+__all__ = ["ValidationError"]
