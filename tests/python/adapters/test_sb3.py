@@ -19,6 +19,11 @@ from optfleet.sb3 import VecEnv
 ID = "llvm-autophase-ic-v0"
 
 
+@pytest.fixture(autouse=True)
+def _scratch_logs(monkeypatch, tmp_path):
+    monkeypatch.setenv("SB3_LOGDIR", str(tmp_path))
+
+
 def weights(model):
     return torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach().clone()
 
