@@ -47,6 +47,7 @@ $(VENV)/.ready: pyproject.toml | test-tools
 	touch $@
 
 test-e2e: all $(VENV)/.ready
+	cmake --build $(BUILD) --target fleet-load
 	$(PYTEST) tests/e2e
 
 test-python: $(VENV)/.ready

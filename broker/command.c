@@ -97,6 +97,12 @@ static void withdraw(const char *path, const cJSON *published) {
     cJSON_Delete(present);
 }
 
+static uint64_t random_serial(void) {
+    char digits[16];
+    digest_random_hex(digits, 7);
+    return strtoull(digits, NULL, 16);
+}
+
 static int serve(const settings_t *settings) {
     char host[HOST_NAME_SIZE];
     host_name(host);
@@ -105,6 +111,7 @@ static int serve(const settings_t *settings) {
                          .cache_bytes = settings->cache_mb * MIB,
                          .directory_bytes = DIRECTORY_MB * MIB,
                          .blob_bytes = BLOBS_MB * MIB,
+                         .first_serial = random_serial(),
                          .pid = (uint64_t)getpid(),
                          .host = host,
                          .announce = settings->verbose ? announce : NULL,

@@ -168,7 +168,12 @@ void server_run(server_t *server, broker_t *broker, http_t *http) {
     };
     while (signals_stop_count() == 0) {
         int64_t now_ms = clock_now_ms();
-        for (size_t i = 0; i < FRAMES_PER_WAKE && receive(server, broker, now_ms); i++) {
+        size_t frames = 0;
+        while (frames < FRAMES_PER_WAKE && receive(server, broker, now_ms)) {
+            frames++;
+        }
+        if (frames == FRAMES_PER_WAKE) {
+            broker_fall_behind(broker);
         }
         int64_t wait_ms = broker_tick(broker, now_ms);
         for (letter_t *letter = broker_next_letter(broker); letter;

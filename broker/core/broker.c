@@ -15,6 +15,7 @@ enum {
     IDLE_TICK_MS = 50,
     // A longer gap means that the broker was suspended, which is no fault of its peers.
     LONGEST_GAP_MS = 200,
+    BEHIND_MS = 250,
     HISTORIES_MB = 16,
     LOGGER_BACKLOG_MB = 64,
     IGNORE_AT_MB = 512, // of a client's unread replies
@@ -24,6 +25,7 @@ broker_t *broker_new(const broker_options_t *options) {
     broker_t *broker = memory_new(1, sizeof *broker);
     broker->options = *options;
     broker->outside_ms = INT64_MAX;
+    broker->last_serial = options->first_serial;
     broker->routes = table_new(TABLE_UNLIMITED, NULL);
     broker->client_names = table_new(TABLE_UNLIMITED, NULL);
     broker->worker_names = table_new(TABLE_UNLIMITED, NULL);
@@ -215,6 +217,10 @@ void broker_receive(broker_t *broker, slice_t route, zframe_t **frame, int64_t n
         mail_refuse(broker, route, &err);
     }
     packet_release(&packet);
+}
+
+void broker_fall_behind(broker_t *broker) {
+    broker->behind_until_ms = broker->now_ms + BEHIND_MS;
 }
 
 int64_t broker_tick(broker_t *broker, int64_t now_ms) {

@@ -16,6 +16,11 @@ typedef struct {
     size_t cache_bytes; // 0: no result is reused
     size_t directory_bytes;
     size_t blob_bytes;
+
+    // Far from that of any earlier broker: a worker may still die of an item that it had from one,
+    // and name its id.
+    uint64_t first_serial;
+
     uint64_t pid;     // these two are only reported
     const char *host; // must outlive the broker
 
@@ -39,6 +44,10 @@ void broker_receive(broker_t *broker, slice_t route, zframe_t **frame, int64_t n
 
 // Tells a sender that what it sent is not a message.
 void broker_reject(broker_t *broker, slice_t route, const char *reason);
+
+// More frames wait than the caller has passed in. For a while, a worker's silence then moves no
+// work: its results may be among them, and each move would put the broker further behind.
+void broker_fall_behind(broker_t *broker);
 
 // Runs the timers that are due. Returns how many milliseconds the caller may wait.
 int64_t broker_tick(broker_t *broker, int64_t now_ms);

@@ -25,6 +25,10 @@ static bool is_narrow(const broker_t *broker) {
     return broker->now_ms < broker->narrow_until_ms;
 }
 
+static bool is_behind(const broker_t *broker) {
+    return broker->now_ms < broker->behind_until_ms;
+}
+
 static size_t window(const broker_t *broker) {
     return is_narrow(broker) ? NARROW_WINDOW : ROSTER_WINDOW;
 }
@@ -151,7 +155,7 @@ static void level(broker_t *broker) {
 // Lets idle workers take from the tail of a worker's queue.
 static void relieve(broker_t *broker, worker_t *busy) {
     peer_t *thief = NULL;
-    while (busy->sent.count > 1 && broker->lightest.count > 0) {
+    while (busy->sent.count > 1 && broker->lightest.count > 0 && !is_behind(broker)) {
         job_t *job = job_at(busy->sent.last);
         peer_t *lightest = roster_lightest(broker);
         thief = lightest->worker.load == 0 ? lightest : thief;
@@ -234,7 +238,7 @@ void place_make_way(broker_t *broker, const peer_t *client) {
 
 void place_watch(broker_t *broker, peer_t *worker) {
     worker_t *own = &worker->worker;
-    if (own->condition != WORKER_READY || own->sent.count == 0 ||
+    if (own->condition != WORKER_READY || own->sent.count == 0 || is_behind(broker) ||
         table_count(broker->workers) < 2) {
         return;
     }

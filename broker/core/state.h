@@ -185,6 +185,7 @@ struct broker {
     list_t to_relieve; // workers whose queue is known exactly just now
     size_t slots;      // of all jobs that have a worker
     size_t jobs;
+    int64_t behind_until_ms;
     int64_t narrow_until_ms; // see place_make_way()
 
     list_t with_mail;

@@ -23,33 +23,66 @@ static void read_numbers(const char *path, uint64_t numbers[2]) {
     buffer_release(&content);
 }
 
-// Lowers `limit` to the tightest setting of `file` from this process's cgroup (v2) up to the root.
-// A setting with two numbers is a quota and its period.
-static uint64_t within_cgroup(const char *file, uint64_t limit) {
+// This process's group under a controller (v1), or under "" (v2), as a new string; or null.
+static char *find_group(const char *root, const char *controller) {
     buffer_t groups = {0};
+    char *path = text_format("%s/proc/self/cgroup", root);
+    char *wanted = text_format(",%s,", controller);
     char *group = NULL;
-    if (file_read("/proc/self/cgroup", MIB, &groups, NULL) == OPTFLEET_OK) {
-        group = strstr(groups.data, "0::/");
-    }
-    if (group) {
-        group += strlen("0::");
-        group[strcspn(group, "\n")] = '\0';
-    }
-    while (group) {
-        char *path = text_format("/sys/fs/cgroup%s/%s", group, file);
-        uint64_t numbers[2];
-        read_numbers(path, numbers);
-        free(path);
-        uint64_t setting = numbers[1] ? (numbers[0] + numbers[1] - 1) / numbers[1] : numbers[0];
-        limit = setting > 0 && setting < limit ? setting : limit;
-        char *slash = strrchr(group, '/');
-        if (!slash) {
-            break;
-        }
-        *slash = '\0';
+    char *rest = file_read(path, MIB, &groups, NULL) == OPTFLEET_OK ? groups.data : NULL;
+    for (char *line = NULL; !group && (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+        const char *controllers = strsep(&line, ":");
+        char *listed = text_format(",%s,", controllers ? controllers : "");
+        group = line && strstr(listed, wanted) ? text_copy(slice_of(line)) : NULL;
+        free(listed);
     }
     buffer_release(&groups);
+    free(wanted);
+    free(path);
+    return group;
+}
+
+typedef struct {
+    const char *controller;
+    const char *file;        // a limit, or a quota and its period
+    const char *period_file; // where the period has a file of its own
+} setting_t;
+
+static uint64_t read_setting(const char *root, setting_t setting, const char *group) {
+    const char *files[] = {setting.file, setting.period_file};
+    uint64_t numbers[2][2] = {0};
+    for (size_t i = 0; i < COUNT_OF(files) && files[i]; i++) {
+        char *path =
+            text_format("%s/sys/fs/cgroup/%s%s/%s", root, setting.controller, group, files[i]);
+        read_numbers(path, numbers[i]);
+        free(path);
+    }
+    uint64_t amount = numbers[0][0];
+    uint64_t period = setting.period_file ? numbers[1][0] : numbers[0][1];
+    return period ? amount / period + (amount % period > 0) : amount;
+}
+
+// Lowers `limit` to the tightest setting from this process's group up to the root.
+static uint64_t within_cgroup(const char *root, setting_t setting, uint64_t limit) {
+    char *group = find_group(root, setting.controller);
+    for (char *end = group ? strchr(group, '\0') : NULL; end; end = strrchr(group, '/')) {
+        *end = '\0';
+        uint64_t found = read_setting(root, setting, group);
+        limit = found > 0 && found < limit ? found : limit;
+    }
+    free(group);
     return limit;
+}
+
+uint64_t host_limit_cores(const char *root, uint64_t cores) {
+    cores = within_cgroup(root, (setting_t){"", "cpu.max"}, cores);
+    return within_cgroup(root, (setting_t){"cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"}, cores);
+}
+
+uint64_t host_limit_memory(const char *root, uint64_t bytes) {
+    bytes = within_cgroup(root, (setting_t){"", "memory.max"}, bytes);
+    return within_cgroup(root, (setting_t){"memory", "memory.limit_in_bytes"}, bytes);
 }
 
 uint64_t host_usable_cores(void) {
@@ -57,12 +90,12 @@ uint64_t host_usable_cores(void) {
     long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                      ? CPU_COUNT(&allowed)
                      : sysconf(_SC_NPROCESSORS_ONLN);
-    return within_cgroup("cpu.max", cores > 0 ? (uint64_t)cores : 1);
+    return host_limit_cores("", cores > 0 ? (uint64_t)cores : 1);
 }
 
 uint64_t host_usable_memory_bytes(void) {
-    uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    return within_cgroup("memory.max", installed);
+    return host_limit_memory("",
+                             (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE));
 }
 
 uint64_t host_resident_bytes(pid_t pid) {

@@ -24,6 +24,9 @@ foreach(part common broker logger worker client)
     endforeach()
 endforeach()
 
+# The simulated fleet has the real ends of the log.
+target_link_libraries(broker_support PUBLIC part_client part_logger)
+
 add_executable(logger-bench logger/bench/main.c)
 target_link_libraries(logger-bench PRIVATE logger_support)
 set_target_properties(logger-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -66,7 +66,8 @@ void ask_cancel(ask_t *ask) {
     }
 }
 
-static void transmit(const ask_t *ask) {
+static void transmit(ask_t *ask) {
+    ask->credit += 1 + ask->client->stutters;
     item_t item = ask->item;
     blob_t bare = {.id = item.sources.at[0].id};
     if (ask->detail != NEED_SOURCES) {
@@ -100,6 +101,10 @@ static void take_result(actor_t *client, packet_t *packet, const result_t *resul
     CHECK(result->id >= 1 && result->id <= sim->asks.count);
     ask_t *ask = sim->asks.at[result->id - 1];
     CHECK(ask->client == client);
+    CHECK(ask->credit-- > 0);
+    if (client->unreliable && (ask->answers > 0 || (result->need && result->need <= ask->detail))) {
+        return; // to a second copy
+    }
     if (result->need != NEED_NOTHING) {
         CHECK(result->need > ask->detail && result->need <= NEED_SOURCES);
         ask->detail = result->need;
@@ -112,6 +117,9 @@ static void take_result(actor_t *client, packet_t *packet, const result_t *resul
         ask->packet = packet_retain(packet);
         ask->result = *result;
         ask->answered_ms = sim->now_ms;
+        if (sim->observer.on_answer) {
+            sim->observer.on_answer(sim->observer.context, ask);
+        }
     }
     ask->answers++;
 }
@@ -133,7 +141,9 @@ void ask_check(const ask_t *ask, size_t passed) {
     const result_t *result = &ask->result;
     const sim_t *sim = ask->client->sim;
     CHECK_EQUAL(ask->answers, 1);
-    CHECK_EQUAL(result->error, OPTFLEET_OK);
+    if (result->error != OPTFLEET_OK) {
+        check_fail(__FILE__, __LINE__, "an error: %s", ask_message(ask));
+    }
     if (result->steps.count != passed) {
         check_fail(__FILE__, __LINE__, "%zu steps passed, not %zu: %s", result->steps.count, passed,
                    ask_message(ask));

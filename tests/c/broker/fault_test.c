@@ -1,18 +1,24 @@
-// Random requests under random faults. OPTFLEET_SEEDS=N runs more seeds; OPTFLEET_SEED=N replays
-// one.
+// Random requests and their log rows, with lost, late and repeated messages and the death of any
+// part. OPTFLEET_SEEDS=N runs more seeds; OPTFLEET_SEED=N replays the one that was printed last.
 #include "common/base/random.h"
-#include "tests/c/broker/sim.h"
+#include "tests/c/broker/fault_log.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { DEFAULT_SEEDS = 500, ROUNDS = 120, CLIENTS = 3, MOST_KILLS = 3 };
+#ifdef __SANITIZE_ADDRESS__
+enum { DEFAULT_SEEDS = 300 };
+#else
+enum { DEFAULT_SEEDS = 2000 };
+#endif
+enum { ROUNDS = 120, CLIENTS = 3, MOST_LOSSES = 3 };
 
 typedef struct {
     sim_t *sim;
     random_t random;
     actor_t *clients[CLIENTS];
-    size_t kills; // bounded, since a step that loses four workers fails by design
+    fault_log_t *log;
+    size_t losses; // bounded, since a step that loses four workers fails by design
 } run_t;
 
 static size_t pick(run_t *run, size_t bound) {
@@ -57,11 +63,55 @@ static void reply_late(actor_t *worker) {
     }
 }
 
+// The broker may take a worker that reconnects behind a lag for a dead one, more than once.
+static void trouble_wire(run_t *run, actor_t *actor) {
+    if (actor->lagging) {
+        bool broken = pick(run, 2);
+        if (broken && actor->connected) {
+            sim_reconnect(actor);
+        }
+        sim_deliver_late(actor,
+                         actor->role == ROLE_WORKER ? run->losses++ >= MOST_LOSSES : pick(run, 2));
+    } else if (pick(run, 2)) {
+        actor->stutters = !actor->stutters;
+    } else {
+        actor->lagging = actor->role != ROLE_WORKER || run->losses++ < MOST_LOSSES;
+    }
+}
+
+static void trouble_logger(run_t *run) {
+    actor_t *logger = fault_log_logger(run->log);
+    switch (pick(run, 4)) {
+    case 0:
+        fault_log_kill_logger(run->log);
+        break;
+    case 1:
+        logger->frozen = !logger->frozen;
+        break;
+    case 2:
+        logger->full = !logger->full;
+        break;
+    default:
+        trouble_wire(run, logger);
+    }
+}
+
+static void kill_client(run_t *run) {
+    sim_t *sim = run->sim;
+    actor_t *doomed = sim_add(sim, ROLE_CLIENT);
+    doomed->doomed = true;
+    sim_advance(sim, 1);
+    ask_t *ask = ask_step(doomed, "p", "a", "b c");
+    sim_advance(sim, (int64_t)pick(run, 2));
+    sim_disconnect(doomed);
+    ask_cancel(ask);
+}
+
 static void trouble_worker(run_t *run, actor_t *worker) {
     message_t hello = sim_hello(worker);
-    switch (pick(run, 8)) {
+    switch (pick(run, 11)) {
     case 0:
-        if (run->kills++ < MOST_KILLS) {
+        if (run->losses++ < MOST_LOSSES) {
             stand_in_die(worker, CAUSE_LOST);
         }
         break;
@@ -81,6 +131,14 @@ static void trouble_worker(run_t *run, actor_t *worker) {
     case 5:
         reply_late(worker);
         break;
+    case 6:
+    case 7:
+        trouble_wire(run, worker);
+        break;
+    case 8:
+        worker->worker.draining = worker != run->sim->workers[0];
+        worker->greet_ms = 0;
+        break;
     default:
         worker->frozen = !worker->frozen;
     }
@@ -89,13 +147,21 @@ static void trouble_worker(run_t *run, actor_t *worker) {
 static void cause_trouble(run_t *run) {
     sim_t *sim = run->sim;
     actor_t *worker = sim->workers[pick(run, sim->worker_count)];
-    size_t choice = pick(run, 12);
+    size_t choice = pick(run, 24);
     if (choice == 0) {
         sim_reconnect(run->clients[pick(run, CLIENTS)]);
     } else if (choice == 1 && sim->asks.count > 0) {
         ask_cancel(sim->asks.at[sim->asks.count - 1 - pick(run, sim->asks.count) / 8]);
     } else if (choice == 2) {
         sim_add(sim, ROLE_WORKER);
+    } else if (choice == 3 && pick(run, 2)) {
+        sim_restart_broker(sim);
+    } else if (choice == 4) {
+        kill_client(run);
+    } else if (choice <= 7) {
+        trouble_wire(run, run->clients[0]);
+    } else if (choice <= 11) {
+        trouble_logger(run);
     } else if (worker->connected) {
         trouble_worker(run, worker);
     }
@@ -112,6 +178,15 @@ static size_t actions_that_pass(const item_t *item) {
     return item->actions.count;
 }
 
+static void heal(sim_t *sim) {
+    LIST_EACH (node, &sim->actors) {
+        actor_t *actor = LIST_OWNER(node, actor_t, node);
+        actor->frozen = actor->full = actor->stutters = false;
+        actor->greet_ms = 0;
+        sim_deliver_late(actor, true);
+    }
+}
+
 static void run_seed(uint64_t seed) {
     static const size_t SIZES[] = {0, 2048, 16384, MIB};
     run_t run = {.random = {seed}};
@@ -119,19 +194,21 @@ static void run_seed(uint64_t seed) {
     options.cache_bytes = SIZES[pick(&run, COUNT_OF(SIZES))];
     options.directory_bytes = SIZES[pick(&run, COUNT_OF(SIZES))];
     options.blob_bytes = SIZES[pick(&run, COUNT_OF(SIZES))];
+    options.logging = true;
     sim_t *sim = sim_open(options, 1 + pick(&run, 4));
     run.sim = sim;
+    run.log = fault_log_new(sim);
     for (size_t i = 0; i < CLIENTS; i++) {
         run.clients[i] = sim_add(sim, ROLE_CLIENT);
     }
+    run.clients[0]->unreliable = true;
     for (size_t round = 0; round < ROUNDS; round++) {
         pick(&run, 3) ? ask_something(&run) : cause_trouble(&run);
         sim_advance(sim, (int64_t)(pick(&run, 40) ? pick(&run, 3) : pick(&run, 400)));
     }
-    for (size_t i = 0; i < sim->worker_count; i++) {
-        sim->workers[i]->frozen = false;
-    }
+    heal(sim);
     sim_settle(sim);
+    fault_log_finish(&run.log);
     sim_advance(sim, 50);
     for (size_t i = 0; i < sim->asks.count; i++) {
         if (!sim->asks.at[i]->cancelled) {
@@ -147,7 +224,7 @@ static uint64_t setting(const char *name, uint64_t fallback) {
     return text ? strtoull(text, NULL, 10) : fallback;
 }
 
-static void each_request_gets_one_right_answer(void) {
+static void each_request_gets_one_right_answer_and_one_row(void) {
     uint64_t first = setting("OPTFLEET_SEED", 0);
     uint64_t count = setting("OPTFLEET_SEEDS", first ? 1 : DEFAULT_SEEDS);
     for (uint64_t seed = first ? first : 1; count > 0; seed++, count--) {
@@ -157,4 +234,4 @@ static void each_request_gets_one_right_answer(void) {
     }
 }
 
-TEST_MAIN(TEST(each_request_gets_one_right_answer))
+TEST_MAIN(TEST(each_request_gets_one_right_answer_and_one_row))

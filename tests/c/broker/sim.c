@@ -15,6 +15,7 @@ broker_options_t sim_options(void) {
 
 sim_t *sim_open(broker_options_t options, size_t workers) {
     sim_t *sim = memory_new(1, sizeof *sim);
+    sim->options = options;
     sim->broker = broker_new(&options);
     sim->restart_delay_ms = 20;
     sim->client = sim_add(sim, ROLE_CLIENT);
@@ -36,6 +37,7 @@ void sim_destroy(sim_t **sim) {
     LIST_EACH (node, &ended->actors) {
         actor_t *actor = LIST_OWNER(node, actor_t, node);
         sim_disconnect(actor);
+        sim_deliver_late(actor, true);
         stand_in_drop_work(actor);
         table_destroy(&actor->worker.store);
         for (size_t i = 0; i < COUNT_OF(actor->latest); i++) {
@@ -87,10 +89,55 @@ void sim_reconnect(actor_t *actor) {
     actor->greet_ms = 0;
 }
 
+static void arrive(sim_t *sim, slice_t route, slice_t bytes) {
+    zframe_t *frame = zframe_new(bytes.data, bytes.size);
+    broker_receive(sim->broker, route, &frame, sim->now_ms);
+}
+
 void sim_send_bytes(actor_t *actor, slice_t bytes) {
-    if (actor->connected) {
-        zframe_t *frame = zframe_new(bytes.data, bytes.size);
-        broker_receive(actor->sim->broker, slice_of(actor->route), &frame, actor->sim->now_ms);
+    for (int copy = 0; actor->connected && copy <= actor->stutters; copy++) {
+        if (actor->lagging) {
+            letter_t *letter = memory_new(1, sizeof *letter);
+            letter->route = arena_copy(&actor->sim->arena, slice_of(actor->route));
+            buffer_append(&letter->frame, bytes.data, bytes.size);
+            list_append(&actor->late, &letter->node);
+        } else {
+            arrive(actor->sim, slice_of(actor->route), bytes);
+        }
+    }
+}
+
+// Two connections have no order between them, so the open one's letters overtake the others.
+void sim_deliver_late(actor_t *actor, bool lost) {
+    actor->lagging = false;
+    for (int round = 0; round < 2; round++) {
+        LIST_EACH (node, &actor->late) {
+            letter_t *letter = LIST_OWNER(node, letter_t, node);
+            bool open = actor->connected && slice_is(letter->route, actor->route);
+            if (round == 0 && !open) {
+                continue;
+            }
+            if (open || !lost) {
+                arrive(actor->sim, letter->route, buffer_slice(&letter->frame));
+            }
+            list_remove(node);
+            letter_destroy(&letter);
+        }
+    }
+}
+
+void sim_restart_broker(sim_t *sim) {
+    broker_destroy(&sim->broker);
+    sim->options.first_serial += UINT32_MAX;
+    sim->broker = broker_new(&sim->options);
+    LIST_EACH (node, &sim->actors) {
+        actor_t *actor = LIST_OWNER(node, actor_t, node);
+        if (actor->connected) {
+            text_print(actor->route, sizeof actor->route, "%" PRIu64, ++sim->last_number);
+        }
+        bool lagging = actor->lagging;
+        sim_deliver_late(actor, true);
+        actor->lagging = lagging;
     }
 }
 
@@ -147,6 +194,10 @@ static void read_inbox(actor_t *actor) {
             actor->joined = false;
             actor->greet_ms = 0;
         }
+        const observer_t *observer = &actor->sim->observer;
+        if (observer->on_message) {
+            observer->on_message(observer->context, actor, &packet->message);
+        }
         if (actor->role == ROLE_WORKER) {
             stand_in_receive(actor, packet);
         } else if (actor->role == ROLE_CLIENT && !actor->manual) {
@@ -175,8 +226,10 @@ static void act(actor_t *actor) {
         stand_in_work(actor);
     }
     if (actor->sim->now_ms >= actor->greet_ms) {
-        message_t ping = {
-            .type = MESSAGE_PING, .stage = actor->worker.stage, .limit_ms = actor->worker.limit_ms};
+        message_t ping = {.type = MESSAGE_PING,
+                          .stage = actor->worker.stage,
+                          .limit_ms = actor->worker.limit_ms,
+                          .draining = actor->worker.draining};
         message_t hello = sim_hello(actor);
         sim_send(actor, actor->joined ? &ping : &hello);
         actor->greet_ms = actor->sim->now_ms + PING_INTERVAL_MS;
@@ -193,6 +246,9 @@ void sim_advance(sim_t *sim, int64_t ms) {
             }
         }
         ask_send_all(sim);
+        if (sim->observer.on_tick) {
+            sim->observer.on_tick(sim->observer.context);
+        }
         pump(sim);
     }
 }

@@ -44,6 +44,7 @@ typedef struct {
     phase_t fatal_phase; // crashes in every load, or in every observation
     bool unsupervised;   // no time limit ends it
     bool forges_blobs;
+    bool draining;
     size_t passes;
     size_t replayed;
     size_t bases;
@@ -59,9 +60,14 @@ typedef struct {
     uint64_t pid;
     bool connected;
     bool joined;
-    bool frozen; // neither reads nor writes
-    bool manual; // says no hello or ping of its own
-    bool full;   // its queue takes nothing more
+    bool frozen;     // neither reads nor writes
+    bool manual;     // says no hello or ping of its own
+    bool full;       // its queue takes nothing more
+    bool lagging;    // what it sends is held up, in order, until sim_deliver_late()
+    bool stutters;   // what it sends comes twice
+    bool unreliable; // a client that may have asked twice, and so may be answered twice
+    bool doomed;     // a client that will die, and so makes no rows
+    list_t late;
     int64_t greet_ms;
     list_t inbox;
     size_t counts[MESSAGE_UNKNOWN + 1];
@@ -77,12 +83,23 @@ typedef struct {
     bool unsent;
     bool cancelled;
     size_t answers;
+    size_t credit; // one result for each copy that was sent
     int64_t answered_ms;
     packet_t *packet;
     result_t result;
 } ask_t;
 
+// Each may be null.
+typedef struct {
+    void *context;
+    void (*on_tick)(void *context);
+    void (*on_message)(void *context, actor_t *actor, const message_t *message);
+    void (*on_answer)(void *context, const ask_t *ask);
+} observer_t;
+
 struct sim {
+    broker_options_t options;
+    observer_t observer;
     broker_t *broker;
     int64_t now_ms;
     uint64_t salt;
@@ -122,6 +139,12 @@ const message_t *sim_exchange(actor_t *actor, const message_t *message, message_
 // Closes the connection. What the actor has not read is lost.
 void sim_disconnect(actor_t *actor);
 void sim_reconnect(actor_t *actor);
+
+// Ends a lag. What was sent on a connection that has closed since comes too, unless it is `lost`.
+void sim_deliver_late(actor_t *actor, bool lost);
+
+// Replaces the broker. Peers find out when they next speak.
+void sim_restart_broker(sim_t *sim);
 
 // A status report, valid until the next one, and a number in one of its objects.
 const struct cJSON *sim_report(sim_t *sim);
