@@ -233,6 +233,8 @@ def test_an_archive_stays_inside_its_folder(compat, make, tmp_path, monkeypatch)
     with pytest.raises(compat.errors.DatasetInitError, match="outside"):
         dataset.install()
     assert not dataset.installed and not list(tmp_path.rglob("outside"))
+    dataset.uninstall()
+    assert not dataset.site_data_path.exists()
 
 
 def test_inst2vec_says_how_to_get_its_vocabulary(env, under_compat, tmp_path):

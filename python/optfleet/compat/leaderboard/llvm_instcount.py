@@ -63,7 +63,7 @@ def _missing_runs(env: LlvmEnv, given: Any, results: Path) -> list[str]:
 
 
 def _run_policy(policy: Policy, env: LlvmEnv, uri: str, writer: CompilerEnvStateWriter) -> None:
-    env.reset(benchmark=uri, reward_space=_REWARD, observation_space=None)
+    env.reset(benchmark=uri)
     start = time.monotonic()
     policy(env)
     state = env.state.copy(update={"walltime": time.monotonic() - start})

@@ -144,7 +144,7 @@ def folders_are_datasets(env):
     ]
     assert (len(one), one.site_data_path) == (3, Path("own/benchmark/one-v0").resolve())
     assert one.random_benchmark(np.random.default_rng(1)) == "benchmark://one-v0/b"
-    weights = {"benchmark://two-v0": 1}
+    weights = {"benchmark://one-v0": 0, "benchmark://two-v0": 1}
     assert Datasets([one, two]).random_benchmark(None, True, weights) == "benchmark://two-v0/z"
     env.datasets["one-v0"] = one
     assert env.reset("one-v0/in/c")[51] == 8
@@ -183,8 +183,6 @@ def archives_are_downloaded_once(env):
     server.shutdown()
     server.server_close()
     assert bz2.decompress(download(f"{base}/list.bz2", sums["list.bz2"])) == b"b\na\n"
-    dataset.uninstall()
-    assert not dataset.site_data_path.exists()
 
 
 run_checks()

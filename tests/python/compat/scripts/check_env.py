@@ -134,6 +134,8 @@ def the_action_space_is_a_command_line(env):
     assert repr(space).startswith("Commandline([-add-discriminators -adce ")
     assert env.action_spaces == [space] and space.contains(np.int8(3)) and not space.contains(124)
     assert (space.seed(1), env.seed(1)) == ([1], None)
+    with env.fork() as twin:
+        twin.action_space.sample()
     samples = [space.sample() for _ in range(6)]
     assert samples == [61, 80, 68, 75, 18, 116] and type(samples[0]) is int
     with raises(ValueError, "'-x' is not in list"):
@@ -268,8 +270,6 @@ def derived_spaces_agree_with_their_bases(env):
 @check
 def parameters_are_kept_or_acted_on(env):
     assert (env.runtime_observation_count, env.runtime_warmup_runs_count) == (1, 0)
-    with raises(ValueError, "runtimes_per_observation_count must be >= 1. Received: 0"):
-        env.runtime_observation_count = 0
     env.runtime_warmup_runs_count = 2
     env.reset()
     assert env.send_params(
@@ -284,6 +284,8 @@ def parameters_are_kept_or_acted_on(env):
         env.send_param("llvm.apply_baseline_optimizations", "-O2")
     with raises(ValueError, "Unknown parameter: x"):
         env.send_param("x", "")
+    with raises(ValueError, "runtimes_per_observation_count must be >= 1. Received: 0"):
+        env.runtime_observation_count = 0
 
 
 run_checks()

@@ -290,6 +290,10 @@ class SteppingEnv(CompilerEnv):
         """Without a session, the copy has the settings but is in no episode."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _session=session, _in_episode=session is not None)
+        twin.action_spaces = [copy.copy(self.action_spaces[0])]
+        twin.action_spaces[0]._np_random = None  # its samples are its own
+        if self._action_space is self.action_spaces[0]:
+            twin._action_space = twin.action_spaces[0]
         twin._files = []
         twin.actions = self.actions.copy()
         twin.datasets = copy.copy(self.datasets)

@@ -45,14 +45,12 @@ class NamedDataset(Dataset):
     ) -> None:
         name = name or self.NAME
         self._info = info = _catalog()[name]
-        first = name == CBenchDataset.NAME
         super().__init__(
             name,
             info.description,
             info.license,
             deprecated="Use its newest version." if info.deprecated else None,
-            sort_order=-1 if first else sort_order,
-            validatable="Partially" if first else "No",
+            sort_order=-1 if name == CBenchDataset.NAME else sort_order,
         )
 
     def _now(self) -> native.Info:
