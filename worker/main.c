@@ -7,6 +7,7 @@
 #include "common/wire/link.h"
 #include "worker/floor.h"
 #include "worker/llvm/load.h"
+#include "worker/run/warden.h"
 #include "worker/supervisor.h"
 
 #include <inttypes.h>
@@ -64,6 +65,9 @@ static status_t serve(job_options_t options, uint64_t jobs, engine_t *engine, er
 }
 
 int main(int argc, char **argv) {
+    if (argc == 3 && strcmp(argv[1], WARDEN_FLAG) == 0) {
+        _exit(warden_main(argv[2]));
+    }
     job_options_t options = {.endpoint = getenv("OPTFLEET_BROKER"), .drain_ms = DEFAULT_DRAIN_MS};
     const char *log_format = NULL;
     uint64_t jobs = host_usable_cores();
@@ -84,6 +88,8 @@ int main(int argc, char **argv) {
          "modules kept per job (default: 512, or a quarter of its memory)", .least = 1,
          .most = 1 << 24},
         {"cpu", 0, FLAG_TEXT, &cpu, "NAME", .help = "optimise for this CPU (default: generic)"},
+        {"timing-only", 0, FLAG_SWITCH, &options.timing_only,
+         .help = "take the fleet's timed runs, and nothing else"},
         {"drain-timeout", 0, FLAG_DURATION, &options.drain_ms, "TIME",
          .help = "after SIGTERM, for the work that is running (default: 20s)"},
         LINK_KEYS_FLAG(&options.keys),

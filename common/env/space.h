@@ -6,7 +6,7 @@
 #ifndef COMMON_ENV_SPACE_H
 #define COMMON_ENV_SPACE_H
 
-#include "common/base/text.h"
+#include "common/base/digest.h"
 
 #include <stdint.h>
 
@@ -77,6 +77,7 @@ typedef struct {
     baseline_t baseline;
     uint32_t codegen_level; // these two are 0 unless the space is lowered
     uint32_t minsize;
+    digest_t manifest; // in the broker's cache, what a TextSizeBytes was linked by
 } query_t;
 
 typedef struct {

@@ -21,6 +21,7 @@ struct link {
     int64_t heard_ms;
     int64_t tend_at_ms;
     digest_t told_trouble;
+    bool timing_only;
     message_t ping;
     buffer_t scratch;
 };
@@ -57,6 +58,7 @@ static bool say_hello(link_t *link) {
         .supervisor_pid = link->supervisor_pid,
         .fingerprint = slice_of(link->fingerprint),
         .death = link->death ? *link->death : (death_t){0},
+        .timing_only = link->timing_only,
     };
     return transmit_message(link, &hello, NULL);
 }
@@ -69,6 +71,7 @@ status_t link_open(const link_options_t *options, link_t **link, err_t *err) {
     made->role = options->role;
     made->supervisor_pid = options->supervisor_pid;
     made->death = options->death;
+    made->timing_only = options->timing_only;
     made->ping.type = MESSAGE_PING;
     text_print(made->name, sizeof made->name, "%s", options->name);
     text_print(made->fingerprint, sizeof made->fingerprint, "%s",

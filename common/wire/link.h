@@ -26,6 +26,7 @@ typedef struct {
     uint64_t supervisor_pid;
     const death_t *death; // told until the first welcome; must live that long
     const char *keys;     // a key file; null: any in the endpoint file, or $OPTFLEET_KEYS
+    bool timing_only;     // a worker that takes nothing but timed runs
 } link_options_t;
 
 // Does not wait for the broker, which may start later.

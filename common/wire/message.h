@@ -16,6 +16,7 @@ enum {
     WIRE_MAX_PATH = 1 << 18,
     WIRE_MAX_SOURCES = 4096,
     WIRE_MAX_SPACES = 64,
+    WIRE_MAX_RUNS = 10000, // timed ones in an item, and warm-ups
     WIRE_MAX_NAME_BYTES = 255,
 
     PING_INTERVAL_MS = 500,
@@ -59,7 +60,7 @@ typedef enum {
 
 typedef enum { ROLE_NONE, ROLE_CLIENT, ROLE_WORKER, ROLE_LOGGER, ROLE_UNKNOWN } role_t;
 typedef enum { OP_STEP, OP_LOAD, OP_UNKNOWN } op_t;
-typedef enum { NEED_NOTHING, NEED_PATH, NEED_SOURCES, NEED_STATE, NEED_UNKNOWN } need_t;
+typedef enum { NEED_NOTHING, NEED_PATH, NEED_SOURCES, NEED_STATE, NEED_FILES, NEED_UNKNOWN } need_t;
 typedef enum { CAUSE_LOST, CAUSE_CRASH, CAUSE_TIME, CAUSE_MEMORY, CAUSE_UNKNOWN } cause_t;
 typedef enum { PHASE_IDLE, PHASE_LOAD, PHASE_PASS, PHASE_OBSERVE, PHASE_UNKNOWN } phase_t;
 typedef enum { VALUE_NONE, VALUE_INTEGER, VALUE_TEXT, VALUE_BYTES } value_kind_t;
@@ -88,6 +89,55 @@ typedef struct {
     uint64_t instructions;
 } step_t;
 
+typedef enum { MODE_NONE, MODE_BUILD, MODE_CHECK, MODE_RUN, MODE_UNKNOWN } run_mode_t;
+typedef enum {
+    SANITIZER_NONE,
+    SANITIZER_ADDRESS,
+    SANITIZER_MEMORY,
+    SANITIZER_THREAD,
+    SANITIZER_UNKNOWN,
+} sanitizer_t;
+
+// An item's wish to have its last state built, and perhaps run.
+typedef struct {
+    digest_t manifest; // with no mode, it only makes TextSizeBytes that of the linked program
+    run_mode_t mode;
+    digest_t origin; // the unoptimised state, whose build says what the output should be
+    digest_t rival;  // a state to time in turn with it
+    sanitizer_t sanitizer;
+    bool rebuild;
+    uint64_t codegen_level;
+    uint64_t warmups;
+    uint64_t runs;
+    ARRAY_OF(blob_t) files;   // the manifest and its inputs
+    ARRAY_OF(hop_t) path;     // from `origin` to `rival`
+    ARRAY_OF(blob_t) sources; // to a worker
+} order_t;
+
+// One timed run.
+typedef struct {
+    uint64_t wall_ns;
+    uint64_t cpu_ns;
+    uint64_t instructions;
+    uint64_t started_us;
+} sample_t;
+
+typedef ARRAY_OF(sample_t) samples_t;
+
+// What came of an order.
+typedef struct {
+    outcome_t outcome;
+    digest_t binary;
+    bool same_binary; // as the rival's, so that neither was run
+    bool own_core;
+    bool offline;
+    slice_t message;
+    slice_t host;
+    uint64_t build_ns;
+    samples_t samples;
+    samples_t rival_samples;
+} trial_t;
+
 // One unit of work, from a client to the broker or from the broker to a worker.
 typedef struct {
     uint64_t id;
@@ -102,6 +152,7 @@ typedef struct {
     ARRAY_OF(hop_t) path;
     blob_t base; // to a worker: the bitcode of a state on the path
     bool empty;  // to a worker: drop everything held first
+    order_t run;
 } item_t;
 
 typedef struct {
@@ -116,6 +167,7 @@ typedef struct {
     ARRAY_OF(value_t) values;
     uint64_t reused;   // from a worker: steps that it remembered
     digest_t diverged; // from a worker: the state of the path that a replay did not reach
+    trial_t run;
 } result_t;
 
 // How a worker's predecessor ended.
@@ -198,6 +250,7 @@ typedef struct {
     uint64_t supervisor_pid;
     slice_t fingerprint;
     death_t death;
+    bool timing_only;
 
     bool logging;
     bool reuse;

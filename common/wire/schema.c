@@ -31,7 +31,9 @@ static const type_t MESSAGE_TYPE =
                "cancel", "fetch", "blob", "status", "report", "log", "logged", "read", "page"));
 static const type_t ROLE = ENUM(NAMES("", "client", "worker", "logger"));
 static const type_t OP = ENUM(NAMES("step", "load"));
-static const type_t NEED = ENUM(NAMES("", "path", "sources", "state"));
+static const type_t NEED = ENUM(NAMES("", "path", "sources", "state", "files"));
+static const type_t MODE = ENUM(NAMES("", "build", "check", "run"));
+static const type_t SANITIZER = ENUM(NAMES("", "address", "memory", "thread"));
 static const type_t CAUSE = ENUM(NAMES("lost", "crash", "time", "memory"));
 static const type_t PHASE = ENUM(NAMES("idle", "load", "pass", "observe"));
 static const type_t STATUS = ENUM(STATUS_NAMES);
@@ -51,6 +53,39 @@ static const type_t STEPS = ARRAY(STEP, WIRE_MAX_ACTIONS);
 static const type_t VALUES = ARRAY(VALUE, WIRE_MAX_SPACES);
 
 // clang-format off
+static const type_t ORDER = MAP(order_t,
+    FIELD(order_t, manifest, DIGEST),
+    FIELD(order_t, mode, MODE),
+    FIELD(order_t, origin, DIGEST),
+    FIELD(order_t, rival, DIGEST),
+    FIELD(order_t, sanitizer, SANITIZER),
+    FIELD(order_t, rebuild, BOOL),
+    FIELD(order_t, codegen_level, AMOUNT),
+    FIELD(order_t, warmups, AMOUNT),
+    FIELD(order_t, runs, AMOUNT),
+    FIELD(order_t, files, SOURCES),
+    FIELD(order_t, path, PATH),
+    FIELD(order_t, sources, SOURCES));
+
+static const type_t SAMPLE = TUPLE(sample_t,
+    FIELD(sample_t, wall_ns, SERIAL),
+    FIELD(sample_t, cpu_ns, SERIAL),
+    FIELD(sample_t, instructions, SERIAL),
+    FIELD(sample_t, started_us, SERIAL));
+static const type_t SAMPLES = ARRAY(SAMPLE, WIRE_MAX_RUNS);
+
+static const type_t TRIAL = MAP(trial_t,
+    FIELD(trial_t, outcome, OUTCOME),
+    FIELD(trial_t, binary, DIGEST),
+    FIELD(trial_t, same_binary, BOOL),
+    FIELD(trial_t, own_core, BOOL),
+    FIELD(trial_t, offline, BOOL),
+    FIELD(trial_t, message, TEXT),
+    FIELD(trial_t, host, NAME),
+    FIELD(trial_t, build_ns, SERIAL),
+    FIELD(trial_t, samples, SAMPLES),
+    FIELD(trial_t, rival_samples, SAMPLES));
+
 const type_t SCHEMA_ITEM = MAP(item_t,
     FIELD(item_t, id, UINT),
     FIELD(item_t, state, DIGEST),
@@ -63,7 +98,8 @@ const type_t SCHEMA_ITEM = MAP(item_t,
     FIELD(item_t, origin, DIGEST),
     FIELD(item_t, path, PATH),
     FIELD(item_t, base, BLOB),
-    FIELD(item_t, empty, BOOL));
+    FIELD(item_t, empty, BOOL),
+    FIELD(item_t, run, ORDER));
 
 const type_t SCHEMA_RESULT = MAP(result_t,
     FIELD(result_t, id, UINT),
@@ -76,7 +112,8 @@ const type_t SCHEMA_RESULT = MAP(result_t,
     FIELD(result_t, state, DIGEST),
     FIELD(result_t, instructions, AMOUNT),
     FIELD(result_t, reused, AMOUNT),
-    FIELD(result_t, diverged, DIGEST));
+    FIELD(result_t, diverged, DIGEST),
+    FIELD(result_t, run, TRIAL));
 
 static const type_t DEATH = MAP(death_t,
     FIELD(death_t, cause, CAUSE),
@@ -158,7 +195,7 @@ static const field_t *const MESSAGES[MESSAGE_UNKNOWN + 1] = {
     [MESSAGE_NONE] = FIELDS(KIND),
     [MESSAGE_HELLO] = FIELDS(KIND, OF(version, UINT), OF(role, ROLE), OF(name, NAME),
         OF(host, NAME), OF(pid, AMOUNT), OF(supervisor_pid, AMOUNT), OF(fingerprint, NAME),
-        OF(death, DEATH)),
+        OF(death, DEATH), OF(timing_only, BOOL)),
     [MESSAGE_WELCOME] = FIELDS(KIND, OF(version, UINT), OF(fingerprint, NAME), OF(workers, AMOUNT),
         OF(logging, BOOL), OF(reuse, BOOL), OF(credit_items, AMOUNT), OF(credit_bytes, AMOUNT)),
     [MESSAGE_REFUSED] = FIELDS(KIND, OF(error, STATUS), OF(message, TEXT)),

@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     const job_options_t *options;
     slot_t *slot;
+    cores_t *cores;
     pthread_mutex_t lock; // over everything below
     link_t *link;
     task_tools_t tools;
@@ -149,6 +150,21 @@ static void *stand_in(void *opaque) {
     return NULL;
 }
 
+static bool pulse(void *opaque) {
+    job_t *job = opaque;
+    job->slot->stage++;
+    pthread_mutex_lock(&job->lock);
+    bool cancelled = job->cancelled;
+    pthread_mutex_unlock(&job->lock);
+    return cancelled;
+}
+
+// A stage cannot be left before it has begun, so even a cancelled one waits for its core.
+static bool keep_waiting(void *opaque) {
+    pulse(opaque);
+    return false;
+}
+
 static void enter_llvm(void *opaque, const stage_t *stage) {
     job_t *job = opaque;
     slot_t *slot = job->slot;
@@ -167,6 +183,7 @@ static void enter_llvm(void *opaque, const stage_t *stage) {
     slot->limit_mb = item->memory_mb ? item->memory_mb : job->options->memory_mb;
     slot->limit_ms = limit_ms;
     pthread_mutex_unlock(&job->lock);
+    cores_share(job->cores, clock_now_ms(), (interrupt_t){keep_waiting, job});
 }
 
 static bool leave_llvm(void *opaque) {
@@ -211,6 +228,9 @@ static status_t serve(job_t *job, err_t *err) {
     TRY(start_stand_in(job, &thread, err));
     pthread_mutex_lock(&job->lock);
     while (!job->done && !is_drained(job)) {
+        if (job->queue.count == 0) {
+            cores_release(job->cores, clock_now_ms());
+        }
         serve_link(job, job->queue.count == 0);
         if (job->queue.count > 0) {
             run_next(job);
@@ -235,6 +255,7 @@ status_t job_serve(const job_options_t *options, engine_t *engine, slot_t *slot,
         .supervisor_pid = (uint64_t)getppid(),
         .death = death,
         .keys = options->keys,
+        .timing_only = options->timing_only,
     };
     TRY(link_open(&link_options, &job.link, err));
     job.tools = (task_tools_t){
@@ -244,11 +265,18 @@ status_t job_serve(const job_options_t *options, engine_t *engine, slot_t *slot,
         .leave = leave_llvm,
         .context = &job,
         .observer = observer_new(engine),
+        .pulse = pulse,
+        .memory_mb = options->memory_mb,
     };
+    job.cores = cores_open(getenv("OPTFLEET_CORES_FILE"));
+    job.tools.runner =
+        runner_new(observer_codegen(job.tools.observer), job.cores, options->store_mb * MIB);
     status_t status = serve(&job, err);
     drop_all(&job);
     link_close(&job.link);
     buffer_release(&job.results.encoded);
+    runner_destroy(&job.tools.runner);
+    cores_close(&job.cores);
     observer_destroy(&job.tools.observer);
     // The store is left to the end of the process, which frees thousands of modules much sooner.
     return status;

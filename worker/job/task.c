@@ -1,6 +1,7 @@
 #include "worker/job/task.h"
 
 #include "common/env/pipeline.h"
+#include "common/env/recipe.h"
 #include "worker/llvm/load.h"
 
 // Until a file is parsed, its size stands in for its instruction count in the time limit.
@@ -156,9 +157,88 @@ static status_t take_steps(task_t *task) {
     return OPTFLEET_OK;
 }
 
+// A state of the item's order, or null if the client must send more. The caller releases it.
+static snapshot_t *find_other(task_t *task, const digest_t *state) {
+    const order_t *order = &task->item->run;
+    item_t way = {.state = *state, .origin = order->origin};
+    way.sources.at = order->sources.count ? order->sources.at : task->item->sources.at;
+    way.sources.count = order->sources.count ? order->sources.count : task->item->sources.count;
+    if (!digest_equal(state, &order->origin)) {
+        way.path.at = order->path.at;
+        way.path.count = order->path.count;
+        way.sources.count = way.path.count ? way.sources.count : 0;
+    }
+    task_t aside = {task->tools, &way, task->arena, &(result_t){0}};
+    if (digest_equal(state, &task->snapshot->id)) {
+        return snapshot_retain(task->snapshot);
+    }
+    if (!rebuild(&aside)) {
+        snapshot_release(&aside.snapshot);
+    }
+    store_put_live(task->tools->store, &aside.live);
+    task->abandoned = task->abandoned || aside.abandoned;
+    return aside.snapshot;
+}
+
+// Sets the result's `need` if a state is lacking.
+static status_t try_docket(task_t *task, docket_t *docket, trial_t *trial) {
+    snapshot_t *held[SIDE_COUNT] = {0};
+    size_t most_bytes = 0;
+    for (size_t i = 0; i < SIDE_COUNT && !task->result->need; i++) {
+        side_t *side = &docket->sides[i];
+        if (side_needs_bitcode(side)) {
+            held[i] = find_other(task, &side->blueprint.state);
+            side->bitcode = held[i] ? snapshot_bitcode(held[i]) : (slice_t){0};
+            most_bytes = side->bitcode.size > most_bytes ? side->bitcode.size : most_bytes;
+            task->result->need = held[i] ? NEED_NOTHING : NEED_SOURCES;
+        }
+    }
+    status_t status = OPTFLEET_OK;
+    if (!task->result->need && !task->abandoned) {
+        docket->memory_mb = task->item->memory_mb ? task->item->memory_mb : task->tools->memory_mb;
+        docket->interrupt = (interrupt_t){task->tools->pulse, task->tools->context};
+        enter(task, PHASE_OBSERVE, 0, most_bytes / BYTES_PER_INSTRUCTION);
+        status = leave(
+            task, runner_carry_out(task->tools->runner, docket, task->arena, trial, &task->err));
+    }
+    for (size_t i = 0; i < SIDE_COUNT; i++) {
+        snapshot_release(&held[i]);
+    }
+    return status;
+}
+
+// `sections` get those of the executable, if there is one.
+static status_t try_order(task_t *task, const order_t *order, uint32_t minsize, trial_t *trial,
+                          sections_t *sections) {
+    blueprint_t own = {task->snapshot->id, .codegen_level = (uint32_t)order->codegen_level,
+                       .minsize = minsize, .sanitizer = order->sanitizer};
+    docket_t docket;
+    TRY(runner_plan(task->tools->runner, order, own, &docket, &task->err));
+    status_t status = try_docket(task, &docket, trial);
+    if (docket.sides[SIDE_OWN].executable) {
+        *sections = docket.sides[SIDE_OWN].executable->sections;
+    }
+    runner_finish(&docket);
+    return status;
+}
+
+static status_t observe_linked_size(task_t *task, query_t query, value_t *value) {
+    order_t order = {task->item->run.manifest, MODE_BUILD, .codegen_level = query.codegen_level};
+    trial_t trial = {0};
+    sections_t sections = {0};
+    TRY(try_order(task, &order, query.minsize, &trial, &sections));
+    *value = (value_t){VALUE_INTEGER, (int64_t)sections_size(&sections, query.space)};
+    return trial.outcome == OPTFLEET_PASS
+               ? OPTFLEET_OK
+               : err_set(&task->err, OPTFLEET_FAILED, "%.*s", SLICE_ARGS(trial.message));
+}
+
 static status_t observe_one(task_t *task, slice_t name, value_t *value) {
     query_t query;
     TRY(query_parse_wire(name, &query, &task->err));
+    if (query.space == SPACE_TEXT && digest_is_set(&task->item->run.manifest)) {
+        return observe_linked_size(task, query, value);
+    }
     subject_t subject = {.id = task->snapshot->id, .reuse = task->tools->reuse};
     needs_t needs = observe_needs(query.space);
     if (needs == NEEDS_LIVE) {
@@ -192,6 +272,28 @@ static status_t observe_all(task_t *task) {
     return OPTFLEET_OK;
 }
 
+static status_t admit_order(task_t *task) {
+    const order_t *order = &task->item->run;
+    bool held = true;
+    TRY(order_check(order, &task->err));
+    if (digest_is_set(&order->manifest)) {
+        TRY(runner_admit(task->tools->runner, order, &held, &task->err));
+    }
+    task->result->need = held ? NEED_NOTHING : NEED_FILES;
+    return OPTFLEET_OK;
+}
+
+static status_t run_order(task_t *task) {
+    const order_t *order = &task->item->run;
+    result_t *result = task->result;
+    if (order->mode == MODE_NONE || result->outcome != OPTFLEET_PASS || task->abandoned) {
+        return OPTFLEET_OK;
+    }
+    result->run.same_binary = digest_equal(&order->rival, &task->snapshot->id);
+    return result->run.same_binary ? OPTFLEET_OK
+                                   : try_order(task, order, 0, &result->run, &(sections_t){0});
+}
+
 static status_t carry_out(task_t *task) {
     const item_t *item = task->item;
     if (item->empty) {
@@ -213,11 +315,13 @@ static status_t carry_out(task_t *task) {
         store_add(task->tools->store, base);
         snapshot_release(&base);
     }
-    if (!rebuild(task)) {
+    TRY(admit_order(task));
+    if (task->result->need || !rebuild(task)) {
         return OPTFLEET_OK;
     }
     TRY(take_steps(task));
-    return observe_all(task);
+    TRY(observe_all(task));
+    return run_order(task);
 }
 
 bool task_run(const task_tools_t *tools, const item_t *item, arena_t *arena, result_t *result) {

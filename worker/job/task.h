@@ -4,6 +4,7 @@
 
 #include "worker/job/store.h"
 #include "worker/observe/observe.h"
+#include "worker/run/runner.h"
 
 // Work inside LLVM, which may crash, hang or eat memory.
 typedef struct {
@@ -25,6 +26,12 @@ typedef struct {
     void *context;
 
     observer_t *observer;
+
+    // For items with a manifest. `pulse` starts a stage's time limit anew, and returns true if the
+    // item is no longer wanted.
+    runner_t *runner;
+    bool (*pulse)(void *context);
+    uint64_t memory_mb; // for items that name none
 } task_tools_t;
 
 // The result borrows from `arena`. Returns false if the item was abandoned.

@@ -3,6 +3,7 @@
 #include "common/base/table.h"
 
 #include <llvm-c/Target.h>
+#include <llvm-c/Transforms/PassBuilder.h>
 
 enum { MACHINES_KEPT = 16 };
 
@@ -68,6 +69,21 @@ static void mark_functions(LLVMModuleRef module, const char *attribute) {
     }
 }
 
+static status_t instrument(LLVMModuleRef module, LLVMTargetMachineRef machine,
+                           codegen_options_t options, err_t *err) {
+    mark_functions(module, options.attribute);
+    LLVMPassBuilderOptionsRef settings = LLVMCreatePassBuilderOptions();
+    LLVMErrorRef error = LLVMRunPasses(module, options.pipeline, machine, settings);
+    LLVMDisposePassBuilderOptions(settings);
+    if (!error) {
+        return OPTFLEET_OK;
+    }
+    char *message = LLVMGetErrorMessage(error);
+    err_format(err, OPTFLEET_FAILED, "cannot instrument the module: %s", message);
+    LLVMDisposeErrorMessage(message);
+    return OPTFLEET_FAILED;
+}
+
 static status_t lower(codegen_t *codegen, context_t *context, LLVMModuleRef module,
                       codegen_options_t options, buffer_t *object, err_t *err) {
     LLVMTargetMachineRef machine = find_machine(codegen, LLVMGetTarget(module), options.level);
@@ -78,6 +94,9 @@ static status_t lower(codegen_t *codegen, context_t *context, LLVMModuleRef modu
     if (options.minsize) {
         mark_functions(module, "optsize");
         mark_functions(module, "minsize");
+    }
+    if (options.pipeline) {
+        TRY(instrument(module, machine, options, err));
     }
     char *message = NULL;
     LLVMMemoryBufferRef emitted = NULL;

@@ -14,6 +14,10 @@ typedef struct codegen codegen_t;
 typedef struct {
     uint32_t level; // 0 to 3
     bool minsize;   // marks every function as clang -Oz does
+
+    // A sanitizer's mark for functions, and the passes that instrument them. Null for none.
+    const char *attribute;
+    const char *pipeline;
 } codegen_options_t;
 
 // Borrows `engine`.

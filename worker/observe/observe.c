@@ -162,7 +162,7 @@ static status_t see_object_size(const look_t *look) {
     return give_integer(look, sections_size(known, look->query.space));
 }
 
-// With nothing to link it by, a program's text is its object's.
+// With no manifest to link it by, a program's text is its object's. task.c sees to the others.
 static status_t see_text_size(const look_t *look) {
     return see_object_size(look);
 }

@@ -1,0 +1,213 @@
+#include "worker/run/build.h"
+
+#include "common/base/table.h"
+#include "common/os/file.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { LINK_TIMEOUT_MS = 120000, LINK_LEAST_MEMORY_MB = 1024 };
+#define IDS_KEPT_BYTES (4 * MIB)
+
+#define QUOTED(text) #text
+#define CLANG_OF(major) "clang-" QUOTED(major)
+
+static const struct {
+    const char *attribute;
+    const char *pipeline;
+    const char *flag;
+} SANITIZERS[] = {
+    [SANITIZER_ADDRESS] = {"sanitize_address", "asan", "-fsanitize=address"},
+    [SANITIZER_MEMORY] = {"sanitize_memory", "msan", "-fsanitize=memory"},
+    [SANITIZER_THREAD] = {"sanitize_thread", "tsan-module,function(tsan)", "-fsanitize=thread"},
+};
+
+struct builder {
+    codegen_t *codegen;
+    table_t *ids;         // by blueprint
+    table_t *executables; // by id
+    char *linker;
+    uint64_t files_made;
+};
+
+void executable_release(executable_t **executable) {
+    executable_t *released = *executable;
+    *executable = NULL;
+    if (released && --released->references == 0) {
+        unlink(released->path);
+        free(released->path);
+        free(released);
+    }
+}
+
+static void evict(void *value) {
+    executable_t *executable = value;
+    executable_release(&executable);
+}
+
+builder_t *builder_new(codegen_t *codegen, size_t limit_bytes) {
+    builder_t *builder = memory_new(1, sizeof *builder);
+    *builder = (builder_t){codegen, table_new(IDS_KEPT_BYTES, free), table_new(limit_bytes, evict)};
+    return builder;
+}
+
+void builder_destroy(builder_t **builder) {
+    if (*builder) {
+        table_destroy(&(*builder)->ids);
+        table_destroy(&(*builder)->executables);
+        free((*builder)->linker);
+        free(*builder);
+        *builder = NULL;
+    }
+}
+
+// A manifest's commands can reach the file, and so can whatever tidies the host.
+static executable_t *find_intact(builder_t *builder, const digest_t *id) {
+    executable_t *found = table_get(builder->executables, TABLE_KEY(*id));
+    if (!found || !stamp_equal(found->stamp, stamp_of(found->path))) {
+        return NULL;
+    }
+    found->references++;
+    return found;
+}
+
+executable_t *builder_find(builder_t *builder, const blueprint_t *blueprint) {
+    const digest_t *id = table_get(builder->ids, TABLE_KEY(*blueprint));
+    return id ? find_intact(builder, id) : NULL;
+}
+
+static char *find_program(const char *name) {
+    if (!strchr(name, '/')) {
+        return process_find_in_path(name);
+    }
+    char *path = name[0] == '/' ? text_copy(slice_of(name)) : realpath(name, NULL);
+    if (path && access(path, X_OK) == 0) {
+        return path;
+    }
+    free(path);
+    return NULL;
+}
+
+static status_t find_linker(builder_t *builder, err_t *err) {
+    static const char *const NAMES[] = {CLANG_OF(LLVM_VERSION_MAJOR), OPTFLEET_LLVM_BINDIR "/clang",
+                                        "clang", "cc"};
+    const char *named = getenv("OPTFLEET_LINKER");
+    for (size_t i = 0; i < COUNT_OF(NAMES) && !builder->linker; i++) {
+        builder->linker = find_program(named && *named ? named : NAMES[i]);
+    }
+    if (builder->linker) {
+        return OPTFLEET_OK;
+    }
+    char host[64] = "";
+    gethostname(host, sizeof host - 1);
+    return err_set(err, OPTFLEET_SYSTEM,
+                   "the worker on %s has no %.200s to link with; install clang there, or name a C "
+                   "compiler in its $OPTFLEET_LINKER",
+                   host, named && *named ? named : "clang or cc");
+}
+
+static status_t run_linker(const site_t *site, argv_t *words, err_t *err) {
+    errand_t errand = {
+        .words = words,
+        .env = &(argv_t){0},
+        .timeout_ms = LINK_TIMEOUT_MS,
+        .memory_mb =
+            site->memory_mb > LINK_LEAST_MEMORY_MB ? site->memory_mb : LINK_LEAST_MEMORY_MB,
+        .interrupt = site->interrupt,
+    };
+    execution_t execution = sandbox_run(site->sandbox, &errand);
+    if (execution_succeeded(&execution)) {
+        return OPTFLEET_OK;
+    }
+    status_t status = sandbox_explain(site->sandbox, &errand, &execution, "the linker", err);
+    // IR that was compiled without -fPIC takes other libraries' symbols for its own.
+    if (strstr(err->message, "relocation ") &&
+        strcmp(words->words[words->count - 1], "-no-pie") != 0) {
+        argv_add(words, "-no-pie");
+        return run_linker(site, words, err);
+    }
+    return status;
+}
+
+static status_t link_object(builder_t *builder, const site_t *site, uint32_t sanitizer,
+                            slice_t object, const char *path, err_t *err) {
+    TRY(find_linker(builder, err));
+    TRY(desk_lay(site->desk, sandbox_run_folder(site->sandbox), site->recipe, err));
+    argv_t words = {0};
+    argv_add(&words, "%s", builder->linker);
+    argv_add(&words, "%s/program.o", sandbox_scratch(site->sandbox));
+    argv_add(&words, "-o");
+    argv_add(&words, "%s", path);
+    if (sanitizer) {
+        argv_add(&words, "%s", SANITIZERS[sanitizer].flag);
+    }
+    for (size_t i = 0; i < site->recipe->ldflags.count; i++) {
+        argv_add(&words, "%s", site->recipe->ldflags.words[i]);
+    }
+    status_t status = desk_write(words.words[1], object, err);
+    if (status == OPTFLEET_OK) {
+        status = run_linker(site, &words, err);
+    }
+    unlink(words.words[1]);
+    argv_release(&words);
+    return status;
+}
+
+static status_t measure(executable_t *executable, err_t *err) {
+    executable->stamp = stamp_of(executable->path);
+    if (!S_ISREG(executable->stamp.mode)) {
+        return err_set(err, OPTFLEET_FAILED, "the linker wrote no executable; check the ldflags");
+    }
+    buffer_t file = {0};
+    status_t status = file_read(executable->path, WARDEN_MOST_OUTPUT_BYTES, &file, err);
+    if (status == OPTFLEET_OK) {
+        status = sections_add(&executable->sections, buffer_slice(&file), err);
+    }
+    buffer_release(&file);
+    return status;
+}
+
+static status_t make(builder_t *builder, const site_t *site, const blueprint_t *blueprint,
+                     slice_t object, executable_t *made, err_t *err) {
+    made->path = text_format("%s/%" PRIu64, sandbox_scratch(site->sandbox), ++builder->files_made);
+    TRY(link_object(builder, site, blueprint->sanitizer, object, made->path, err));
+    TRY(measure(made, err));
+    made->references++;
+    table_put(builder->executables, TABLE_KEY(made->id), made, (size_t)made->stamp.bytes);
+    return OPTFLEET_OK;
+}
+
+static status_t find_or_make(builder_t *builder, const site_t *site, const blueprint_t *blueprint,
+                             slice_t object, bool afresh, executable_t **executable, err_t *err) {
+    blueprint_t linked = {digest_of(object), blueprint->recipe, .sanitizer = blueprint->sanitizer};
+    digest_t id = digest_of(TABLE_KEY(linked));
+    table_put(builder->ids, TABLE_KEY(*blueprint), memcpy(memory_new(1, sizeof id), &id, sizeof id),
+              sizeof id);
+    *executable = afresh ? NULL : find_intact(builder, &id);
+    if (*executable) {
+        return OPTFLEET_OK;
+    }
+    *executable = memory_new(1, sizeof **executable);
+    **executable = (executable_t){.references = 1, .id = id};
+    status_t status = make(builder, site, blueprint, object, *executable, err);
+    if (status != OPTFLEET_OK) {
+        executable_release(executable);
+    }
+    return status;
+}
+
+status_t builder_build(builder_t *builder, const site_t *site, const blueprint_t *blueprint,
+                       slice_t bitcode, bool afresh, executable_t **executable, err_t *err) {
+    codegen_options_t options = {blueprint->codegen_level, blueprint->minsize,
+                                 SANITIZERS[blueprint->sanitizer].attribute,
+                                 SANITIZERS[blueprint->sanitizer].pipeline};
+    buffer_t object = {0};
+    status_t status = codegen_emit(builder->codegen, bitcode, options, &object, err);
+    if (status == OPTFLEET_OK) {
+        status =
+            find_or_make(builder, site, blueprint, buffer_slice(&object), afresh, executable, err);
+    }
+    buffer_release(&object);
+    return status;
+}

@@ -1,0 +1,18 @@
+// Inside the warden: runs one command to its end or to a limit, and times it.
+#ifndef WORKER_RUN_EXECUTE_H
+#define WORKER_RUN_EXECUTE_H
+
+#include "worker/run/warden.h"
+
+typedef struct {
+    int endings;    // readable when a child has ended
+    bool counts;    // the kernel has not refused a counter of instructions
+    cpu_set_t cpus; // where the warden itself may run
+} executor_t;
+
+executor_t executor_open(void);
+
+// `strings` are those that follow the warrant. No descendant is left when this returns.
+execution_t execute(executor_t *executor, const warrant_t *warrant, char *strings);
+
+#endif

@@ -1,0 +1,99 @@
+#include "worker/run/sweep.h"
+
+#include "common/base/digest.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+// Each level holds a descriptor, so what lies deeper is moved to the top, for another round.
+enum { DEEPEST = 64, LEAST_FILE_BYTES = 16384, BLOCK_BYTES = 512 };
+
+typedef struct {
+    bool (*keep)(const void *context, const struct stat *file);
+    const void *context;
+    int top;
+    bool again;
+} sweep_t;
+
+static DIR *open_folder(int parent, const char *name) {
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return fd < 0 ? NULL : fdopendir(fd);
+}
+
+// Null at the end.
+static const char *next_entry(DIR *folder, struct stat *file) {
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+        const char *name = entry->d_name;
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+            fstatat(dirfd(folder), name, file, AT_SYMLINK_NOFOLLOW) == 0) {
+            return name;
+        }
+    }
+    return NULL;
+}
+
+static void clear(sweep_t *sweep, int parent, const char *name, unsigned depth) {
+    fchmodat(parent, name, S_IRWXU, 0);
+    if (depth > DEEPEST) {
+        char moved[17];
+        digest_random_hex(moved, sizeof moved / 2);
+        sweep->again = renameat(parent, name, sweep->top, moved) == 0 || sweep->again;
+        return;
+    }
+    DIR *folder = open_folder(parent, name);
+    if (!folder) {
+        return;
+    }
+    int fd = dirfd(folder);
+    sweep->top = depth == 0 ? fd : sweep->top;
+    struct stat file;
+    for (const char *at = next_entry(folder, &file); at; at = next_entry(folder, &file)) {
+        if (S_ISDIR(file.st_mode)) {
+            clear(sweep, fd, at, depth + 1);
+            unlinkat(fd, at, AT_REMOVEDIR);
+        } else if (!sweep->keep || !sweep->keep(sweep->context, &file)) {
+            unlinkat(fd, at, 0);
+        }
+    }
+    closedir(folder);
+}
+
+void sweep_folder(const char *path, bool (*keep)(const void *context, const struct stat *file),
+                  const void *context) {
+    struct stat top;
+    sweep_t sweep = {keep, context, .again = lstat(path, &top) == 0 && S_ISDIR(top.st_mode)};
+    while (sweep.again) {
+        sweep.again = false;
+        clear(&sweep, AT_FDCWD, path, 0);
+    }
+}
+
+void sweep_away(const char *path) {
+    sweep_folder(path, NULL, NULL);
+    rmdir(path);
+}
+
+static uint64_t measure(int parent, const char *name, unsigned depth, uint64_t most_bytes) {
+    DIR *folder = depth <= DEEPEST ? open_folder(parent, name) : NULL;
+    if (!folder) {
+        return 0;
+    }
+    uint64_t bytes = 0;
+    struct stat file;
+    for (const char *at = next_entry(folder, &file); at && bytes <= most_bytes;
+         at = next_entry(folder, &file)) {
+        if (S_ISDIR(file.st_mode)) {
+            bytes += measure(dirfd(folder), at, depth + 1, most_bytes - bytes);
+        }
+        uint64_t own_bytes = (uint64_t)file.st_blocks * BLOCK_BYTES;
+        bytes += own_bytes > LEAST_FILE_BYTES ? own_bytes : LEAST_FILE_BYTES;
+    }
+    closedir(folder);
+    return bytes;
+}
+
+uint64_t sweep_measure(const char *path, uint64_t most_bytes) {
+    return measure(AT_FDCWD, path, 0, most_bytes);
+}

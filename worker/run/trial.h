@@ -1,0 +1,34 @@
+// Runs executables by their recipe: times them in turn, and holds each run against what the
+// unoptimised build did.
+#ifndef WORKER_RUN_TRIAL_H
+#define WORKER_RUN_TRIAL_H
+
+#include "worker/run/build.h"
+
+// All that is compared of a run.
+typedef struct {
+    bool known;
+    int wait_status;
+    digest_t output;
+    digest_t files[]; // one for each of the recipe's outputs
+} conduct_t;
+
+typedef struct {
+    const executable_t *own;
+    const executable_t *rival;     // may be null
+    const executable_t *reference; // null if `expected` is known
+    bool own_is_reference;
+    bool sanitized;
+    bool rival_first;
+    uint64_t warmups;
+    uint64_t runs;
+    conduct_t *expected; // becomes known once the unoptimised build has passed its checks
+} contest_t;
+
+size_t conduct_bytes(const recipe_t *recipe);
+
+// Fills the trial's samples, which have room for every run. If the program is at fault, this sets
+// the outcome and fails with OPTFLEET_FAILED.
+status_t trial_hold(const site_t *site, const contest_t *contest, trial_t *trial, err_t *err);
+
+#endif
