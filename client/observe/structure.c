@@ -14,3 +14,7 @@ optfleet_array_t optfleet_value_array(const optfleet_value_t *value, const char 
     array_t array = arrays_find((slice_t){value->data, value->bytes}, name);
     return (optfleet_array_t){array.data.data, array.data.size, array.element_bytes};
 }
+
+int64_t optfleet_array_number(optfleet_array_t array, size_t index) {
+    return array_number((array_t){{0}, array.element_bytes, {array.data, array.bytes}}, index);
+}

@@ -15,12 +15,26 @@ void arrays_add(buffer_t *arrays, const char *name, size_t element_bytes, slice_
     buffer_append(arrays, data.data, data.size);
 }
 
-void arrays_add_column(buffer_t *arrays, const char *name, column_t *column) {
+static size_t narrowest(const column_t *column) {
+    int32_t bits = 0;
     for (size_t i = 0; i < column->count; i++) {
-        column->at[i] = (int32_t)htole32((uint32_t)column->at[i]);
+        bits |= column->at[i] < 0 ? ~column->at[i] : column->at[i];
     }
-    arrays_add(arrays, name, sizeof *column->at,
-               (slice_t){(const char *)column->at, column->count * sizeof *column->at});
+    if (bits <= INT8_MAX) {
+        return sizeof(int8_t);
+    }
+    return bits <= INT16_MAX ? sizeof(int16_t) : sizeof(int32_t);
+}
+
+void arrays_add_column(buffer_t *arrays, const char *name, column_t *column) {
+    size_t width = narrowest(column);
+    char *packed = (char *)column->at;
+    for (size_t i = 0, count = column->count; i < count; i++) {
+        // What this writes past the element's width has been read, and will be overwritten.
+        uint32_t little = htole32((uint32_t)column->at[i]);
+        memcpy(packed + i * width, &little, sizeof little);
+    }
+    arrays_add(arrays, name, width, (slice_t){packed, column->count * width});
     free(column->at);
     *column = (column_t){0};
 }
@@ -36,7 +50,8 @@ bool arrays_next(slice_t *rest, array_t *array) {
     if (data.size > rest->size - sizeof head) {
         return false;
     }
-    bool numbers = element_bytes == sizeof(int32_t) || element_bytes == sizeof(int64_t);
+    bool numbers =
+        element_bytes == 1 || element_bytes == 2 || element_bytes == 4 || element_bytes == 8;
     bool texts = element_bytes == 0 && (data.size == 0 || data.data[data.size - 1] == '\0');
     *array = (array_t){{rest->data, strnlen(head.name, sizeof head.name)}, element_bytes, data};
     *rest = (slice_t){data.data + data.size, rest->size - sizeof head - data.size};
@@ -62,6 +77,6 @@ int64_t array_number(array_t array, size_t index) {
     }
     uint64_t little = 0;
     memcpy(&little, array.data.data + index * array.element_bytes, array.element_bytes);
-    uint64_t number = le64toh(little);
-    return array.element_bytes == sizeof(int32_t) ? (int32_t)number : (int64_t)number;
+    uint64_t sign = (uint64_t)1 << (8 * array.element_bytes - 1);
+    return (int64_t)((le64toh(little) ^ sign) - sign);
 }

@@ -34,7 +34,7 @@ static inline void column_add(column_t *column, int32_t number) {
 
 void arrays_add(buffer_t *arrays, const char *name, size_t element_bytes, slice_t data);
 
-// Also releases the column.
+// In elements of 1, 2 or 4 bytes, whichever is the least that fits. Also releases the column.
 void arrays_add_column(buffer_t *arrays, const char *name, column_t *column);
 
 // Takes the first array off `rest`. False at the end, or if it is malformed.

@@ -18,7 +18,9 @@ from optfleet.errors import (
     UsageError,
 )
 from optfleet.fleet import Fleet, connect, default_fleet, make, make_batch, make_vec
+from optfleet.log import Log
 from optfleet.program import Program
+from optfleet.rewards import Change
 from optfleet.sampling import Sampler
 from optfleet.settings import ENV_IDS, Options
 from optfleet.spaces import OBSERVATION_SPACES, REWARD_SPACES
@@ -34,12 +36,14 @@ __all__ = [
     "REWARD_SPACES",
     "ActionError",
     "Batch",
+    "Change",
     "Env",
     "Error",
     "Fleet",
     "FleetError",
     "HostError",
     "LimitError",
+    "Log",
     "NotFoundError",
     "ObservationError",
     "Options",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 _HEAD = struct.Struct("<24sII")
-_DTYPES = {4: np.dtype("<i4"), 8: np.dtype("<i8")}
+_DTYPES = {width: np.dtype(f"<i{width}") for width in (1, 2, 4, 8)}
 
 
 def read(blob: bytes) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from optfleet import _checks, _core, _notes, actions, settings, spaces
+from optfleet import _checks, _core, _notes, actions, rewards, settings, spaces
 from optfleet.errors import UsageError
 from optfleet.program import Program, as_program
 from optfleet.sampling import Pool
@@ -36,6 +36,7 @@ class Rules:
         self.pool = None if options["benchmarks"] is None else Pool(options["benchmarks"])
         benchmark = options["benchmark"]
         self.program = as_program(settings.DEFAULT_BENCHMARK if benchmark is None else benchmark)
+        self.own_reward = rewards.name_of(options["reward_function"])
         self.mask = options["action_mask"]
         self.histogram = options["action_histogram"]
         self._space, self._plain = spaces.describe(options["observation_space"])

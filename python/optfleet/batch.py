@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from optfleet import _checks, _core, _episode, _notes, settings, views
+from optfleet import _checks, _core, _episode, _notes, _own_reward, settings, views
 from optfleet._episode import Episode
 from optfleet._rules import Rules
 from optfleet.errors import ActionError, Error, UsageError
@@ -216,7 +216,10 @@ class Batch:
             raise
 
     def _queue_steps(self, rows: NDArray[np.int64], actions: NDArray[Any]) -> None:
-        _core.send_steps(self._cores_of(rows), np.ascontiguousarray(actions, np.int64))
+        if self._rules.own_reward:
+            _own_reward.send_steps([self._episodes[row] for row in rows.tolist()], actions)
+        else:
+            _core.send_steps(self._cores_of(rows), np.ascontiguousarray(actions, np.int64))
         self._sent[slice(None) if rows is self._all else rows] = actions
 
     def _queue_resets(self, rows: NDArray[np.int64], seed: Seeds, benchmark: Choice) -> None:
@@ -267,7 +270,13 @@ class Batch:
                 self.cancel(rows)
             raise
 
+    def _states_before(self, rows: NDArray[np.int64]) -> dict[int, _core.Env]:
+        """By position in `rows`, for those that step and do not reset."""
+        stepping = [pair for pair in enumerate(rows.tolist()) if pair[1] not in self._resetting]
+        return {at: self._cores[row].fork() for at, row in stepping}
+
     def _receive(self, rows: NDArray[np.int64]) -> Transitions:
+        before = self._states_before(rows) if self._rules.own_reward else None
         values, rewards, terminated, truncated, no_effect, outcomes, messages, state_ids, failed = (
             _core.receive_all(self._cores_of(rows))
         )
@@ -283,6 +292,9 @@ class Batch:
             for episode, outcome, action in zip(episodes, outcomes, self._sent[rows], strict=True):
                 if outcome != "PASS":
                     episode.note_failure(action)
+        if before:
+            results = rewards, terminated, truncated, no_effect, outcomes
+            _own_reward.reward_steps(episodes, before, self._sent[rows], results)
         info = {
             "benchmark": self._names.copy() if rows is self._all else self._names[rows],
             "outcome": outcomes,

@@ -2,14 +2,15 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from optfleet import _core, _episode, _notes, settings, spaces, views
+from optfleet import _core, _episode, _notes, _own_reward, settings
+from optfleet._observations import Observations
 from optfleet._rules import Rules
 from optfleet.actions import Action, as_sequence
 from optfleet.program import Program
@@ -19,25 +20,6 @@ if TYPE_CHECKING:
     from optfleet.fleet import Fleet
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
-
-
-class Observations(Mapping[str, Any]):
-    """`env.observation`: the present state in any space, computed when asked for."""
-
-    def __init__(self, core: _core.Env) -> None:
-        self._core = core
-
-    def __getitem__(self, name: str) -> Any:
-        return views.present(name, self._core.run((), (name,), False).values[0])
-
-    def __contains__(self, name: object) -> bool:
-        return name in spaces.OBSERVATION_SPACES
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(spaces.OBSERVATION_SPACES)
-
-    def __len__(self) -> int:
-        return len(spaces.OBSERVATION_SPACES)
 
 
 class Env(gymnasium.Env[Any, Any]):
@@ -102,6 +84,8 @@ class Env(gymnasium.Env[Any, Any]):
 
     def step(self, action: Action) -> Step:
         """Takes an index, a flag or a pipeline."""
+        if self._rules.own_reward:
+            return self._report(_own_reward.run(self._episode, (action,)))
         result = self._episode.core.run((action,))
         if result.outcome != "PASS":
             self._episode.note_failure(action)
@@ -110,9 +94,10 @@ class Env(gymnasium.Env[Any, Any]):
     def multistep(self, actions: str | Iterable[Action]) -> Step:
         """Takes actions in one request, up to the first that fails, which is info["failed_at"]."""
         sequence = as_sequence(actions)
-        result = self._episode.core.run(sequence)
+        episode, rewarded = self._episode, self._rules.own_reward and sequence
+        result = _own_reward.run(episode, sequence) if rewarded else episode.core.run(sequence)
         failed = result.outcome != "PASS"
-        if failed:
+        if failed and not rewarded:
             self._episode.note_failure(sequence[result.passed])
         step = self._report(result)
         step[4]["failed_at"] = result.passed if failed else None

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -162,5 +162,5 @@ class GraphSpace(gymnasium.Space[Graph]):
 
 # So that Gymnasium's own vector environments and wrappers batch graphs as ours do.
 utils.batch_space.register(GraphSpace, lambda space, n=1: GraphSpace(n))
-utils.concatenate.register(GraphSpace, lambda space, items, out: batch(items))
+utils.concatenate.register(GraphSpace, lambda space, items, out: cast(Any, batch(items)))
 utils.iterate.register(GraphSpace, lambda space, items: iter(items))

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypedDict
 from optfleet.actions import Action
 from optfleet.errors import UsageError
 from optfleet.program import Benchmark
+from optfleet.rewards import RewardFunction
 from optfleet.sampling import Benchmarks
 
 DEFAULT_ID = "llvm-v0"
@@ -19,6 +20,7 @@ class Options(TypedDict, total=False):
     benchmarks: Benchmarks | None
     observation_space: str | None
     reward_space: str | None
+    reward_function: RewardFunction | None
     actions: str | Iterable[Action] | None
     terminal_action: bool
     max_episode_steps: int | None
@@ -37,6 +39,7 @@ _DEFAULTS: Options = {
     "benchmarks": None,
     "observation_space": None,
     "reward_space": None,
+    "reward_function": None,
     "actions": None,
     "terminal_action": False,
     "max_episode_steps": None,

@@ -4,8 +4,8 @@
     python tests/bench/observations.py scaling
 
 PREFIX holds a Python with compiler_gym 0.2.5, and clang 10 to make the default inputs. The two
-sides take turns, and each figure is a median over the turns. Both need the dataset inst2vec.
-Exits 1 if a target is missed.
+sides take turns, and each figure is a median over the turns; on a busy host, --fastest is steadier.
+Both need the dataset inst2vec. Exits 1 if a target is missed.
 """
 
 import argparse
@@ -77,8 +77,9 @@ def make_inputs(prefix, folder):
         yield path
 
 
-def race(fleet, prefix, path, turns):
-    """Returns the median seconds of each side for each pair."""
+def race(fleet, options, path):
+    """Returns the seconds of each side for each pair."""
+    prefix, typical = options.prefix, min if options.fastest else statistics.median
     env = fleet.make("llvm-v0", benchmark=path)
     env.reset()
     folders = {"COMPILER_GYM_SITE_DATA": prefix / "site", "COMPILER_GYM_CACHE": prefix / "cache"}
@@ -97,11 +98,11 @@ def race(fleet, prefix, path, turns):
         for ours, theirs, _ in PAIRS:
             env.observation[ours]
             times = []
-            for _ in range(turns):
+            for _ in range(options.turns):
                 print(theirs, file=peer.stdin, flush=True)
                 their_time = float(peer.stdout.readline())
                 times.append((seconds(env.observation.__getitem__, ours), their_time))
-            row[ours] = [statistics.median(side) for side in zip(*times, strict=True)]
+            row[ours] = [typical(side) for side in zip(*times, strict=True)]
     return row
 
 
@@ -110,7 +111,7 @@ def beside_peer(options):
 
     with optfleet.Fleet(workers=1, cache_mb=0) as fleet, tempfile.TemporaryDirectory() as folder:
         paths = options.bitcode or make_inputs(options.prefix, Path(folder))
-        rows = [race(fleet, options.prefix, path, options.turns) for path in paths]
+        rows = [race(fleet, options, path) for path in paths]
     for row in rows:
         print(json.dumps(row), file=sys.stderr)
     met = True
@@ -183,6 +184,7 @@ def main():
     peer.add_argument("prefix", type=Path)
     peer.add_argument("bitcode", nargs="*")
     peer.add_argument("--turns", type=int, default=7)
+    peer.add_argument("--fastest", action="store_true", help="take each side's best turn")
     peer.set_defaults(run=beside_peer)
     sizes = commands.add_parser("scaling")
     sizes.add_argument("--instructions", type=int, default=500_000)

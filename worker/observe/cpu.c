@@ -24,7 +24,7 @@ static char *read_line(const char *path, const char *prefix, char line[LINE_SIZE
     if (file) {
         (void)fclose(file);
     }
-    line[found ? strcspn(line, "\n") : 0] = '\0';
+    *(found ? strchrnul(line, '\n') : line) = '\0';
     return line;
 }
 

@@ -29,6 +29,11 @@ static const char *skip_name(const char *at) {
 
 static void add_value(lexer_t *lexer, int32_t kind, const char *from, const char *to) {
     column_add(&lexer->kinds, kind);
+    // CompilerGym spells a backslash as it does any other escaped byte.
+    for (const char *at; (at = memmem(from, (size_t)(to - from), "\\\\", 2)); from = at + 2) {
+        buffer_append(&lexer->values, from, (size_t)(at - from));
+        buffer_append_text(&lexer->values, "\\5C");
+    }
     buffer_append(&lexer->values, from, (size_t)(to - from));
     buffer_append(&lexer->values, "", 1);
 }

@@ -21,11 +21,14 @@ const char *optfleet_space_entry(const char *space, size_t index);
 typedef struct {
     const void *data;
     size_t bytes;
-    size_t element_bytes; // 4 or 8: signed little-endian numbers; 0: texts that each end in a NUL
+    size_t element_bytes; // of a number, which varies with the values; 0: texts that end in NULs
 } optfleet_array_t;
 
 // An array of a Programl, ProgramlArrays or LexedIr value. One that is absent has null `data`.
 optfleet_array_t optfleet_value_array(const optfleet_value_t *value, const char *name);
+
+// One of its bytes / element_bytes numbers, or 0 past the last.
+int64_t optfleet_array_number(optfleet_array_t array, size_t index);
 
 enum { OPTFLEET_INST2VEC_WIDTH = 200, OPTFLEET_INST2VEC_UNKNOWN = 8564 };
 

@@ -75,7 +75,8 @@ static void statements_equal_those_of_compilergym(void) {
             buffer_append_text(&expected, at->valuestring);
             buffer_append_text(&expected, "\n");
         }
-        check_statements(cJSON_GetObjectItem(json, "Ir")->valuestring, expected.data);
+        check_statements(cJSON_GetObjectItem(json, "Ir")->valuestring,
+                         buffer_slice(&expected).data);
         buffer_release(&expected);
         cJSON_Delete(json);
         buffer_release(&file);
@@ -85,7 +86,7 @@ static void statements_equal_those_of_compilergym(void) {
 
 static void the_lexer_knows_each_kind_of_token(void) {
     buffer_t arrays = {0};
-    lexer_write("@\"a b\" = c\"x;\" ; note\n$c @0 %1 %n #3 !tbaa !7 ...\n"
+    lexer_write("@\"a b\" = c\"x;\\\\\" ; note\n$c @0 %1 %n #3 !tbaa !7 ...\n"
                 "9:\nl.1: i32 ptr -5 1.0e+10 0xK1F poison memory(argmem: read) wibble",
                 &arrays);
     buffer_t kinds = {0};
@@ -98,7 +99,7 @@ static void the_lexer_knows_each_kind_of_token(void) {
                                "LocalVar AttrGrpID MetadataVar exclaim APSInt dotdotdot LabelID "
                                "LabelStr Type Type APSInt APFloat APFloat kw_poison kw_memory "
                                "lparen kw_argmem colon kw_read rparen kw_other ");
-    static const char VALUES[] = "a b\0x;\0c\0n\0tbaa\0l.1";
+    static const char VALUES[] = "a b\0x;\\5C\0c\0n\0tbaa\0l.1";
     CHECK(slice_equal(arrays_find(buffer_slice(&arrays), "token_value").data,
                       (slice_t){VALUES, sizeof VALUES}));
     CHECK(
