@@ -67,4 +67,5 @@ for _env_id in ENV_IDS:
         entry_point="optfleet:make",
         vector_entry_point="optfleet:make_vec",
         kwargs={"env_id": _env_id},
+        nondeterministic="run" in ENV_IDS[_env_id],
     )

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from optfleet import _checks, _core, _notes, actions, rewards, settings, spaces
+from optfleet import _checks, _core, _notes, actions, rewards, runtime, settings, spaces
 from optfleet.errors import UsageError
 from optfleet.program import Program, as_program
 from optfleet.sampling import Pool
@@ -41,6 +41,8 @@ class Rules:
         self.histogram = options["action_histogram"]
         self._space, self._plain = spaces.describe(options["observation_space"])
         self.model = self._make_model()  # never reset: each environment starts as a fork of it
+        self.judge = runtime.Judge(options)
+        self.judge.start = self.judge.configure(self.model, self.judge.start)
         _notes.attach(self.model, _notes.TAG, options["tags"] or {})
         self.action_names = tuple(self.model.action_names())
         self.form = self._plain

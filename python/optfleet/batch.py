@@ -283,6 +283,7 @@ class Batch:
         rules, episodes = self._rules, self._episodes
         if rows is not self._all:
             episodes = [episodes[row] for row in rows.tolist()]
+        resets = [row in self._resetting for row in rows.tolist()] if rules.judge.schedule else ()
         if self._resetting:
             for row in sorted(self._resetting.intersection(rows.tolist())):
                 self._resetting.remove(row)
@@ -302,6 +303,8 @@ class Batch:
             "state_id": state_ids,
             "action_had_no_effect": no_effect,
         }
+        if resets:
+            info |= rules.judge.after_batch(episodes, resets, rewards, no_effect)
         if rules.mask:
             info["action_mask"] = rules.masks(episodes).view(np.int8)
         observations = rules.observations(values, episodes)

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from optfleet import _core, _episode, _notes, _own_reward, settings
+from optfleet import _core, _episode, _notes, _own_reward, runtime, settings
 from optfleet._observations import Observations
 from optfleet._rules import Rules
 from optfleet.actions import Action, as_sequence
@@ -37,6 +37,7 @@ class Env(gymnasium.Env[Any, Any]):
             f"optfleet/{rules.env_id}",
             entry_point="optfleet:make",
             kwargs={"env_id": rules.env_id, "fleet": fleet, **rules.options},
+            nondeterministic=bool(rules.judge.schedule),
         )
 
     @property
@@ -79,7 +80,7 @@ class Env(gymnasium.Env[Any, Any]):
         draw = episode.draw if seed is None else Draw.first(seed)
         result = episode.run_reset(draw, options.get("benchmark") if options else None)
         super().reset(seed=None if seed is None else int(seed))
-        observation, _, _, _, info = self._report(result)
+        observation, _, _, _, info = self._report(result, reset=True)
         return observation, info
 
     def step(self, action: Action) -> Step:
@@ -103,7 +104,7 @@ class Env(gymnasium.Env[Any, Any]):
         step[4]["failed_at"] = result.passed if failed else None
         return step
 
-    def _report(self, result: _core.Result) -> Step:
+    def _report(self, result: _core.Result, reset: bool = False) -> Step:
         value, reward, terminated, truncated, outcome, message, _, no_effect, state_id, _ = result
         rules, episode = self._rules, self._episode
         info = {
@@ -113,6 +114,11 @@ class Env(gymnasium.Env[Any, Any]):
             "state_id": state_id,
             "action_had_no_effect": no_effect,
         }
+        if rules.judge.schedule and reset:
+            info |= rules.judge.after_reset(episode)
+        elif rules.judge.schedule and episode.core.last_run():
+            reward, timings = rules.judge.after_step(episode, reward, no_effect)
+            info |= timings
         if rules.mask:
             info["action_mask"] = self.action_masks().view(np.int8)
         return rules.observation(value, episode), reward, terminated, truncated, info
@@ -130,7 +136,45 @@ class Env(gymnasium.Env[Any, Any]):
         """Logs values, such as a log-probability, with the next step."""
         _notes.attach(self._episode.core, _notes.NEXT_STEP, values)
 
+    @property
+    def runtime_observation_count(self) -> int:
+        """Timed runs in each observation of run time. Resets and forks keep it."""
+        return self._episode.tally.runs
+
+    @runtime_observation_count.setter
+    def runtime_observation_count(self, count: int) -> None:
+        self._set_counts(self._episode.tally._replace(runs=count))
+
+    @property
+    def runtime_warmup_runs_count(self) -> int:
+        """Untimed runs before those."""
+        return self._episode.tally.warmups
+
+    @runtime_warmup_runs_count.setter
+    def runtime_warmup_runs_count(self, count: int) -> None:
+        self._set_counts(self._episode.tally._replace(warmups=count))
+
+    def _set_counts(self, tally: runtime.Tally) -> None:
+        self._episode.tally = self._rules.judge.configure(self._episode.core, tally)
+
+    def measure(
+        self,
+        rival: "Env | None" = None,
+        *,
+        runs: int | None = None,
+        timed: bool = True,
+        sanitizer: str | None = None,
+    ) -> runtime.Run:
+        """Builds, runs and checks the present state, in turn with that of a fork if one is given.
+
+        A failure is in the result, and changes nothing in the episode.
+        """
+        other = None if rival is None else rival._episode.core
+        return runtime.measure(self._episode.core, other, runs, timed, sanitizer)
+
     def render(self) -> Any:
+        if self._rules.judge.schedule:
+            return self._episode.tally.summary
         return self.observation["Ir"] if self.render_mode == "ansi" else None
 
     def fork(self) -> "Env":

@@ -7,6 +7,7 @@ from optfleet.actions import Action
 from optfleet.errors import UsageError
 from optfleet.program import Benchmark
 from optfleet.rewards import RewardFunction
+from optfleet.runtime import Estimator, RuntimeReward
 from optfleet.sampling import Benchmarks
 
 DEFAULT_ID = "llvm-v0"
@@ -32,6 +33,13 @@ class Options(TypedDict, total=False):
     memory_mb: int | None
     render_mode: Literal["ansi"] | None
     tags: Mapping[str, Any] | None
+    run: Literal["each_step", "at_end"] | None  # docs/runtime.md describes this and the rest
+    runtime_observation_count: int
+    runtime_warmup_runs_count: int
+    codegen_level: int
+    estimator: Estimator
+    runtime_reward: RuntimeReward | None
+    penalties: Mapping[str, float] | None
 
 
 _DEFAULTS: Options = {
@@ -51,6 +59,13 @@ _DEFAULTS: Options = {
     "memory_mb": None,
     "render_mode": None,
     "tags": None,
+    "run": None,
+    "runtime_observation_count": 1,
+    "runtime_warmup_runs_count": 0,
+    "codegen_level": 2,
+    "estimator": "mean",
+    "runtime_reward": None,
+    "penalties": None,
 }
 
 ENV_IDS: dict[str, Options] = {
@@ -67,6 +82,17 @@ ENV_IDS: dict[str, Options] = {
         "reward_space": "ObjectTextSizeOz",
     },
     "llvm-ir-codesize-v0": {"observation_space": "Ir", "reward_space": "ObjectTextSizeOz"},
+    "llvm-runtime-v0": {
+        "observation_space": "Autophase",
+        "run": "each_step",
+        "failure_reward": -5.0,
+    },
+    "llvm-runtime-delayed-v0": {
+        "observation_space": "Autophase",
+        "run": "at_end",
+        "terminal_action": True,
+        "failure_reward": -5000.0,
+    },
 }
 
 
