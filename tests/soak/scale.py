@@ -82,18 +82,19 @@ def capacity(program):
     with closing(Processes()) as processes:
         broker = stand_in_fleet(processes, 1000, 5000)
         trainer = train(processes, program, "--connect", broker.endpoint, "--envs", 100000)
-        trainer.advance(6)
+        trainer.advance(3)  # the first two are mostly shared steps
         report = status(broker.endpoint)
         show(
             workers=len(report["workers"]),
             workers_used=sum(worker["answered"] > 0 for worker in report["workers"]),
             workers_lost=report["counters"]["deaths"],
             environments=100000,
-            seconds_per_round=(trainer.rounds[5]["ms"] - trainer.rounds[3]["ms"]) / 2000,
+            seconds_per_round=(trainer.rounds[2]["ms"] - trainer.rounds[1]["ms"]) / 1000,
             broker_mib=resident_mib(broker.pid),
             client_mib=resident_mib(trainer.process.pid),
-            failures=trainer.stop()["failures"],
+            failures=trainer.rounds[2]["failures"],
         )
+        trainer.process.kill()
 
 
 def real_rate(count, group):
