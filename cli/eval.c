@@ -111,8 +111,12 @@ static status_t run(eval_t *eval, err_t *err) {
     eval->failed = result->outcome != OPTFLEET_PASS;
     print_result(eval, result);
     if (eval->failed) {
-        diag("eval", "action %zu, '%s', failed: %s", result->passed,
-             eval->actions.words[result->passed], result->message);
+        if (result->outcome == OPTFLEET_OPT_FAILED) {
+            diag("eval", "action %zu, '%s', failed: %s", result->passed,
+                 eval->actions.words[result->passed], result->message);
+        } else {
+            diag("eval", "after the actions, %s", result->message);
+        }
         return OPTFLEET_OK;
     }
     return eval->output ? client_save(eval->env, eval->output, err) : OPTFLEET_OK;

@@ -35,6 +35,11 @@ cJSON *json_of_value(const optfleet_value_t *value) {
     if (value->kind == OPTFLEET_VECTOR) {
         return json_of_numbers((array_t){.element_bytes = sizeof(int64_t), .data = data});
     }
+    if (value->kind == OPTFLEET_REALS) {
+        return value->bytes
+                   ? cJSON_CreateDoubleArray(value->data, (int)(value->bytes / sizeof(double)))
+                   : cJSON_CreateArray();
+    }
     if (value->kind == OPTFLEET_TEXT) {
         return json_of_slice(data);
     }

@@ -69,6 +69,7 @@ void broker_destroy(broker_t **broker) {
     }
     cache_close(&ended->cache);
     heap_release(&ended->lightest);
+    heap_release(&ended->timers);
     heap_release(&ended->backlogged);
     buffer_release(&ended->key);
     free(ended);

@@ -1,6 +1,7 @@
 #include "broker/core/item.h"
 
 #include "common/env/pipeline.h"
+#include "common/env/recipe.h"
 
 static status_t check_sources(const item_t *item, err_t *err) {
     size_t bytes = 0;
@@ -9,6 +10,9 @@ static status_t check_sources(const item_t *item, err_t *err) {
             return err_set(err, OPTFLEET_BAD_ARGUMENT, "each source needs an 'id'");
         }
         bytes += item->sources.at[i].data.size;
+    }
+    for (size_t i = 0; i < item->run.files.count; i++) {
+        bytes += item->run.files.at[i].data.size;
     }
     if (bytes > WIRE_MAX_PAYLOAD_BYTES) {
         return err_set(err, OPTFLEET_OVERLOADED, "a program's sources are limited to %zu MiB",
@@ -58,6 +62,7 @@ status_t item_check(const item_t *item, err_t *err) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "a step needs a 'state'");
     }
     TRY(check_path(item, err));
+    TRY(order_check(&item->run, err));
     return check_spaces(item, err);
 }
 
@@ -89,6 +94,7 @@ bool item_has_sources(const item_t *item) {
 query_t item_query(const item_t *item, size_t index) {
     query_t query;
     INVARIANT(query_parse(item->observe.at[index], &query, NULL) == OPTFLEET_OK);
+    query.manifest = query.space == SPACE_TEXT ? item->run.manifest : query.manifest;
     return query;
 }
 
@@ -98,7 +104,7 @@ bool item_is_shareable(const item_t *item) {
             return false;
         }
     }
-    return true;
+    return item->run.mode == MODE_NONE;
 }
 
 static void describe_texts(const slice_t *texts, size_t from, size_t to, buffer_t *key) {
@@ -109,7 +115,8 @@ static void describe_texts(const slice_t *texts, size_t from, size_t to, buffer_
 }
 
 void item_describe(const item_t *item, const digest_t *state, size_t first_action, buffer_t *key) {
-    const uint64_t head[] = {item->op, item->timeout_ms, item->memory_mb, item->observe.count};
+    const uint64_t head[] = {item->op, item->timeout_ms, item->memory_mb, item->observe.count,
+                             digest_is_set(&item->run.manifest)};
     buffer_append(key, head, sizeof head);
     if (item->op == OP_LOAD) {
         for (size_t i = 0; i < item->sources.count; i++) {
@@ -118,6 +125,7 @@ void item_describe(const item_t *item, const digest_t *state, size_t first_actio
         return;
     }
     buffer_append(key, state, sizeof *state);
+    buffer_append(key, &item->run.manifest, digest_is_set(&item->run.manifest) ? DIGEST_BYTES : 0);
     describe_texts(item->observe.at, 0, item->observe.count, key);
     describe_texts(item->actions.at, first_action, item->actions.count, key);
 }

@@ -104,11 +104,12 @@ void job_finish(broker_t *broker, job_t *job, result_t result) {
     answer(broker, job, result);
 }
 
-void job_finish_steps(broker_t *broker, job_t *job, value_t *values) {
+void job_finish_steps(broker_t *broker, job_t *job, value_t *values, const trial_t *trial) {
     result_t result = {
         .outcome = job->history.failure ? OPTFLEET_OPT_FAILED : OPTFLEET_PASS,
         .message = slice_of(job->history.failure),
         .values = {values, job->item->observe.count},
+        .run = trial ? *trial : (trial_t){0},
     };
     job_finish(broker, job, result);
 }
@@ -130,7 +131,7 @@ void history_destroy(void *history) {
     free(history);
 }
 
-void job_ask_client(broker_t *broker, job_t *job) {
+void job_pass_need(broker_t *broker, job_t *job, need_t need) {
     history_t *history = &job->history;
     if (history->failure || history->losses || history->wants_empty || history->diverged) {
         history_t *kept = memory_new(1, sizeof *kept);
@@ -139,9 +140,13 @@ void job_ask_client(broker_t *broker, job_t *job) {
         table_put(broker->histories, history_key(broker, job), kept,
                   sizeof *kept + slice_of(kept->failure).size);
     }
-    bool has_path = job->item->op == OP_LOAD || digest_is_set(&job->item->origin);
     broker->counters.needs++;
-    answer(broker, job, (result_t){.need = has_path ? NEED_SOURCES : NEED_PATH});
+    answer(broker, job, (result_t){.need = need});
+}
+
+void job_ask_client(broker_t *broker, job_t *job) {
+    bool has_path = job->item->op == OP_LOAD || digest_is_set(&job->item->origin);
+    job_pass_need(broker, job, has_path ? NEED_SOURCES : NEED_PATH);
 }
 
 static void recall_history(broker_t *broker, job_t *job) {
@@ -211,10 +216,14 @@ static bool answer_from_cache(broker_t *broker, job_t *job) {
         return known != NULL;
     }
     value_t values[WIRE_MAX_SPACES];
-    if (job->done < job->history.stop || !job_known_values(broker, job, values)) {
+    const order_t *order = &job->item->run;
+    bool ordered = order->mode != MODE_NONE && !job->history.failure;
+    bool same = ordered && digest_equal(&order->rival, chain_last(job));
+    if (job->done < job->history.stop || ordered != same ||
+        !job_known_values(broker, job, values)) {
         return false;
     }
-    job_finish_steps(broker, job, values);
+    job_finish_steps(broker, job, values, same ? &(trial_t){.same_binary = true} : NULL);
     return true;
 }
 

@@ -32,7 +32,7 @@ void job_rewind(broker_t *broker, job_t *job);
 bool job_known_values(broker_t *broker, const job_t *job, value_t values[WIRE_MAX_SPACES]);
 
 // Answers the job and its followers, with the job's steps and failure and these observations.
-void job_finish_steps(broker_t *broker, job_t *job, value_t *values);
+void job_finish_steps(broker_t *broker, job_t *job, value_t *values, const trial_t *trial);
 
 // The same for a load, or an error.
 void job_finish(broker_t *broker, job_t *job, result_t result);
@@ -40,6 +40,9 @@ void job_fail(broker_t *broker, job_t *job, const err_t *err);
 
 // Asks the client for what it has not sent yet: the path, or else the sources.
 void job_ask_client(broker_t *broker, job_t *job);
+
+// The same for what a worker has asked for.
+void job_pass_need(broker_t *broker, job_t *job, need_t need);
 
 void history_destroy(void *history);
 

@@ -168,6 +168,7 @@ static void add_peer(broker_t *broker, slice_t route, const message_t *hello, ui
     peer->fingerprint = arena_copy(&peer->arena, hello->fingerprint);
     peer->pid = hello->pid;
     peer->supervisor_pid = hello->supervisor_pid;
+    peer->worker.timing_only = hello->timing_only;
     peer->heard_ms = broker->now_ms;
     mail_open(peer);
     news_peer(broker, peer, "joined");
@@ -191,7 +192,7 @@ static message_t describe_fleet(const broker_t *broker, message_type_t type) {
     return (message_t){
         .type = type,
         .fingerprint = slice_of(broker->fingerprint[0] ? broker->fingerprint : NULL),
-        .workers = table_count(broker->workers),
+        .workers = table_count(broker->workers) - broker->timer_count,
     };
 }
 

@@ -10,6 +10,7 @@
 enum {
     MOVE_WEIGHT = 4, // fetching and parsing a state, in steps
     LOAD_WEIGHT = 8,
+    RUN_WEIGHT = 32,
     // Jobs are planned this far ahead. The rest wait with their clients, who take turns.
     PLANNED_WINDOWS = 2,
     NARROW_WINDOW = 8,
@@ -33,6 +34,22 @@ static size_t window(const broker_t *broker) {
     return is_narrow(broker) ? NARROW_WINDOW : ROSTER_WINDOW;
 }
 
+// Where there are two kinds of worker, one kind's backlog must not use up the other's room.
+static bool kind_has_room(const broker_t *broker, const job_t *job) {
+    const peer_t *lightest = roster_lightest(broker, job);
+    return lightest && (broker->timer_count == 0 || lightest->worker.planned.count == 0);
+}
+
+// The list whose first job can now be placed, or null.
+static list_t *unparkable(broker_t *broker) {
+    for (size_t i = 0; i < COUNT_OF(broker->parked); i++) {
+        if (broker->parked[i].first && kind_has_room(broker, job_at(broker->parked[i].first))) {
+            return &broker->parked[i];
+        }
+    }
+    return NULL;
+}
+
 static job_t *next_ready(broker_t *broker) {
     for (node_t *turn = list_pop(&broker->turns); turn; turn = list_pop(&broker->turns)) {
         peer_t *client = LIST_OWNER(turn, peer_t, client.turn);
@@ -45,9 +62,10 @@ static job_t *next_ready(broker_t *broker) {
     return NULL;
 }
 
-static peer_t *find_ready(broker_t *broker, uint64_t serial) {
+static peer_t *find_ready(broker_t *broker, const job_t *job, uint64_t serial) {
     peer_t *worker = worker_find(broker, serial);
-    return worker && worker->worker.condition == WORKER_READY ? worker : NULL;
+    bool fit = worker && worker->worker.timing_only == roster_wants_timer(broker, job);
+    return fit && worker->worker.condition == WORKER_READY ? worker : NULL;
 }
 
 static whereabouts_t *find_whereabouts(broker_t *broker, const job_t *job, size_t *base) {
@@ -63,7 +81,8 @@ static bool place_at_home(broker_t *broker, job_t *job) {
     whereabouts_t *where = find_whereabouts(broker, job, &base);
     size_t passes = chain_end(job) - base + job->history.stop - job->done;
     job->weight = job->item->op == OP_LOAD ? LOAD_WEIGHT : (int64_t)(passes ? passes : 1);
-    peer_t *home = where && !job->history.wants_empty ? find_ready(broker, where->live) : NULL;
+    job->weight += job->item->run.mode != MODE_NONE ? RUN_WEIGHT : 0;
+    peer_t *home = where && !job->history.wants_empty ? find_ready(broker, job, where->live) : NULL;
     job->at_home = home != NULL;
     if (home) {
         where->live = 0;
@@ -77,10 +96,10 @@ static bool place_at_home(broker_t *broker, job_t *job) {
 static void place_anywhere(broker_t *broker, job_t *job) {
     size_t base = 0;
     const whereabouts_t *where = find_whereabouts(broker, job, &base);
-    peer_t *best = roster_lightest(broker);
+    peer_t *best = roster_lightest(broker, job);
     int64_t most = best->worker.load + best->worker.load / 16;
     for (size_t i = 0; where && i < DIRECTORY_HOLDERS; i++) {
-        peer_t *holder = find_ready(broker, where->holders[i]);
+        peer_t *holder = find_ready(broker, job, where->holders[i]);
         if (holder && holder->worker.load <= most) {
             best = holder;
             most = holder->worker.load - 1;
@@ -90,7 +109,7 @@ static void place_anywhere(broker_t *broker, job_t *job) {
 }
 
 static bool has_room(const broker_t *broker, size_t more_slots) {
-    return broker->lightest.count > 0 &&
+    return broker->lightest.count + broker->timers.count > 0 &&
            broker->slots + more_slots <
                PLANNED_WINDOWS * window(broker) * table_count(broker->workers);
 }
@@ -100,11 +119,21 @@ static void plan(broker_t *broker) {
     list_t homeless = {0};
     size_t homeless_slots = 0;
     while (has_room(broker, homeless_slots)) {
-        job_t *job = next_ready(broker);
+        list_t *parked = unparkable(broker);
+        job_t *job = parked ? job_at(list_pop(parked)) : next_ready(broker);
         if (!job) {
             break;
         }
-        if (job_advance(broker, job) && !place_at_home(broker, job)) {
+        if (!job_advance(broker, job)) {
+            continue;
+        }
+        if (!kind_has_room(broker, job)) {
+            list_append(&broker->parked[job->item->run.mode == MODE_RUN], &job->node);
+        } else if (place_at_home(broker, job)) {
+            continue;
+        } else if (broker->timer_count > 0) {
+            place_anywhere(broker, job);
+        } else {
             list_append(&homeless, &job->node);
             homeless_slots += roster_slots(job);
         }
@@ -141,11 +170,11 @@ static bool is_worth_moving(const job_t *job, const peer_t *to) {
 
 // Moves jobs that have not been sent yet, to workers that could run out.
 static void level(broker_t *broker) {
-    while (broker->backlogged.count > 0 && broker->lightest.count > 0) {
+    while (broker->backlogged.count > 0) {
         worker_t *from = HEAP_OWNER(heap_top(&broker->backlogged), worker_t, by_backlog);
-        peer_t *to = roster_lightest(broker);
         job_t *job = job_at(from->planned.last);
-        if (to->worker.slots >= window(broker) || !is_worth_moving(job, to)) {
+        peer_t *to = roster_lightest(broker, job);
+        if (!to || to->worker.slots >= window(broker) || !is_worth_moving(job, to)) {
             return;
         }
         move(broker, job, to);
@@ -157,7 +186,10 @@ static void relieve(broker_t *broker, worker_t *busy) {
     peer_t *thief = NULL;
     while (busy->sent.count > 1 && broker->lightest.count > 0 && !is_behind(broker)) {
         job_t *job = job_at(busy->sent.last);
-        peer_t *lightest = roster_lightest(broker);
+        peer_t *lightest = roster_lightest(broker, job);
+        if (!lightest || lightest->worker.timing_only != busy->timing_only) {
+            return;
+        }
         thief = lightest->worker.load == 0 ? lightest : thief;
         if (!thief || gain_of(job, thief) <= MOVE_WEIGHT) {
             return;
@@ -195,7 +227,7 @@ void place_jobs(broker_t *broker) {
         while (broker->to_feed.first) {
             feed(broker, LIST_OWNER(broker->to_feed.first, worker_t, to_feed));
         }
-    } while (broker->turns.count > 0 && has_room(broker, 0));
+    } while ((broker->turns.count > 0 || unparkable(broker)) && has_room(broker, 0));
 }
 
 static void release(broker_t *broker, const list_t *jobs, size_t kept) {

@@ -65,6 +65,7 @@ static cJSON *describe_peer(const broker_t *broker, const peer_t *peer) {
         cJSON_AddBoolToObject(json, "stalled",
                               worker->condition == WORKER_STALLED && !worker->draining);
         cJSON_AddBoolToObject(json, "draining", worker->draining);
+        cJSON_AddBoolToObject(json, "timing_only", worker->timing_only);
         add_text(json, "job", current_job(worker));
         add_count(json, "job_ms",
                   worker->sent.first ? (uint64_t)(broker->now_ms - worker->progress_ms) : 0);

@@ -10,10 +10,11 @@ size_t roster_slots(const job_t *job) {
 }
 
 static void rank(broker_t *broker, worker_t *worker) {
+    heap_t *peers = worker->timing_only ? &broker->timers : &broker->lightest;
     if (worker->condition == WORKER_READY) {
-        heap_set(&broker->lightest, &worker->by_lightness, worker->load);
+        heap_set(peers, &worker->by_lightness, worker->load);
     } else {
-        heap_remove(&broker->lightest, &worker->by_lightness);
+        heap_remove(peers, &worker->by_lightness);
     }
     if (worker->planned.count > 0) {
         heap_set(&broker->backlogged, &worker->by_backlog, -worker->load);
@@ -99,8 +100,10 @@ void roster_set_condition(broker_t *broker, peer_t *worker, condition_t conditio
         condition = WORKER_STALLED;
     }
     worker->worker.condition = condition;
+    broker->timer_count -= worker->worker.timing_only && worker_find(broker, worker->serial);
     if (condition == WORKER_READY || condition == WORKER_STALLED) {
         table_put(broker->workers, TABLE_KEY(worker->serial), worker, 0);
+        broker->timer_count += worker->worker.timing_only;
     } else {
         table_remove(broker->workers, TABLE_KEY(worker->serial));
         list_remove(&worker->worker.to_relieve);
@@ -109,12 +112,18 @@ void roster_set_condition(broker_t *broker, peer_t *worker, condition_t conditio
 }
 
 void roster_renumber(broker_t *broker, peer_t *worker) {
+    broker->timer_count -= worker->worker.timing_only && worker_find(broker, worker->serial);
     table_remove(broker->workers, TABLE_KEY(worker->serial));
     worker->serial = ++broker->last_serial;
     roster_set_condition(broker, worker, worker->worker.condition);
 }
 
-peer_t *roster_lightest(const broker_t *broker) {
-    heap_node_t *top = heap_top(&broker->lightest);
+bool roster_wants_timer(const broker_t *broker, const job_t *job) {
+    return broker->timer_count > 0 && job->item->run.mode == MODE_RUN;
+}
+
+peer_t *roster_lightest(const broker_t *broker, const job_t *job) {
+    heap_node_t *top =
+        heap_top(roster_wants_timer(broker, job) ? &broker->timers : &broker->lightest);
     return top ? HEAP_OWNER(top, peer_t, worker.by_lightness) : NULL;
 }

@@ -30,7 +30,10 @@ void roster_set_condition(broker_t *broker, peer_t *worker, condition_t conditio
 // Gives the worker a new serial, so that the directory knows of nothing that it holds.
 void roster_renumber(broker_t *broker, peer_t *worker);
 
-// The ready worker with the least load, or null.
-peer_t *roster_lightest(const broker_t *broker);
+// Once a fleet has workers that only time, they get all its timed runs.
+bool roster_wants_timer(const broker_t *broker, const job_t *job);
+
+// Of the ready workers that may take the job, the one with the least load, or null.
+peer_t *roster_lightest(const broker_t *broker, const job_t *job);
 
 #endif

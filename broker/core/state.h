@@ -2,7 +2,8 @@
 //
 // A job is a client's unanswered item. Its `node` is in one of these lists, or briefly in none:
 //
-//   client.ready -> worker.planned -> (worker.fetching) -> worker.sent        leader.followers
+//   client.ready -> (parked) -> worker.planned -> (worker.fetching) -> worker.sent
+//   leader.followers
 //
 // Whatever goes wrong, the job returns to `ready` and is planned afresh. Each sending has a new
 // ticket as its id, so a reply to an earlier one finds nothing. Only the timers and the status
@@ -37,6 +38,7 @@ typedef enum {
 typedef struct {
     condition_t condition;
     bool draining;
+    bool timing_only;
     list_t planned;
     list_t fetching;
     list_t sent;    // in the order that it runs them
@@ -178,12 +180,15 @@ struct broker {
     table_t *histories;
     table_t *tickets;
 
-    list_t turns;      // clients that may have ready jobs
-    heap_t lightest;   // ready workers
-    heap_t backlogged; // workers with planned jobs, heaviest first
-    list_t to_feed;    // workers that may have room for a planned job
-    list_t to_relieve; // workers whose queue is known exactly just now
-    size_t slots;      // of all jobs that have a worker
+    list_t turns;       // clients that may have ready jobs
+    heap_t lightest;    // ready workers, but for those that only time
+    heap_t timers;      // the ready ones of those
+    size_t timer_count; // in `workers`
+    list_t parked[2];   // jobs whose kind of worker has no room: untimed ones, and timed ones
+    heap_t backlogged;  // workers with planned jobs, heaviest first
+    list_t to_feed;     // workers that may have room for a planned job
+    list_t to_relieve;  // workers whose queue is known exactly just now
+    size_t slots;       // of all jobs that have a worker
     size_t jobs;
     int64_t behind_until_ms;
     int64_t narrow_until_ms; // see place_make_way()

@@ -65,6 +65,15 @@ static void add_steps(const job_t *job, size_t from, item_t *item) {
     }
 }
 
+// After a failed action there is nothing to run, but a size may still need the manifest.
+static void add_order(const job_t *job, item_t *item) {
+    item->run = job->item->run;
+    item->run.mode = job->history.failure ? MODE_NONE : item->run.mode;
+    bool lends = item->run.mode != MODE_NONE && !item->sources.count && item_has_sources(job->item);
+    item->run.sources.at = job->item->sources.at;
+    item->run.sources.count = lends ? job->item->sources.count : 0;
+}
+
 // `item` has the bitcode or sources, if any. The path starts at position `from`.
 static void transmit(broker_t *broker, job_t *job, size_t from, item_t item) {
     peer_t *worker = job->worker;
@@ -78,6 +87,7 @@ static void transmit(broker_t *broker, job_t *job, size_t from, item_t item) {
     item.empty = job->history.wants_empty;
     if (item.op == OP_STEP) {
         add_steps(job, from, &item);
+        add_order(job, &item);
     }
     mail_item(broker, worker, &item);
     free(item.path.at);

@@ -16,6 +16,11 @@ static void fail(broker_t *broker, job_t *job, status_t status, const char *what
     job_fail(broker, job, &err);
 }
 
+// Only the client has a manifest's files, and knows the way to the other states of a run.
+static bool is_for_client(const job_t *job, need_t need) {
+    return digest_is_set(&job->item->run.manifest) && (need == NEED_FILES || need == NEED_SOURCES);
+}
+
 static bool fits(const job_t *job, const result_t *result) {
     if (result->need != NEED_NOTHING) {
         return result->need == NEED_STATE && !job->sent_content;
@@ -71,7 +76,7 @@ static void on_steps(broker_t *broker, const peer_t *worker, job_t *job, const r
     }
     job->computed += result->steps.count;
     broker->counters.reused_by_workers += result->reused;
-    job_finish_steps(broker, job, result->values.at);
+    job_finish_steps(broker, job, result->values.at, &result->run);
 }
 
 static void on_miss(broker_t *broker, const peer_t *worker, job_t *job) {
@@ -117,12 +122,14 @@ static void on_divergence(broker_t *broker, job_t *job, const digest_t *state) {
     job_stop_at(job, 0, slice_of(err.message));
     job_known_values(broker, job, values);
     job->computed = 1;
-    job_finish_steps(broker, job, values);
+    job_finish_steps(broker, job, values, NULL);
 }
 
 static void on_result(broker_t *broker, const peer_t *worker, job_t *job, const result_t *result) {
     if (result->error != OPTFLEET_OK) {
         job_finish(broker, job, (result_t){.error = result->error, .message = result->message});
+    } else if (is_for_client(job, result->need)) {
+        job_pass_need(broker, job, result->need);
     } else if (!fits(job, result)) {
         fail(broker, job, OPTFLEET_FAILED, "a reply that does not fit its item came from worker",
              worker->name);

@@ -118,7 +118,7 @@ static void declare(optfleet_env_t *env) {
         settle_in(env->fleet, env->place.episode); // a parent's rows come before its child's
     }
     rules_describe(rules);
-    const char *reward = rules->rewards ? rules->reward.name : NULL;
+    const char *reward = rules->rewards ? rules->reward.name : timing_reward_name(env);
     diary->next_step = env->place.steps;
     diary->declaration = (declaration_t){
         .episode = {.number = ++env->fleet->episodes,
@@ -208,7 +208,8 @@ void diary_begin_request(optfleet_env_t *env, const char *own_reward) {
         free(diary->reward_name);
         diary->reward_name =
             own_reward ? text_copy(slice_head(slice_of(own_reward), WIRE_MAX_NAME_BYTES)) : NULL;
-        const char *reward = env->rules->rewards ? env->rules->reward.name : NULL;
+        const char *reward =
+            env->rules->rewards ? env->rules->reward.name : timing_reward_name(env);
         diary->declaration.episode.reward_space =
             slice_of(own_reward ? diary->reward_name : reward);
         diary->declaration.chunk = 0;

@@ -28,6 +28,7 @@ void optfleet_env_destroy(optfleet_env_t **env) {
 
 void env_begin(optfleet_env_t *env, optfleet_program_t *program, trail_t *trail, place_t place) {
     diary_end_episode(env);
+    record_release(&env->stopwatch.present);
     program_retain(program);
     trail_retain(trail);
     optfleet_program_destroy(&env->program);
@@ -44,6 +45,7 @@ optfleet_env_t *optfleet_env_fork(const optfleet_env_t *env) {
     twin->rules->references++;
     env_begin(twin, env->program, env->trail, env->place);
     diary_inherit(&twin->diary, &env->diary);
+    stopwatch_inherit(&twin->stopwatch, &env->stopwatch);
     return twin;
 }
 

@@ -6,6 +6,7 @@
 #include "client/episode/diary.h"
 #include "client/episode/rules.h"
 #include "client/episode/trail.h"
+#include "client/run/timing.h"
 
 // What a reward that takes code generation adds to a request. price.c has the logic.
 typedef struct {
@@ -27,6 +28,7 @@ typedef struct {
     ARRAY_OF(action_t *) actions;
     queries_t spaces;
     price_t price;
+    timing_t timing;
 
     packet_t *packet;
     const result_t *answer;
@@ -47,6 +49,7 @@ struct optfleet_env {
     trail_t *trail;
     place_t place;
     diary_t diary;
+    stopwatch_t stopwatch;
     exchange_t exchange;
 };
 
@@ -57,7 +60,8 @@ static inline step_t env_current(const optfleet_env_t *env) {
 
 // Whether a space's value comes from a worker, and not from the program or the step itself.
 static inline bool env_asks_for(query_t query) {
-    return !query.baseline && query.space != SPACE_IR_SHA1 && query.space != SPACE_INSTRUCTIONS;
+    return !query.baseline && query.space != SPACE_IR_SHA1 && query.space != SPACE_INSTRUCTIONS &&
+           !SPACES[query.space].run;
 }
 
 // Begins an episode at the end of `trail`.

@@ -62,9 +62,11 @@ void price_ask(optfleet_env_t *env) {
     }
     slice_t *name = &item->observe.at[item->observe.count++];
     *name = slice_of(env->rules->reward.cost_name);
+    program_link(env->program, item);
     if (price_now(env) == COST_UNKNOWN) {
         price->before = (call_t){.item = *item, .extend = extend_before, .finish = finish_before};
         price->before.item.actions.count = 0;
+        price->before.item.run = (order_t){.manifest = item->run.manifest};
         price->before.item.observe.at = name;
         price->before.item.observe.count = 1;
         calls_add(&env->program->shard->calls, &price->before);

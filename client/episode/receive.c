@@ -74,6 +74,9 @@ static row_t take(optfleet_env_t *env, size_t index, double reward, int64_t cost
         row.terminated = !rules->continue_on_failure;
     }
     bool last = !passed || index + 1 == exchange->actions.count;
+    if (exchange->timing.judged) {
+        row.reward = timing_reward(env, &row, last);
+    }
     bool observed = exchange->observes && index + 1 >= answer->steps.count;
     slice_t vector = observed ? diary_pack(env, &exchange->values[0]) : (slice_t){0};
     if (env->program->shard->logging && !exchange->unlogged) {
@@ -133,6 +136,8 @@ static status_t read_values(optfleet_env_t *env, err_t *err) {
         optfleet_value_t *value = &exchange->values[i];
         if (env_asks_for(query)) {
             TRY(value_read(query.space, &answer->values.at[sent++], value, err));
+        } else if (SPACES[query.space].run) {
+            *value = timing_value(env, query.space);
         } else if (query.baseline) {
             *value = *program_fact(env->program, query);
         } else if (query.space == SPACE_INSTRUCTIONS) {
@@ -153,7 +158,8 @@ static status_t read_values(optfleet_env_t *env, err_t *err) {
 status_t env_check_answer(const optfleet_env_t *env, err_t *err) {
     const exchange_t *exchange = &env->exchange;
     TRY(program_check(program_of(env), exchange->facts, err));
-    if (exchange->reset_to) {
+    TRY(timing_check(env, err));
+    if (exchange->reset_to && !exchange->timing.asked) {
         return OPTFLEET_OK;
     }
     TRY(value_check_result(&exchange->call.item, exchange->answer, err));
@@ -167,13 +173,19 @@ static status_t apply(optfleet_env_t *env, err_t *err) {
     if (exchange->reset_to) {
         env_begin(env, exchange->reset_to, NULL, (place_t){0});
         if (env->rules->observes) {
-            exchange->result.observation = *program_fact(env->program, env->rules->observation);
+            query_t query = env->rules->observation;
+            exchange->result.observation = SPACES[query.space].run
+                                               ? timing_value(env, query.space)
+                                               : *program_fact(env->program, query);
         }
+        timing_conclude(env);
         return OPTFLEET_OK;
     }
     price_settle(env);
+    timing_settle(env);
     TRY(read_values(env, err));
     take_all(env);
+    timing_conclude(env);
     if (env->program->shard->logging) {
         if (exchange->observes && env->trail && !env->trail->vector.data) {
             env->trail->vector = diary_pack(env, &exchange->values[0]);

@@ -1,5 +1,6 @@
 #include "client/episode/rules.h"
 
+#include "client/run/timing.h"
 #include "client/sized.h"
 #include "common/env/catalog.h"
 
@@ -14,7 +15,11 @@ static status_t find_spaces(rules_t *rules, const optfleet_env_options_t *option
     if (options->observation) {
         TRY(query_parse(slice_of(options->observation), &rules->observation, err));
         rules->observes = true;
-        facts->at[facts->count++] = rules->observation;
+        if (SPACES[rules->observation.space].run) {
+            TRY(timing_check_name(options->observation, err));
+        } else {
+            facts->at[facts->count++] = rules->observation;
+        }
     }
     if (options->reward) {
         TRY(reward_parse(options->reward, &rules->reward, err));

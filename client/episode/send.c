@@ -24,6 +24,7 @@ void exchange_end(optfleet_env_t *env) {
 }
 
 void exchange_clear(exchange_t *exchange) {
+    timing_release(&exchange->timing);
     packet_release(&exchange->packet);
     arena_release(&exchange->texts);
     *exchange = (exchange_t){.block = exchange->block, .block_bytes = exchange->block_bytes};
@@ -67,6 +68,15 @@ void optfleet_env_prepare(const optfleet_env_t *env, optfleet_program_t *program
     program_want(program, env->rules->facts);
 }
 
+static status_t extend_reset(call_t *call, item_t *item, arena_t *arena, err_t *err) {
+    (void)arena;
+    (void)err;
+    program_extend(LIST_OWNER(call, exchange_t, call)->reset_to, call->need, item);
+    return OPTFLEET_OK;
+}
+
+static void finish(call_t *call, const result_t *result, packet_t *packet);
+
 status_t optfleet_env_send_reset(optfleet_env_t *env, optfleet_program_t *program, err_t *error) {
     if (!program || program->fleet != env->fleet) {
         return err_set(error, OPTFLEET_BAD_ARGUMENT, "a reset needs a program of the same fleet");
@@ -74,21 +84,34 @@ status_t optfleet_env_send_reset(optfleet_env_t *env, optfleet_program_t *progra
     TRY(begin(env, 0, 0, error));
     env->exchange.reset_to = program_retain(program);
     env->exchange.facts = env->rules->facts;
+    status_t status = timing_ask_reset(env, error);
+    if (status != OPTFLEET_OK) {
+        exchange_end(env);
+        return status;
+    }
     env->exchange.busy = true;
     optfleet_env_prepare(env, program);
+    if (env->exchange.timing.asked) {
+        call_t *call = &env->exchange.call;
+        call->item.memory_mb = env->rules->memory_mb;
+        call->extend = extend_reset;
+        call->finish = finish;
+        program_call(program, call);
+    }
     return OPTFLEET_OK;
 }
 
 static status_t extend(call_t *call, item_t *item, arena_t *arena, err_t *err) {
     const optfleet_env_t *env = LIST_OWNER(call, optfleet_env_t, exchange.call);
     program_extend(env->program, call->need, item);
+    TRY(timing_extend(env, item, arena, err));
     return trail_write_path(env->trail, item, arena, err);
 }
 
 static void finish(call_t *call, const result_t *result, packet_t *packet) {
     optfleet_env_t *env = LIST_OWNER(call, optfleet_env_t, exchange.call);
     exchange_t *exchange = &env->exchange;
-    if (price_falls_back(env, result)) {
+    if (timing_falls_back(env, result) || price_falls_back(env, result)) {
         return;
     }
     exchange->arrival = ++env->fleet->arrivals;
@@ -136,6 +159,8 @@ static status_t fill(optfleet_env_t *env, const optfleet_request_t *request, err
         }
         item->actions.at[item->actions.count++] = exchange->actions.at[i]->pipeline;
     }
+    TRY(timing_ask(env, request, err));
+    program_link(env->program, item);
     return OPTFLEET_OK;
 }
 
@@ -168,10 +193,10 @@ status_t optfleet_env_send(optfleet_env_t *env, const optfleet_request_t *reques
     exchange->busy = true;
     exchange->unlogged = own.unlogged;
     if (own.action_count > 0 && !own.unlogged) {
-        diary_begin_request(env, own.own_reward);
+        diary_begin_request(env, own.own_reward ? own.own_reward : timing_own_reward(env));
     }
     program_want(env->program, exchange->facts);
-    if (call->item.actions.count > 0 || call->item.observe.count > 0) {
+    if (call->item.actions.count > 0 || call->item.observe.count > 0 || exchange->timing.asked) {
         call->item.state = env_current(env).state;
         call->item.timeout_ms = env->rules->step_timeout_ms;
         call->item.memory_mb = env->rules->memory_mb;

@@ -61,6 +61,7 @@ typedef enum {
     OPTFLEET_TEXT = 2,
     OPTFLEET_BYTES = 3,
     OPTFLEET_VECTOR = 4, // little-endian int64 values
+    OPTFLEET_REALS = 5,  // doubles
 } optfleet_kind_t;
 
 // Observation and reward spaces. Each name is null past the last index.
@@ -214,6 +215,7 @@ typedef struct {
     bool skip_observation;  // leave out the environment's own
     bool unlogged;          // a replay or a probe, which writes no rows
     const char *own_reward; // names a reward that the caller computes: optfleet_env_set_reward()
+    const struct optfleet_measure *measure; // see <optfleet/runtime.h>
 } optfleet_request_t;
 
 // Owned by the environment, and valid until its next request. Later releases may add members.

@@ -53,8 +53,9 @@ void calls_cancel(call_t *call) {
 // The broker's credit counts an item as it is once decoded. This is somewhat more than that adds.
 static size_t decoded_bytes(const item_t *item) {
     enum { ITEM_BYTES = 1024, ELEMENT_BYTES = 64 };
-    return ITEM_BYTES + ELEMENT_BYTES * (item->actions.count + item->observe.count +
-                                         item->path.count + item->sources.count);
+    return ITEM_BYTES +
+           ELEMENT_BYTES * (item->actions.count + item->observe.count + item->path.count +
+                            item->sources.count + item->run.path.count + item->run.files.count);
 }
 
 static status_t encode_extended(call_t *call, batch_t *batch, size_t *decoded, err_t *err) {
@@ -112,7 +113,9 @@ static void meet_need(calls_t *calls, call_t *call, need_t need) {
         fail(call, &err);
         return;
     }
-    call->need = need == NEED_PATH && call->need != NEED_SOURCES ? NEED_PATH : NEED_SOURCES;
+    // Each of the three brings those before it along.
+    need = need == NEED_PATH || need == NEED_FILES ? need : NEED_SOURCES;
+    call->need = need > call->need ? need : call->need;
     refund(calls, call);
     list_prepend(&calls->unsent, &call->node);
 }

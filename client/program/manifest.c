@@ -1,6 +1,7 @@
 #include "client/program/manifest.h"
 
 #include "client/program/toml.h"
+#include "client/run/pack.h"
 
 #include <inttypes.h>
 
@@ -35,6 +36,8 @@ void manifest_destroy(manifest_t **manifest) {
     release_commands(&gone->setup);
     release_commands(&gone->check);
     buffer_release(&gone->text);
+    buffer_release(&gone->recipe);
+    free(gone->files);
     free(gone->inputs);
     free(gone->stdin_name);
     free(gone);
@@ -138,5 +141,6 @@ status_t manifest_seal(manifest_t *manifest, err_t *err) {
     }
     manifest->id = digest_of(buffer_slice(&all));
     buffer_release(&all);
+    pack_manifest(manifest);
     return OPTFLEET_OK;
 }

@@ -37,8 +37,10 @@ typedef struct {
     size_t input_bytes;
 
     // Set by manifest_seal().
-    buffer_t text; // the above as TOML, the same however the user wrote it
-    digest_t id;   // of `text` and the inputs' content
+    buffer_t text;   // the above as TOML, the same however the user wrote it
+    digest_t id;     // of `text` and the inputs' content
+    buffer_t recipe; // what workers read
+    blob_t *files;   // that, and then the inputs
 } manifest_t;
 
 // One that runs the program without arguments.

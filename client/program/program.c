@@ -23,9 +23,39 @@ struct fact {
 
 void program_extend(const optfleet_program_t *program, need_t need, item_t *item) {
     item->origin = program->start;
-    if (need == NEED_SOURCES) {
+    if (need == NEED_SOURCES || need == NEED_FILES) {
         item->sources.at = program->source->files;
         item->sources.count = program->source->count;
+    }
+    const manifest_t *manifest = program->source->manifest;
+    if (need == NEED_FILES && manifest) {
+        item->run.files.at = manifest->files;
+        item->run.files.count = 1 + manifest->input_count;
+    }
+}
+
+void program_link(const optfleet_program_t *program, item_t *item) {
+    const manifest_t *manifest = program->source->manifest;
+    for (size_t i = 0; manifest && i < item->observe.count; i++) {
+        if (slice_starts_with(item->observe.at[i], SPACES[SPACE_TEXT].name)) {
+            item->run.manifest = manifest->files[0].id;
+        }
+    }
+}
+
+void program_call(optfleet_program_t *program, call_t *call) {
+    call->owner = &program->shard->calls;
+    if (call_is_pending(&program->load)) {
+        list_append(&program->early, &call->node);
+    } else if (!program->load_failure) {
+        call->item.state = call->item.run.origin = program->start;
+        calls_add(call->owner, call);
+    }
+}
+
+static void make_early_calls(optfleet_program_t *program) {
+    while (program->early.first) {
+        program_call(program, LIST_OWNER(list_pop(&program->early), call_t, node));
     }
 }
 
@@ -93,6 +123,7 @@ static void fetch_fact(fact_t *fact) {
         .extend = extend_fact,
         .finish = finish_fact,
     };
+    program_link(program, &fact->call.item);
     calls_add(&program->shard->calls, &fact->call);
 }
 
@@ -156,6 +187,7 @@ static void finish_load(call_t *call, const result_t *result, packet_t *packet) 
     err_t err;
     if (value_check_result(&call->item, result, &err) != OPTFLEET_OK) {
         program->load_failure = copy_error(&err);
+        make_early_calls(program);
         return;
     }
     program->start = result->state;
@@ -164,6 +196,7 @@ static void finish_load(call_t *call, const result_t *result, packet_t *packet) 
     for (fact_t *fact = program->facts; fact; fact = fact->next) {
         fetch_fact(fact);
     }
+    make_early_calls(program);
 }
 
 optfleet_program_t *optfleet_program_new(optfleet_t *fleet, optfleet_source_t *source) {

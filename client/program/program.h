@@ -23,6 +23,7 @@ struct optfleet_program {
     digest_t start;
     uint64_t instructions;
     char *notice;
+    list_t early;  // calls on the starting state, until the load tells which that is
     fact_t *facts; // a list, of the few that were wanted
 };
 
@@ -42,5 +43,11 @@ const optfleet_value_t *program_fact(const optfleet_program_t *program, query_t 
 
 // Gives an item on one of this program's states what the broker needs, except for the hops.
 void program_extend(const optfleet_program_t *program, need_t need, item_t *item);
+
+// Names the manifest in an item that observes the size of the linked program.
+void program_link(const optfleet_program_t *program, item_t *item);
+
+// Makes a call on the starting state, once that is known. If the load fails, it is dropped.
+void program_call(optfleet_program_t *program, call_t *call);
 
 #endif

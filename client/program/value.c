@@ -8,6 +8,7 @@ static const struct {
     [SHAPE_TEXT] = {OPTFLEET_TEXT, VALUE_TEXT},
     [SHAPE_BYTES] = {OPTFLEET_BYTES, VALUE_BYTES},
     [SHAPE_VECTOR] = {OPTFLEET_VECTOR, VALUE_BYTES},
+    [SHAPE_REALS] = {OPTFLEET_REALS, VALUE_BYTES},
 };
 
 optfleet_kind_t value_kind_of(space_t space) {

@@ -46,6 +46,12 @@ const space_info_t SPACES[SPACE_COUNT] = {
                                 .source = SPACE_STATEMENTS},
     [SPACE_INST2VEC] = {"Inst2vec", .view = true, .source = SPACE_STATEMENTS},
     [SPACE_LEXED_TUPLE] = {"LexedIrTuple", .view = true, .source = SPACE_LEXED},
+    [SPACE_RUNTIME] = {"Runtime", SHAPE_REALS, .uncacheable = true, .run = true},
+    [SPACE_CPU_TIME] = {"CpuTime", SHAPE_REALS, .uncacheable = true, .run = true},
+    [SPACE_RETIRED] = {"RetiredInstructions", SHAPE_VECTOR, .uncacheable = true, .run = true},
+    [SPACE_BUILDTIME] = {"Buildtime", SHAPE_REALS, .uncacheable = true, .run = true},
+    [SPACE_IS_BUILDABLE] = {"IsBuildable", SHAPE_INTEGER, .uncacheable = true, .run = true},
+    [SPACE_IS_RUNNABLE] = {"IsRunnable", SHAPE_INTEGER, .uncacheable = true, .run = true},
 };
 
 const char *const BASELINE_PIPELINES[] = {
@@ -107,6 +113,9 @@ static bool read_digit(slice_t text, uint32_t below, uint32_t *digit) {
 status_t query_set_parameters(query_t *query, slice_t name, err_t *err) {
     slice_t rest = name;
     slice_t stem = cut(&rest, '?');
+    if (SPACES[query->space].run) {
+        return OPTFLEET_OK;
+    }
     if (rest.data && !SPACES[query->space].lowered) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "%.*s takes no parameters", SLICE_ARGS(stem));
     }
@@ -142,6 +151,10 @@ status_t query_parse_wire(slice_t name, query_t *query, err_t *err) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
                        "%s is a baseline: take the action '%s' from the starting state instead",
                        info->name, pipeline ? pipeline : "no-op-module");
+    }
+    if (info->run) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT, "%s does not travel as a space; ask for a 'run'",
+                       info->name);
     }
     if (info->view) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "%s is a view that clients make; ask for %s",

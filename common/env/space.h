@@ -47,10 +47,16 @@ typedef enum {
     SPACE_INST2VEC_INDICES,
     SPACE_INST2VEC,
     SPACE_LEXED_TUPLE,
+    SPACE_RUNTIME,
+    SPACE_CPU_TIME,
+    SPACE_RETIRED,
+    SPACE_BUILDTIME,
+    SPACE_IS_BUILDABLE,
+    SPACE_IS_RUNNABLE,
     SPACE_COUNT,
 } space_t;
 
-typedef enum { SHAPE_INTEGER, SHAPE_TEXT, SHAPE_BYTES, SHAPE_VECTOR } shape_t;
+typedef enum { SHAPE_INTEGER, SHAPE_TEXT, SHAPE_BYTES, SHAPE_VECTOR, SHAPE_REALS } shape_t;
 
 typedef enum { BASELINE_NONE, BASELINE_O0, BASELINE_O3, BASELINE_OZ } baseline_t;
 
@@ -60,6 +66,7 @@ typedef struct {
     size_t length;    // of a vector
     bool lowered;     // it takes code generation, and so the parameters of that
     bool uncacheable; // not a function of the state alone, so never cached or shared
+    bool run;         // the client makes it from the manifest or an item's run, and reads its name
     baseline_t baseline;
     bool view;
     space_t source; // of a baseline or a view, whose other members are then the source's

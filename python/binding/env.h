@@ -30,4 +30,9 @@ PyObject *request_cancel(env_t *env, PyObject *nothing);
 PyObject *diary_attach(env_t *env, PyObject *arguments);
 PyObject *diary_set_reward(env_t *env, PyObject *arguments);
 
+// In runtime.c.
+PyObject *runtime_set(env_t *env, PyObject *arguments);
+PyObject *runtime_last_run(env_t *env, PyObject *nothing);
+PyObject *runtime_send_measure(env_t *env, PyObject *arguments);
+
 #endif

@@ -74,7 +74,8 @@ PyObject *values_array(element_t element, size_t rows, size_t columns, void **da
 
 static PyObject *vector_of(const optfleet_value_t *value) {
     void *data = NULL;
-    PyObject *array = values_array(ELEMENT_INT64, value->bytes / sizeof(int64_t), 0, &data);
+    element_t element = value->kind == OPTFLEET_REALS ? ELEMENT_FLOAT64 : ELEMENT_INT64;
+    PyObject *array = values_array(element, value->bytes / sizeof(int64_t), 0, &data);
     if (array) {
         memcpy(data, value->data, value->bytes);
     }
@@ -90,6 +91,7 @@ PyObject *values_observation(const optfleet_value_t *value) {
     case OPTFLEET_BYTES:
         return PyBytes_FromStringAndSize(value->data, (Py_ssize_t)value->bytes);
     case OPTFLEET_VECTOR:
+    case OPTFLEET_REALS:
         return vector_of(value);
     case OPTFLEET_NONE:
         break;

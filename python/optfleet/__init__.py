@@ -19,6 +19,7 @@ from optfleet.errors import (
 )
 from optfleet.fleet import Fleet, connect, default_fleet, make, make_batch, make_vec
 from optfleet.log import Log
+from optfleet.follow import tail
 from optfleet.program import Program
 from optfleet.rewards import Change
 from optfleet.sampling import Sampler
@@ -59,6 +60,7 @@ __all__ = [
     "make",
     "make_batch",
     "make_vec",
+    "tail",
 ]
 
 for _env_id in ENV_IDS:

@@ -149,6 +149,21 @@ class Env:
         self, reward: float, terminated: bool = False, truncated: bool = False, /
     ) -> None:
         """Lets the last row go, after a request that named an `own_reward`. NaN is none."""
+    def set_runtime(
+        self,
+        schedule: int,
+        codegen: int,
+        runs: int,
+        warmups: int,
+        own_reward: bool,
+        penalties: tuple[float, ...],
+        /,
+    ) -> None: ...
+    def last_run(self) -> tuple[Any, ...] | None:
+        """The fields of runtime.Run, if the latest request called for one."""
+    def send_measure(
+        self, rival: Env | None, runs: int, untimed: bool, sanitizer: str | None, /
+    ) -> None: ...
     def history(self) -> list[tuple[int, str, str, str, int, bool]]:
         """(index or -1, name, pipeline, state id, instructions, no effect) of what passed."""
     def action_names(self) -> list[str]: ...

@@ -11,6 +11,7 @@ from optfleet._rules import Rules
 from optfleet.actions import Action
 from optfleet.errors import PROGRAM_FAULTS, Error, ObservationError, UsageError
 from optfleet.program import Benchmark, Program, as_program
+from optfleet.runtime import Tally
 from optfleet.sampling import Draw, Pool
 
 _LONGEST_REPLAY = 1024  # actions in one request
@@ -26,7 +27,7 @@ class Reset(NamedTuple):
 
 
 class Episode:
-    __slots__ = ("ahead", "core", "draw", "failures", "program", "reset", "rules")
+    __slots__ = ("ahead", "core", "draw", "failures", "program", "reset", "rules", "tally")
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
@@ -35,6 +36,7 @@ class Episode:
         self.draw = Draw.first(None)
         self.ahead: tuple[Draw, Program] | None = None
         self.reset: Reset | None = None
+        self.tally = rules.judge.start
         # (state id, action index) of the failed steps, which the library's history leaves out.
         self.failures: tuple[tuple[str, int], ...] = ()
 
@@ -61,14 +63,13 @@ class Episode:
             else:
                 program, draw = self._drawn(pool, draw), draw.following()
             try:
-                loaded = self.rules.library.load(program)
+                self.core.send_reset(self.rules.library.load(program))
                 break
             except PROGRAM_FAULTS as failure:
                 if pool is None:
                     raise
                 skips += 1
                 pool.skip(program, failure, skips)
-        self.core.send_reset(loaded)
         self.reset = Reset(program, draw, pool is not None, skips)
 
     def recover(self, failure: Error) -> None:
@@ -131,6 +132,7 @@ class Episode:
             "steps": self.core.steps,
             "failures": self.failures,
             "state_id": self.core.state_id,
+            "runtime": list(self.tally),
         }
 
 
@@ -140,6 +142,8 @@ def restore(rules: Rules, states: Sequence[dict[str, Any]]) -> list[Episode]:
     for episode, state in zip(episodes, states, strict=True):
         episode.program = Program.from_dict(state["program"])
         episode.draw = Draw(*state["draw"])
+        if "runtime" in state:
+            episode.tally = rules.judge.configure(episode.core, Tally(*state["runtime"]))
         episode.failures = tuple((state_id, action) for state_id, action in state["failures"])
         if state["state_id"]:
             rules.prepare(episode.program)

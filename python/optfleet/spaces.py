@@ -66,6 +66,12 @@ def _documents(kind: type[str] | type[bytes]) -> Form:
     return Form(lambda _: Document(kind), many=tuple, join=tuple)
 
 
+def _samples(dtype: Any) -> Form:
+    """One number for each timed run, and none after a failure."""
+    sample = gymnasium.spaces.Box(0, 2**62, (), dtype)
+    return Form(lambda _: gymnasium.spaces.Sequence(sample, stack=True), many=tuple, join=tuple)
+
+
 _NOTHING = Form(
     lambda _: gymnasium.spaces.Discrete(1),
     one=lambda _: np.int64(0),
@@ -79,6 +85,7 @@ _FORMS = {
     2: _documents(str),
     3: _documents(bytes),
     4: Form(counts),
+    5: _samples(np.float64),
 }
 
 
@@ -113,6 +120,7 @@ _VIEW_FORMS = {
         one=views.densities,
         many=views.densities,
     ),
+    "RetiredInstructions": _samples(np.int64),
     "ProgramlArrays": Form(
         lambda _: graph.GraphSpace(), graph._read, graph._read_batch, graph.batch
     ),
