@@ -105,13 +105,17 @@ static void handle(crowd_t *crowd, stand_in_t *one, packet_t *packet) {
         *queued = (queued_t){.packet = packet_retain(packet), .item = &message->items.at[i]};
         list_append(&one->queue, &queued->node);
     }
+    list_t unwanted = {0};
     for (size_t i = 0; i < message->ids.count; i++) {
         LIST_EACH (node, &one->queue) {
             if (LIST_OWNER(node, queued_t, node)->item->id == message->ids.at[i]) {
-                drop(LIST_OWNER(node, queued_t, node));
+                list_append(&unwanted, node);
                 break;
             }
         }
+    }
+    LIST_EACH (node, &unwanted) {
+        drop(LIST_OWNER(node, queued_t, node));
     }
 }
 
