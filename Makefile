@@ -11,9 +11,10 @@ LLVM_FLAGS = $(if $(filter none,$(LLVM)),-DOPTFLEET_WORKER=OFF,$(LLVM:%=-DOPTFLE
 PRODUCT = optfleet optfleet_shared optfleet_static $(if $(filter none,$(LLVM)),,optfleet-worker)
 PIP = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check
 EDITABLE = --no-build-isolation -Cbuild-dir=build/python -e
-PYTEST = OPTFLEET_BUILD=$(abspath $(BUILD)) $(VENV)/bin/python -m pytest
+PYTEST = OPTFLEET_BUILD=$(abspath $(BUILD)) $(VENV)/bin/python -m pytest $(PYTEST_FLAGS)
 
-.PHONY: all configure demo install test test-c test-e2e test-python test-tools lint format clean
+.PHONY: all configure demo install test test-c test-e2e test-python test-tools
+.PHONY: lint lint-c lint-python format clean
 .NOTPARALLEL:
 
 all: configure
@@ -38,7 +39,7 @@ test-tools: configure
 
 test-c: test-tools
 	cmake --build $(BUILD)
-	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
+	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS) $(CTEST_FLAGS)
 
 $(VENV)/.ready: pyproject.toml | test-tools
 	python3 -m venv $(VENV)
@@ -54,9 +55,14 @@ test-python: $(VENV)/.ready
 	$(PIP) --no-deps $(EDITABLE) .
 	$(PYTEST) tests/python
 
-lint: configure $(VENV)/.ready
-	@deploy/install-deps.sh $(LLVM_PACKAGES) --lint
-	BUILD=$(BUILD) VENV=$(VENV) .ci/lint
+lint: lint-c lint-python
+
+lint-c: configure
+	@deploy/install-deps.sh $(LLVM_PACKAGES) --test --lint
+	.ci/lint c $(BUILD)
+
+lint-python: $(VENV)/.ready
+	.ci/lint python $(VENV)
 
 format: $(VENV)/.ready
 	clang-format-22 -i $$(git ls-files '*.c' '*.h')
