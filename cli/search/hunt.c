@@ -1,5 +1,6 @@
 #include "cli/search/hunt.h"
 
+#include "client/program/program.h"
 #include "client/program/reference.h"
 #include "common/os/clock.h"
 #include "common/os/diag.h"
@@ -51,12 +52,15 @@ static void on_progress(const optfleet_progress_t *progress, void *opaque) {
 }
 
 // A failure here must not cost the search.
-static int64_t measure_clang(client_t *client, char *const *paths, size_t count,
+static int64_t measure_clang(const hunt_t *hunt, client_t *client, char *const *paths, size_t count,
                              const char *objective) {
     query_t query;
     if (query_parse(slice_of(objective), &query, NULL) != OPTFLEET_OK ||
         !SPACES[query.space].lowered) {
         return -1;
+    }
+    if (query.space == SPACE_TEXT && optfleet_source_is_runnable(hunt->program->source)) {
+        return -1; // that is an executable's size, which objects do not compare with
     }
     optfleet_source_options_t options = client_sources(client, paths, count);
     sections_t sections;
@@ -76,7 +80,7 @@ status_t hunt_begin(hunt_t *hunt, client_t *client, char *const *paths, size_t c
     }
     meter_erase(hunt->meter);
     TRY(client_load(client, paths, count, &hunt->program, err));
-    hunt->clang_bytes = measure_clang(client, paths, count, options.objective);
+    hunt->clang_bytes = measure_clang(hunt, client, paths, count, options.objective);
     hunt->curve = cJSON_CreateArray();
     options.progress = on_progress;
     options.progress_context = hunt;

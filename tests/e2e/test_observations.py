@@ -117,3 +117,8 @@ def test_another_object_format_is_refused(fleet, tmp_path):
     program = tmp_path / "mac.ll"
     program.write_text('target triple = "arm64-apple-macosx"\ndefine void @f() {\n ret void\n}\n')
     assert "ELF" in complaint("eval", program, *fleet, "--observe", "ObjectTextSizeBytes")
+
+
+def test_an_executable_is_not_compared_with_objects():
+    options = ("--objective", "TextSizeBytes", "--evaluations", 1, "--workers", 1)
+    assert "clang_oz" not in run_json("search", "builtin-v0/sudoku", *options)
