@@ -46,7 +46,7 @@ endfunction()
 
 optfleet_part(part_common common PkgConfig::COMMON Threads::Threads m ${CMAKE_DL_LIBS})
 optfleet_part(part_broker broker part_common PkgConfig::HTTP)
-optfleet_part(part_logger logger part_common PkgConfig::SQLITE)
+optfleet_part(part_logger logger part_client PkgConfig::SQLITE)
 if(OPTFLEET_WORKER)
     include(cmake/Llvm.cmake)
     optfleet_part(part_worker worker part_common llvm)

@@ -19,6 +19,7 @@ int bench_command(int argc, char **argv);
 int datasets_command(int argc, char **argv);
 int eval_command(int argc, char **argv);
 int keygen_command(int argc, char **argv);
+int log_command(int argc, char **argv);
 int search_command(int argc, char **argv);
 int status_command(int argc, char **argv);
 int up_command(int argc, char **argv);

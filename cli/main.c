@@ -17,6 +17,7 @@ static const command_t COMMANDS[] = {
     {"broker", broker_command, "route requests to workers, and cache their results"},
     {"worker", worker_command, "run passes for a fleet"},
     {"logger", logger_command, "store a fleet's transitions in SQLite"},
+    {"log", log_command, "inspect, follow, export, verify and merge logs"},
     {"status", status_command, "show a fleet's processes and cache"},
     {"keygen", keygen_command, "make the keys of a shared fleet"},
     {"bench", bench_command, "measure speed"},

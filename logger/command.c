@@ -6,6 +6,8 @@
 #include "common/os/signals.h"
 #include "common/wire/link.h"
 #include "logger/pace.h"
+#include "logger/read/page.h"
+#include "logger/record/recorder.h"
 #include "logger/sink.h"
 
 #include <signal.h>
@@ -21,13 +23,39 @@ typedef struct {
     database_t *database;
     sink_t *sink;
     link_t *link;
+    reader_t *reader;
+    recorder_t *recorder; // null for a lean log
+    wish_t wish;
     pace_t pace;
     bool failing; // and has said so
 } logger_t;
 
 static void send_answer(void *context, const message_t *logged) {
     const logger_t *logger = context;
-    link_send(logger->link, logged);
+    message_t answer = *logged;
+    if (logger->recorder) {
+        recorder_report(logger->recorder, &answer);
+    }
+    link_send(logger->link, &answer);
+}
+
+// A read that fails for a lock goes unanswered, and is asked again.
+static void send_page(logger_t *logger, const message_t *read) {
+    reader_t *reader = logger->reader;
+    message_t page = {MESSAGE_PAGE, .name = read->name, .after = read->after,
+                      .cursor = read->after};
+    buffer_t lines = {0};
+    err_t err;
+    reader->fault.status = OPTFLEET_OK;
+    page.end = page_end(reader);
+    if (page_read(reader, &page.cursor, &lines, &err) == OPTFLEET_OK) {
+        page.lines = buffer_slice(&lines);
+        link_send(logger->link, &page);
+    } else if (sqlite3_errcode(reader->handle) != SQLITE_BUSY) {
+        page.message = slice_of(err.message);
+        link_send(logger->link, &page);
+    }
+    buffer_release(&lines);
 }
 
 static void commit(logger_t *logger) {
@@ -43,18 +71,27 @@ static void commit(logger_t *logger) {
 
 // Handles at most one message. Sets `*drained` if none came.
 static status_t take_turn(logger_t *logger, int64_t wait_ms, bool *drained, err_t *err) {
-    packet_t *packet = link_receive(logger->link, wait_ms, -1);
+    recorder_t *recorder = logger->recorder;
+    packet_t *packet =
+        link_receive(logger->link, wait_ms, recorder ? recorder_wake_fd(recorder) : -1);
     status_t status = OPTFLEET_OK;
     *drained = !packet;
     if (packet) {
         status = pace_note(&logger->pace, &packet->message, clock_now_ms(), err);
         if (packet->message.type == MESSAGE_LOG) {
             sink_add(logger->sink, &packet->message);
+        } else if (packet->message.type == MESSAGE_READ) {
+            send_page(logger, &packet->message);
         }
         packet_release(&packet);
     }
-    if (pace_end_group(&logger->pace, *drained, clock_now_ms())) {
+    int64_t now_ms = clock_now_ms();
+    bool has_crop = recorder && recorder_has_crop(recorder, now_ms);
+    if (pace_end_group(&logger->pace, *drained, now_ms) || has_crop) {
         commit(logger);
+    }
+    if (has_crop) {
+        recorder_store(recorder, now_ms);
     }
     return status;
 }
@@ -74,22 +111,31 @@ static status_t serve(logger_t *logger, err_t *err) {
     return status;
 }
 
-static status_t run(logger_t *logger, const char *path, link_options_t peer, err_t *err) {
+static status_t run(logger_t *logger, const char *path, const link_options_t *peer, err_t *err) {
     char name[2 * NAME_BYTES + 1];
     digest_random_hex(name, NAME_BYTES);
     database_options_t file = {.path = path, .wait_ms = LOCK_WAIT_MS};
     TRY(database_open(&file, &logger->database, err));
     TRY(sink_new(logger->database, (sink_outlet_t){send_answer, logger}, &logger->sink, err));
-    peer.name = name;
-    TRY(link_open(&peer, &logger->link, err));
+    TRY(reader_open_own(path, &logger->reader, err));
+    sqlite3_busy_timeout(logger->reader->handle, 0); // the lock may be this very thread's
+    link_options_t named = *peer;
+    named.name = name;
+    TRY(link_open(&named, &logger->link, err));
+    if (!wish_is_lean(&logger->wish)) {
+        TRY(recorder_start(&logger->wish, logger->database, logger->reader, peer, &logger->recorder,
+                           err));
+    }
     return serve(logger, err);
 }
 
-static int run_to_exit(pace_t pace, const char *path, link_options_t peer) {
-    logger_t logger = {.pace = pace};
+static int run_to_exit(pace_t pace, const wish_t *wish, const char *path, link_options_t peer) {
+    logger_t logger = {.pace = pace, .wish = *wish};
     err_t err;
-    status_t status = run(&logger, path, peer, &err);
+    status_t status = run(&logger, path, &peer, &err);
     // The file is whole and free by the time the broker hears goodbye.
+    recorder_stop(&logger.recorder);
+    reader_close(&logger.reader);
     sink_destroy(&logger.sink);
     database_close(&logger.database);
     link_close(&logger.link);
@@ -100,16 +146,29 @@ static int run_to_exit(pace_t pace, const char *path, link_options_t peer) {
     return EXIT_SUCCESS;
 }
 
+// Releases `record`.
+static status_t read_wish(argv_t *record, wish_t *wish, err_t *err) {
+    status_t status = OPTFLEET_OK;
+    for (size_t i = 0; i < record->count && status == OPTFLEET_OK; i++) {
+        status = wish_add(wish, record->words[i], err);
+    }
+    argv_release(record);
+    return status;
+}
+
 int logger_command(int argc, char **argv) {
     link_options_t peer = {.endpoint = getenv("OPTFLEET_BROKER"), .role = ROLE_LOGGER};
     const char *log_format = NULL;
     const char *path = NULL;
     pace_t pace = {.batch_rows = DEFAULT_BATCH_ROWS};
     uint64_t parent = 0;
+    argv_t record = {0};
     const flag_t flags[] = {
         {"connect", 0, FLAG_TEXT, &peer.endpoint, "ENDPOINT",
          .help = "the broker, or its endpoint file (default: $OPTFLEET_BROKER)"},
         {"db", 0, FLAG_TEXT, &path, "DB", .help = "the SQLite file to create or append to"},
+        {"record", 0, FLAG_WORDS, &record, "WHAT",
+         "also store these observations, between commas, or 'compilergym'", .prefix = ""},
         {"commit-interval", 0, FLAG_DURATION, &pace.interval_ms, "TIME",
          .help = "wait up to this long for more rows before a commit (default: no wait)"},
         {"batch-rows", 0, FLAG_NUMBER, &pace.batch_rows, "N",
@@ -127,11 +186,14 @@ int logger_command(int argc, char **argv) {
         .groups = {flags},
     };
     int exit_status = EXIT_SUCCESS;
-    if (!flags_parse(&usage, argc, argv, NULL, &exit_status)) {
+    bool goes_on = flags_parse(&usage, argc, argv, NULL, &exit_status);
+    err_t err;
+    wish_t wish = {0};
+    status_t status = read_wish(&record, &wish, &err);
+    if (!goes_on) {
         return exit_status;
     }
-    err_t err;
-    if (diag_set_format(log_format, &err) != OPTFLEET_OK) {
+    if (status != OPTFLEET_OK || diag_set_format(log_format, &err) != OPTFLEET_OK) {
         return flags_misuse(&usage, "%s", err.message);
     }
     if (!peer.endpoint || !peer.endpoint[0]) {
@@ -145,5 +207,5 @@ int logger_command(int argc, char **argv) {
     }
     signals_become_daemon((pid_t)parent);
     (void)signal(SIGXFSZ, SIG_IGN); // a limit on file size is then a failed write like any other
-    return run_to_exit(pace, path, peer);
+    return run_to_exit(pace, &wish, path, peer);
 }

@@ -3,15 +3,15 @@
 #include "common/base/memory.h"
 #include "common/os/clock.h"
 #include "common/os/file.h"
+#include "logger/identify.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum { HEADER_BYTES = 100, HEADER_VERSION_AT = 60, HEADER_APPLICATION_AT = 68, LOCK_RETRY_MS = 5 };
+enum { LOCK_RETRY_MS = 5 };
 
 // Past the end of the largest database, and far from the bytes that SQLite locks.
 #define WRITER_LOCK_AT ((off_t)1 << 50)
@@ -138,45 +138,20 @@ static status_t become_writer(const database_t *database, int64_t wait_ms, err_t
     return OPTFLEET_OK;
 }
 
-static status_t check_version(const database_t *database, const schema_t *schema, uint32_t version,
-                              err_t *err) {
-    if (version > schema->version) {
-        return err_set(err, OPTFLEET_BAD_ARGUMENT,
-                       "the log %s has schema version %" PRIu32 ", and this optfleet knows up to "
-                       "%" PRIu32 "; upgrade optfleet, or name another file",
-                       database->path, version, schema->version);
-    }
-    return OPTFLEET_OK;
-}
-
-static uint32_t read_big_endian(const uint8_t *at) {
-    return (uint32_t)at[0] << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];
-}
-
-// Done without SQLite, which on its first read may replay a journal or create -wal and -shm files.
 static status_t check_header(const database_t *database, const schema_t *schema, err_t *err) {
-    static const char MAGIC[] = "SQLite format 3";
-    uint8_t header[HEADER_BYTES];
-    ssize_t size = pread(database->lock_fd, header, sizeof header, 0);
-    if (size < 0) {
-        return err_set(err, OPTFLEET_SYSTEM, "cannot read the log %s: %s; check its disk",
-                       database->path, strerror(errno));
-    }
-    if (size == 0) {
-        return OPTFLEET_OK;
-    }
-    if (size < HEADER_BYTES || memcmp(header, MAGIC, sizeof MAGIC) != 0 ||
-        read_big_endian(header + HEADER_APPLICATION_AT) != SCHEMA_APPLICATION_ID) {
+    file_kind_t kind = KIND_FOREIGN;
+    uint32_t version = 0;
+    TRY(identify(database->lock_fd, database->path, &kind, &version, err));
+    if (kind == KIND_FOREIGN) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
                        "%s is not an optfleet log; name a new file, or a log to append to",
                        database->path);
     }
-    return check_version(database, schema, read_big_endian(header + HEADER_VERSION_AT), err);
+    return identify_check_version(database->path, version, schema->version, err);
 }
 
 static status_t connect_sqlite(database_t *database, int64_t wait_ms, err_t *err) {
-    // A name that starts with a folder is neither ":memory:" nor a "file:" URI.
-    char *name = text_format("%s%s", database->path[0] == '/' ? "" : "./", database->path);
+    char *name = identify_plain_name(database->path);
     int code =
         sqlite3_open_v2(name, &database->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     free(name);
@@ -194,7 +169,7 @@ static status_t read_version(database_t *database, const schema_t *schema, uint3
     free(wal);
     sqlite3_db_config(database->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, had_wal, NULL);
     TRY(database_check(database, schema_read_version(database->handle, version), err));
-    TRY(check_version(database, schema, *version, err));
+    TRY(identify_check_version(database->path, *version, schema->version, err));
     sqlite3_db_config(database->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     return OPTFLEET_OK;
 }

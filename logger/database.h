@@ -19,9 +19,10 @@ typedef struct {
     bool on_network; // and so with a rollback journal
 } database_t;
 
-// Creates the folders above the file. A file that is not a log, is of a newer schema or has another
-// writer is refused and left as it was. A process opens a given file once at a time: closing any
-// descriptor of a file drops all of that process's POSIX locks on it.
+// Creates the folders above the file. A file that CompilerGym wrote gains a log's tables. Any other
+// that is not a log, is of a newer schema or has another writer is refused and left as it was. A
+// process opens a given file once at a time: closing any descriptor of a file drops all of that
+// process's POSIX locks on it.
 status_t database_open(const database_options_t *options, database_t **database, err_t *err);
 
 // Rolls back what is open, and folds the WAL into the file as far as readers allow.

@@ -26,6 +26,10 @@ status_t pace_note(pace_t *pace, const message_t *message, int64_t now_ms, err_t
             pace->group_rows = 0;
         }
         pace->group_rows += message->rows.count;
+        // A flush that asks how far the recorder is must not wait for an interval each time.
+        if (message->rows.count + message->episodes.count == 0) {
+            pace->group_rows = pace->batch_rows;
+        }
     }
     return OPTFLEET_OK;
 }

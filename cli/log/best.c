@@ -1,0 +1,264 @@
+// Exports with a line for each program or episode.
+#include "cli/json.h"
+#include "cli/log/export.h"
+#include "client/program/program.h"
+#include "common/env/catalog.h"
+#include "common/env/pipeline.h"
+#include "common/os/diag.h"
+
+#include <math.h>
+
+enum { OPT_LIMIT_MS = 120000 };
+
+typedef ARRAY_OF(spot_t) spots_t;
+
+// All at once, so that no read is open during the replays.
+static spots_t read_spots(reader_t *reader, const char *sql) {
+    spots_t spots = {0};
+    size_t capacity = 0;
+    for (sqlite3_stmt *query = reader_query(reader, sql, 0, 0); reader_next(reader, query);) {
+        spots.at = memory_grow(spots.at, &capacity, spots.count + 1, sizeof(spot_t));
+        spots.at[spots.count++] = log_read_spot(query);
+    }
+    return spots;
+}
+
+// A line that cannot be made is reported, and the others go on.
+static status_t put_each(export_t *export, const char *sql,
+                         status_t (*put)(export_t *, spot_t, arena_t *, void *, err_t *),
+                         void *context, err_t *err) {
+    spots_t spots = read_spots(export->visit.reader, sql);
+    status_t status = OPTFLEET_OK;
+    size_t failed = 0;
+    for (size_t i = 0; i < spots.count && status == OPTFLEET_OK; i++) {
+        arena_t arena = {0};
+        status = put(export, spots.at[i], &arena, context, err);
+        arena_release(&arena);
+        if (status == OPTFLEET_FAILED && failed++ == 0) {
+            diag("log export", "%s", err->message);
+        }
+        status =
+            status == OPTFLEET_OK || status == OPTFLEET_FAILED ? export_drain(export, err) : status;
+    }
+    if (failed > 0) {
+        diag("log export", "%zu of %zu lines are left out", failed, spots.count);
+    }
+    free(spots.at);
+    return status;
+}
+
+static status_t read_ir(export_t *export, spot_t spot, arena_t *arena, slice_t *ir, err_t *err) {
+    slice_t name = slice_of("Ir");
+    question_t question = {.call.item.observe = {&name, 1}, .spot = spot};
+    status_t status = replay_answer(&export->visit.replay, &question, err);
+    if (question.result) {
+        *ir = arena_copy(arena, question.result->values.at[0].data);
+    }
+    question_release(&question);
+    return status;
+}
+
+static char *find_opt(const export_t *export) {
+    unsigned major = optfleet_llvm_major(export->visit.replay.fleet);
+    char *name = export->opt ? text_copy(slice_of(export->opt)) : text_format("opt-%u", major);
+    char *found = strchr(name, '/') ? text_copy(slice_of(name)) : process_find_in_path(name);
+    free(name);
+    return found || export->opt ? found : process_find_in_path("opt");
+}
+
+static bool loads_as(export_t *export, slice_t bitcode, const digest_t *state) {
+    optfleet_source_options_t options = {
+        .size = sizeof options,
+        .inputs = &(optfleet_input_t){"output.bc", bitcode.data, bitcode.size},
+        .input_count = 1};
+    optfleet_source_t *source = NULL;
+    if (optfleet_source_new(&options, &source, NULL) != OPTFLEET_OK) {
+        return false;
+    }
+    err_t err;
+    optfleet_program_t *program = optfleet_program_new(export->visit.replay.fleet, source);
+    bool equal =
+        optfleet_program_wait(program, &err) == OPTFLEET_OK && digest_equal(&program->start, state);
+    optfleet_program_destroy(&program);
+    optfleet_source_destroy(&source);
+    return equal;
+}
+
+// Steps are canonicalised one by one and opt's passes are not, so the two can come apart. Gives
+// null if opt reaches the same state, and otherwise why the line is not checked.
+static const char *check_with_opt(export_t *export, const char *passes, slice_t input,
+                                  const digest_t *state) {
+    char *opt = find_opt(export);
+    if (!opt) {
+        return "no opt was found";
+    }
+    argv_t argv = {0};
+    argv_add(&argv, "%s", opt);
+    argv_add(&argv, "-passes=%s", passes);
+    process_run_t run = {.input = input, .timeout_ms = OPT_LIMIT_MS};
+    err_t err;
+    const char *doubt = process_run(&argv, &run, &err) != OPTFLEET_OK || run.wait_status != 0
+                            ? "opt failed"
+                        : loads_as(export, buffer_slice(&run.output), state) ? NULL
+                                                                             : "opt gives other IR";
+    buffer_release(&run.output);
+    buffer_release(&run.errors);
+    argv_release(&argv);
+    free(opt);
+    return doubt;
+}
+
+// A file's pipelines are checked again, since opt would run a pass that writes files.
+static bool join_passes(const way_t *way, buffer_t *passes) {
+    bool safe = true;
+    buffer_append_text(passes, way->moves.count ? "" : "no-op-module");
+    for (size_t i = 0; i < way->moves.count; i++) {
+        slice_t pipeline = way->moves.at[i].pipeline;
+        err_t err;
+        safe =
+            safe && pipeline_check(pipeline, &err) == OPTFLEET_OK && !strchr(pipeline.data, '\'');
+        buffer_append_text(passes, i ? ",module(" : "module(");
+        buffer_append_text(passes, pipeline.data);
+        buffer_append_text(passes, ")");
+    }
+    return safe;
+}
+
+static void add_opt(export_t *export, const way_t *way, slice_t input, cJSON *line) {
+    buffer_t passes = {0};
+    bool safe = join_passes(way, &passes);
+    const char *doubt = safe ? check_with_opt(export, passes.data, input, &way->end.state)
+                             : "a pipeline is refused";
+    char *command = text_format("opt -passes='%s' input.ll -S -o output.ll", passes.data);
+    cJSON_AddItemToObject(line, "opt", safe ? cJSON_CreateString(command) : cJSON_CreateNull());
+    cJSON_AddBoolToObject(line, "opt_checked", !doubt);
+    cJSON_AddItemToObject(line, "opt_note", doubt ? cJSON_CreateString(doubt) : cJSON_CreateNull());
+    free(command);
+    buffer_release(&passes);
+}
+
+static status_t put_best(export_t *export, spot_t spot, arena_t *arena, void *context, err_t *err) {
+    (void)context;
+    way_t way;
+    slice_t input = {0};
+    slice_t output = {0};
+    int64_t baseline = 0;
+    TRY(way_read(export->visit.reader, spot, arena, &way, err));
+    way_shorten(&way);
+    TRY(read_ir(export, (spot_t){.program = spot.program, .state = way.start.state}, arena, &input,
+                err));
+    TRY(read_ir(export, spot, arena, &output, err));
+    TRY(replay_baseline(&export->visit.replay, spot.program, &way.start.state, &baseline, err));
+    cJSON *line = cJSON_CreateObject();
+    cJSON_AddItemToObject(line, "benchmark", json_of_slice(way.benchmark));
+    cJSON *actions = cJSON_AddArrayToObject(line, "actions");
+    for (size_t i = 0; i < way.moves.count; i++) {
+        cJSON_AddItemToArray(actions, json_of_slice(way.moves.at[i].action));
+    }
+    cJSON_AddStringToObject(line, "state_id", digest_hex(&way.end.state).text);
+    cJSON_AddNumberToObject(line, "initial", (double)way.start.instructions);
+    cJSON_AddNumberToObject(line, "baseline", (double)baseline);
+    cJSON_AddNumberToObject(line, "best", (double)way.end.instructions);
+    add_opt(export, &way, input, line);
+    cJSON_AddItemToObject(line, "input_ir", json_of_slice(input));
+    cJSON_AddItemToObject(line, "output_ir", json_of_slice(output));
+    char *text = memory_check(cJSON_PrintUnformatted(line));
+    buffer_append_text(&export->out, text);
+    buffer_append_text(&export->out, "\n");
+    free(text);
+    cJSON_Delete(line);
+    return OPTFLEET_OK;
+}
+
+status_t export_best(export_t *export, err_t *err) {
+    return put_each(export, LOG_BEST_QUERY, put_best, NULL, err);
+}
+
+// The log has no times of steps, so `walltime` is 0.
+static void put_result(buffer_t *out, slice_t uri, double reward, slice_t flags) {
+    format_text(out, FORMAT_CSV, uri);
+    buffer_append_text(out, ",");
+    if (!isnan(reward)) {
+        format_real(out, FORMAT_CSV, reward);
+    }
+    buffer_append_text(out, ",0.0,opt ");
+    buffer_append(out, flags.data, flags.size);
+    buffer_append_text(out, " input.bc -o output.bc\n");
+}
+
+static bool add_flag(buffer_t *flags, long action) {
+    if (action >= 0 && action < CATALOG_SIZE) {
+        buffer_append_text(flags, flags->size ? " " : "");
+        buffer_append_text(flags, CATALOG[action].flag);
+    }
+    return action >= 0 && action < CATALOG_SIZE;
+}
+
+static status_t put_episode(export_t *export, spot_t spot, arena_t *arena, void *gym, err_t *err) {
+    way_t way;
+    double divisor = 0;
+    TRY(way_read(export->visit.reader, spot, arena, &way, err));
+    TRY(gym_divisor(gym, spot.program, way.start, &divisor, err));
+    buffer_t flags = {0};
+    buffer_t uri = {0};
+    status_t status = OPTFLEET_OK;
+    for (size_t i = 0; i < way.moves.count && status == OPTFLEET_OK; i++) {
+        const move_t *move = &way.moves.at[i];
+        if (!add_flag(&flags, gym_action(move->action, move->pipeline))) {
+            status =
+                err_set(err, OPTFLEET_FAILED, "CompilerGym has no flag for %s", move->action.data);
+        }
+    }
+    if (status == OPTFLEET_OK) {
+        gym_append_uri(&uri, way.benchmark);
+        put_result(&export->out, buffer_slice(&uri),
+                   ((double)way.start.instructions - (double)way.end.instructions) / divisor,
+                   buffer_slice(&flags));
+    }
+    buffer_release(&flags);
+    buffer_release(&uri);
+    return status;
+}
+
+// States has no episodes. The sequences that no other extends stand for them.
+static status_t put_states(export_t *export, err_t *err) {
+    reader_t *reader = export->visit.reader;
+    sqlite3_stmt *query = reader_query(
+        reader,
+        "SELECT benchmark_uri, ir_instruction_count_oz_reward, actions FROM States s "
+        "WHERE NOT EXISTS (SELECT 1 FROM States WHERE benchmark_uri = s.benchmark_uri AND "
+        "actions > s.actions || ' ' AND actions < iif(s.actions = '', ':', s.actions || '!'))",
+        0, 0);
+    while (reader_next(reader, query)) {
+        buffer_t flags = {0};
+        char *end = NULL;
+        bool known = true;
+        for (const char *at = column_text(query, 2); *at && known; at = end) {
+            known = add_flag(&flags, strtol(at, &end, 10)) && end != at;
+        }
+        if (known) {
+            bool has_reward = sqlite3_column_type(query, 1) != SQLITE_NULL;
+            put_result(&export->out, column_bytes(query, 0),
+                       has_reward ? sqlite3_column_double(query, 1) : NAN, buffer_slice(&flags));
+        }
+        buffer_release(&flags);
+        TRY(export_drain(export, err));
+    }
+    return OPTFLEET_OK;
+}
+
+status_t export_results(export_t *export, err_t *err) {
+    buffer_append_text(&export->out, "benchmark,reward,walltime,commandline\n");
+    if (!export->visit.reader->has_steps) {
+        return put_states(export, err);
+    }
+    gym_t *gym = gym_new(&export->visit.replay);
+    status_t status = put_each(
+        export,
+        export->best ? LOG_BEST_QUERY
+                     : "SELECT e.program, s.episode, max(s.step) + 1, s.next_state FROM Steps s "
+                       "CROSS JOIN Episodes e ON e.id = s.episode GROUP BY s.episode",
+        put_episode, gym, err);
+    gym_destroy(&gym);
+    return status;
+}

@@ -1,0 +1,216 @@
+#include "cli/log/export.h"
+
+#include "common/os/diag.h"
+#include "common/os/file.h"
+#include "common/os/signals.h"
+#include "logger/identify.h"
+#include "logger/merge.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef enum { AS_JSONL, AS_CSV, AS_NUMPY, AS_GYM, AS_RESULTS, AS_COUNT } as_t;
+
+static const struct {
+    const char *name;
+    const char *suffix;
+} FORMATS[AS_COUNT] = {
+    {"jsonl", ".jsonl"}, {"csv", ".csv"}, {"npy", ".npy"}, {"compilergym", ".db"}, {"results"}};
+
+static status_t cannot_write(const char *path, err_t *err) {
+    return err_set(err, OPTFLEET_SYSTEM, "cannot write %s: %s", path, strerror(errno));
+}
+
+status_t export_drain(export_t *export, err_t *err) {
+    slice_t out = buffer_slice(&export->out);
+    export->out.size = 0;
+    if (signals_stop_count() > 0) {
+        return err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
+    }
+    TRY(reader_check(export->visit.reader, err));
+    return fwrite(out.data, 1, out.size, export->file) == out.size
+               ? OPTFLEET_OK
+               : cannot_write("the export", err);
+}
+
+// An empty `name` is a temporary file.
+static status_t open_scratch(export_t *export, const char *name, database_t *database, err_t *err) {
+    int code = sqlite3_open(name, &database->handle);
+    export->scratch = reader_adopt(database->handle, database->path);
+    TRY(database_check(database, code, err));
+    return database_run(database, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF", err);
+}
+
+static status_t harvest_into(export_t *export, database_t *database, err_t *err) {
+    harvest_t harvest = {&export->wish, &export->visit.replay, export->scratch,
+                         .uses_vectors = true};
+    status_t status = database_run(database, "BEGIN", err);
+    for (mark_t mark = {export->after}; status == OPTFLEET_OK && !mark_covers(mark, export->end);) {
+        crop_t crop;
+        status = harvest_next(&harvest, mark, export->end, &crop, err);
+        status = status == OPTFLEET_OK ? crop_store(&crop, database, err) : status;
+        mark = crop.mark;
+        crop_release(&crop);
+    }
+    harvest_release(&harvest);
+    TRY(status);
+    if (harvest.losses > 0) {
+        diag("log export", "%" PRIu64 " states have no row in Observations: %s", harvest.losses,
+             harvest.last_loss.message);
+    }
+    return database_run(database, "COMMIT", err);
+}
+
+static status_t write_tables(export_t *export, const char *path, err_t *err) {
+    database_t database = {.path = (char *)path};
+    char *name = identify_plain_name(path);
+    status_t status = open_scratch(export, name, &database, err);
+    free(name);
+    TRY(status);
+    TRY(database_run(&database, GYM_TABLES, err));
+    // Attaching must not open and close the log while our own connection has locks on it.
+    reader_close(&export->visit.reader);
+    TRY(merge_log(&database, export->visit.operands.words[0], true, err));
+    TRY(visit_open(&export->visit, err));
+    export->wish.compilergym = true;
+    return harvest_into(export, &database, err);
+}
+
+static status_t write_stream(export_t *export, as_t as, err_t *err) {
+    if (export->wish.count > 0) {
+        database_t database = {.path = "(a temporary file)"};
+        TRY(open_scratch(export, "", &database, err));
+        TRY(database_check(&database, schema_migrate(database.handle, &SCHEMA_OF_LOG, 0), err));
+        TRY(harvest_into(export, &database, err));
+    }
+    TRY(as == AS_RESULTS ? export_results(export, err)
+        : export->best   ? export_best(export, err)
+        : as == AS_NUMPY ? export_numpy(export, err)
+                         : export_rows(export, as == AS_CSV ? FORMAT_CSV : FORMAT_JSON, err));
+    return export_drain(export, err);
+}
+
+static status_t write_to(export_t *export, as_t as, const char *path, err_t *err) {
+    if (as == AS_GYM) {
+        return write_tables(export, path, err);
+    }
+    export->file = fopen(path, "we");
+    if (!export->file) {
+        return cannot_write(path, err);
+    }
+    status_t status = write_stream(export, as, err);
+    return fclose(export->file) != 0 && status == OPTFLEET_OK ? cannot_write(path, err) : status;
+}
+
+// A regular file is replaced only once the new one is whole.
+static status_t write_file(export_t *export, as_t as, const char *path, err_t *err) {
+    struct stat info;
+    bool exists = lstat(path, &info) == 0;
+    if (log_is_same_file(path, export->visit.reader->path) || (exists && as == AS_GYM)) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                       "%s exists, and a database is never replaced; name a new file", path);
+    }
+    if (exists && !S_ISREG(info.st_mode)) {
+        return write_to(export, as, path, err);
+    }
+    TRY(file_make_parents(path, err));
+    char *partial = text_format("%s.%d.part", path, (int)getpid());
+    signals_catch_stop();
+    status_t status = write_to(export, as, partial, err);
+    reader_close(&export->scratch);
+    if (status == OPTFLEET_OK && rename(partial, path) != 0) {
+        status = cannot_write(path, err);
+    }
+    unlink(partial);
+    free(partial);
+    return status;
+}
+
+static status_t choose(const export_t *export, const char *format, const char *output, as_t *as,
+                       err_t *err) {
+    *as = format ? AS_COUNT : AS_JSONL;
+    for (as_t i = 0; i < AS_COUNT; i++) {
+        if (format ? strcmp(format, FORMATS[i].name) == 0
+                   : output && FORMATS[i].suffix && text_ends_with(output, FORMATS[i].suffix)) {
+            *as = i;
+        }
+    }
+    const char *misuse = NULL;
+    if (*as == AS_COUNT) {
+        misuse = "the formats are jsonl, csv, npy, compilergym and results";
+    } else if (export->best && *as != AS_JSONL && *as != AS_RESULTS) {
+        misuse = "--best goes with the formats jsonl and results";
+    } else if ((export->wish.count || export->after) && (export->best || *as >= AS_GYM)) {
+        misuse = "--observe and --after go with jsonl, csv and npy, and not with --best";
+    } else if (export->wish.compilergym) {
+        misuse = "compilergym is no observation; give it to --format";
+    } else if (!output && (*as == AS_GYM || *as == AS_NUMPY)) {
+        misuse = "this format needs a file; name one with -o";
+    }
+    for (size_t i = 0; *as == AS_NUMPY && i < export->wish.count; i++) {
+        const space_info_t *space = &SPACES[export->wish.spaces[i].query.space];
+        misuse = space->shape == SHAPE_INTEGER || space->length
+                     ? misuse
+                     : "npy takes only observations of fixed size; use jsonl";
+    }
+    return misuse ? err_set(err, OPTFLEET_BAD_ARGUMENT, "%s", misuse) : OPTFLEET_OK;
+}
+
+static status_t run(export_t *export, const argv_t *spaces, const char *format, const char *output,
+                    err_t *err) {
+    as_t as = AS_JSONL;
+    for (size_t i = 0; i < spaces->count; i++) {
+        TRY(wish_add(&export->wish, spaces->words[i], err));
+    }
+    TRY(choose(export, format, output, &as, err));
+    TRY(visit_open(&export->visit, err));
+    reader_t *reader = export->visit.reader;
+    if (reader->has_steps) {
+        export->end = harvest_end(reader);
+    } else if (export->best || export->wish.count || export->after || as == AS_NUMPY) {
+        return reader_need_steps(reader, err);
+    }
+    export->file = stdout;
+    return output ? write_file(export, as, output, err) : write_stream(export, as, err);
+}
+
+int log_export_command(int argc, char **argv) {
+    export_t export = {0};
+    visit_init(&export.visit, "log export");
+    const char *format = NULL;
+    const char *output = NULL;
+    argv_t spaces = {0};
+    const flag_t flags[] = {
+        {"output", 'o', FLAG_TEXT, &output, "FILE", .help = "default: standard output"},
+        {"format", 0, FLAG_TEXT, &format, "NAME",
+         .help = "jsonl, csv, npy, compilergym or results (default: by FILE's suffix, or jsonl)"},
+        {"observe", 0, FLAG_WORDS, &spaces, "SPACE,...",
+         "add these; what the log lacks is replayed", .prefix = ""},
+        {"after", 0, FLAG_NUMBER, &export.after, "CURSOR", "only later rows",
+         .most = (uint64_t)1 << 62},
+        {"best", 0, FLAG_SWITCH, &export.best,
+         .help = "a line for each program, with its best sequence"},
+        {"opt", 0, FLAG_TEXT, &export.opt, "PATH",
+         .help = "the opt that checks --best (default: that of the fleet's LLVM)"},
+        {0},
+    };
+    const usage_t usage = {
+        .command = "optfleet log export",
+        .operands = "DB",
+        .about = "Writes a log in another format.",
+        .examples = "  optfleet log export run.db --observe Autophase -o run.npy\n"
+                    "  optfleet log export run.db --best -o best.jsonl\n",
+        .groups = {flags, export.visit.fleet_flags},
+    };
+    int exit_status = EXIT_SUCCESS;
+    err_t err;
+    bool goes_on = flags_parse(&usage, argc, argv, &export.visit.operands, &exit_status);
+    status_t status = goes_on ? run(&export, &spaces, format, output, &err) : OPTFLEET_OK;
+    argv_release(&spaces);
+    reader_close(&export.scratch);
+    buffer_release(&export.out);
+    int ending = visit_finish(&export.visit, status, &err);
+    return goes_on ? ending : exit_status;
+}

@@ -1,0 +1,51 @@
+#include "logger/record/wish.h"
+
+static status_t add_space(wish_t *wish, slice_t name, err_t *err) {
+    wanted_t wanted = {0};
+    TRY(query_parse(name, &wanted.query, err));
+    if (SPACES[wanted.query.space].uncacheable) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                       "%.*s is no function of the state, so it cannot be computed later; attach "
+                       "it to steps instead",
+                       SLICE_ARGS(query_stem(name)));
+    }
+    query_name_t room;
+    const char *wire_name = query_name(wanted.query, &room).data;
+    slice_t stem = query_stem(wanted.query.baseline ? name : slice_of(wire_name));
+    text_print(wanted.wire_name.text, QUERY_NAME_SIZE, "%s", wire_name);
+    text_print(wanted.name.text, QUERY_NAME_SIZE, "%.*s%s", SLICE_ARGS(stem),
+               wire_name + strcspn(wire_name, "?"));
+    for (size_t i = 0; i < wish->count; i++) {
+        if (query_equal(wish->spaces[i].query, wanted.query)) {
+            return OPTFLEET_OK;
+        }
+    }
+    if (wish->count == WISH_MOST_SPACES) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT, "name at most %d spaces", WISH_MOST_SPACES);
+    }
+    wish->spaces[wish->count++] = wanted;
+    return OPTFLEET_OK;
+}
+
+status_t wish_add(wish_t *wish, const char *names, err_t *err) {
+    for (const char *at = names; *at; at += *at == ',') {
+        slice_t name = {at, strcspn(at, ",")};
+        at += name.size;
+        if (slice_is(name, "compilergym")) {
+            wish->compilergym = true;
+        } else if (name.size > 0 && !slice_is(name, "lean")) {
+            TRY(add_space(wish, name, err));
+        }
+    }
+    return OPTFLEET_OK;
+}
+
+char *wish_describe(const wish_t *wish) {
+    buffer_t text = {0};
+    buffer_append_text(&text, wish->compilergym ? "compilergym" : "");
+    for (size_t i = 0; i < wish->count; i++) {
+        buffer_append_text(&text, text.size ? "," : "");
+        buffer_append_text(&text, wish->spaces[i].name.text);
+    }
+    return text.data;
+}
