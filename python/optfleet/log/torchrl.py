@@ -1,7 +1,9 @@
 """A TorchRL replay buffer over a log. docs/offline.md is the manual."""
 
+import json
 import math
 import os
+import pathlib
 import tempfile
 import warnings
 from typing import Any
@@ -25,6 +27,7 @@ Columns = dict[Key, NDArray[Any]]
 
 _DTYPES = {torch.float32: np.float32, torch.float64: np.float64, torch.int64: np.int64}
 _FILL_ROWS = 8192
+_CHECKPOINT = "log.json"
 
 
 def _numeric(name: str, column: NDArray[Any], dtype: Any) -> NDArray[Any]:
@@ -143,14 +146,15 @@ class LogStorage(TensorStorage):  # type: ignore[misc]  # TorchRL declares no ty
 
     def _allocate(self, like: NDArray[Any], room: int) -> NDArray[Any]:
         shape = (room, *like.shape[1:])
-        with tempfile.TemporaryFile(dir=self._scratch_dir) as file:
-            try:  # or a full disk would be a SIGBUS
-                os.posix_fallocate(file.fileno(), 0, max(1, math.prod(shape) * like.itemsize))
-            except OSError as failure:
-                raise HostError(
-                    f"cannot store the log's rows: {failure.strerror}; name another scratch_dir"
-                ) from None
-            return np.asarray(np.memmap(file, like.dtype, "r+", shape=shape))
+        try:
+            with tempfile.TemporaryFile(dir=self._scratch_dir) as file:
+                size = max(1, math.prod(shape) * like.itemsize)
+                os.posix_fallocate(file.fileno(), 0, size)  # or a full disk would be a SIGBUS
+                return np.asarray(np.memmap(file, like.dtype, "r+", shape=shape))
+        except OSError as failure:
+            raise HostError(
+                f"cannot store the log's rows: {failure.strerror}; name another scratch_dir"
+            ) from None
 
     def get(self, index: Any) -> Any:
         """NumPy gathers a few hundred rows several times as fast as indexing a TensorDict."""
@@ -178,6 +182,13 @@ class LogStorage(TensorStorage):  # type: ignore[misc]  # TorchRL declares no ty
             raise UsageError(
                 f"the checkpoint is of other rows, {dict(state_dict)}; use its cursor and filters"
             )
+
+    def dumps(self, path: Path) -> None:
+        os.makedirs(path, exist_ok=True)
+        pathlib.Path(path, _CHECKPOINT).write_text(json.dumps(self.state_dict()))
+
+    def loads(self, path: Path) -> None:
+        self.load_state_dict(json.loads(pathlib.Path(path, _CHECKPOINT).read_text()))
 
     def __getstate__(self) -> dict[str, Any]:
         return {
