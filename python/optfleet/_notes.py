@@ -14,6 +14,7 @@ TAG, EPISODE, NEXT_STEP, LAST_STEP = range(4)  # optfleet_scope_t
 FAILURES = "optfleet.failures"
 MASK = "optfleet.mask"
 NEXT_MASK = "optfleet.next_mask"
+RESET = "optfleet.reset"  # only puts an episode without steps in the log
 
 
 def datum(name: str, value: Any) -> int | float | str | bytes | None:

@@ -1,6 +1,8 @@
 // logger-bench: how fast a real logger process commits, and how much room a row takes.
 #include "common/base/random.h"
+#include "common/base/table.h"
 #include "common/env/catalog.h"
+#include "common/env/space.h"
 #include "common/os/clock.h"
 #include "common/os/flags.h"
 #include "tests/c/logger/fixture.h"
@@ -17,6 +19,7 @@ enum {
     MESSAGE_ROWS = ENVIRONMENTS, // one step of each, so every row comes with its episode
     WINDOW_ROWS = 65536,         // unacknowledged
     PARTS = 5,
+    NEW_STATE_PERCENT = 40, // as for random actions
 };
 
 static digest_t random_digest(random_t *random) {
@@ -28,23 +31,32 @@ static digest_t random_digest(random_t *random) {
 
 // Every reward is a fraction, which takes the most room.
 static void send_step(stand_t *stand, random_t *random, uint64_t first) {
+    static digest_t states[ENVIRONMENTS];
+    static const char VECTOR[1 + 2 * AUTOPHASE_SIZE] = {2};
     episode_t episodes[MESSAGE_ROWS];
     row_t rows[MESSAGE_ROWS];
     uint64_t turn = first / MESSAGE_ROWS;
     for (size_t i = 0; i < MESSAGE_ROWS; i++) {
         size_t action = random_below(random, CATALOG_SIZE);
+        digest_t start = {{(uint8_t)(1 + i % 8)}};
+        digest_t state = turn % EPISODE_STEPS ? states[i] : start;
+        bool changes = random_below(random, 100) < NEW_STATE_PERCENT;
+        states[i] = changes ? random_digest(random) : state;
         episodes[i] = (episode_t){.number = 1 + turn / EPISODE_STEPS * ENVIRONMENTS + i,
                                   .benchmark = slice_of("builtin-v0/interpreter"),
-                                  .start = {{(uint8_t)(1 + i % 8)}},
+                                  .start = start,
+                                  .vector_space = slice_of("Autophase"),
                                   .instructions = 3000,
                                   .reward_space = slice_of("IrInstructionCountOz")};
         rows[i] = (row_t){.episode = episodes[i].number,
                           .step = turn % EPISODE_STEPS,
-                          .state = random_digest(random),
+                          .state = state,
+                          .vector = TABLE_KEY(VECTOR),
+                          .next_vector = changes ? TABLE_KEY(VECTOR) : (slice_t){0},
                           .action = slice_of(CATALOG[action].flag),
                           .pipeline = slice_of(CATALOG[action].pipeline),
                           .action_number = action + 1,
-                          .next_state = random_digest(random),
+                          .next_state = states[i],
                           .instructions = 1000 + random_below(random, 2000),
                           .reward = random_unit(random)};
     }
