@@ -23,6 +23,7 @@ int log_command(int argc, char **argv);
 int search_command(int argc, char **argv);
 int status_command(int argc, char **argv);
 int up_command(int argc, char **argv);
+int validate_command(int argc, char **argv);
 int worker_command(int argc, char **argv);
 
 #endif

@@ -11,6 +11,7 @@
 static const command_t COMMANDS[] = {
     {"search", search_command, "find a pass sequence that shrinks a program"},
     {"eval", eval_command, "apply actions to a program, and observe the result"},
+    {"validate", validate_command, "replay sequences, and check rewards and program output"},
     {"actions", actions_command, "list the standard actions"},
     {"datasets", datasets_command, "list, describe, install and remove datasets"},
     {"up", up_command, "run a broker, workers and a logger on this host"},

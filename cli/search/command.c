@@ -3,6 +3,7 @@
 #include "cli/search/hunt.h"
 #include "cli/search/ledger.h"
 #include "cli/search/roll.h"
+#include "cli/search/speed.h"
 #include "common/os/signals.h"
 
 #include <stdio.h>
@@ -61,6 +62,24 @@ static void list_openings(const run_t *run, argv_t *openings) {
     }
 }
 
+// A search for run time is over when this returns.
+static status_t search_for_speed(run_t *run, const hunt_t *hunt, char *const *paths, size_t count,
+                                 const optfleet_search_options_t *options, err_t *err) {
+    if (signals_stop_count() > 0) {
+        return err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
+    }
+    cJSON *result = NULL;
+    status_t status = speed_search(&run->client, paths, count, options, hunt->output, &result, err);
+    if (result && run->json) {
+        json_print(&(cJSON *){cJSON_Duplicate(result, true)});
+    } else if (result) {
+        speed_print(result);
+    }
+    status = status == OPTFLEET_OK ? ledger_add(&run->ledger, &result, err) : status;
+    cJSON_Delete(result);
+    return status;
+}
+
 static status_t begin_next(run_t *run, hunt_t *hunt, err_t *err) {
     char *const *paths = run->programs.words + run->next;
     size_t count = run->link ? run->programs.count : 1;
@@ -82,9 +101,11 @@ static status_t begin_next(run_t *run, hunt_t *hunt, err_t *err) {
     optfleet_search_options_t options = run->options;
     options.openings = (const char *const *)openings.words;
     options.opening_count = openings.count;
-    status_t status = hunt_begin(hunt, &run->client, paths, count, options, err);
+    bool speed = speed_is_objective(options.objective);
+    status_t status = speed ? search_for_speed(run, hunt, paths, count, &options, err)
+                            : hunt_begin(hunt, &run->client, paths, count, options, err);
     argv_release(&openings);
-    if (status != OPTFLEET_OK) {
+    if (status != OPTFLEET_OK || speed) {
         run->meter.finished++;
         hunt_release(hunt);
     }
@@ -156,6 +177,11 @@ static status_t search_or_stop(run_t *run, err_t *err) {
 }
 
 static status_t plan(run_t *run, err_t *err) {
+    if (speed_is_objective(run->options.objective) &&
+        (run->ledger.csv_path || run->ledger.report_path || run->options.strategy)) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                       "--csv, --report and --strategy are for sizes; with Runtime, use --results");
+    }
     TRY(roll_expand(&run->operands, run->limit, &run->programs, err));
     run->meter.total = run->link ? 1 : run->programs.count;
     if (run->output && run->meter.total > 1) {
@@ -182,7 +208,8 @@ static status_t run_all(run_t *run, err_t *err) {
     status_t status = search_or_stop(run, err);
     int count = cJSON_GetArraySize(run->ledger.results);
     if (count > 1 && !run->json) {
-        printf("geometric mean of Oz/best over %d programs: %.3f\n", count,
+        printf("geometric mean of %s/best over %d programs: %.3f\n",
+               speed_is_objective(run->options.objective) ? "O3" : "Oz", count,
                results_mean_ratio(run->ledger.results));
     }
     TRY(status);
@@ -210,7 +237,7 @@ int search_command(int argc, char **argv) {
          "stop after N candidates; alone, this makes a search repeatable", .least = 1},
         {"seed", 0, FLAG_NUMBER, &run.options.seed, "N", .help = "(default: 0)"},
         {"objective", 0, FLAG_TEXT, &run.options.objective, "SPACE",
-         .help = "IrInstructionCount (the default), or a size such as ObjectTextSizeBytes"},
+         .help = "IrInstructionCount (the default), a size such as TextSizeBytes, or Runtime"},
         {"strategy", 0, FLAG_TEXT, &run.options.strategy, "NAME",
          .help = "guided (default); or as baselines random, greedy or hill"},
         {"start", 0, FLAG_WORDS, &run.starts, "'A B ...'", .help = "try this sequence first"},

@@ -16,7 +16,7 @@ static status_t find_spaces(rules_t *rules, const optfleet_env_options_t *option
         TRY(query_parse(slice_of(options->observation), &rules->observation, err));
         rules->observes = true;
         if (SPACES[rules->observation.space].run) {
-            TRY(timing_check_name(options->observation, err));
+            TRY(timing_read_name(options->observation, &(order_t){0}, err));
         } else {
             facts->at[facts->count++] = rules->observation;
         }

@@ -39,16 +39,15 @@ status_t optfleet_env_set_runtime(optfleet_env_t *env, const optfleet_runtime_op
     return OPTFLEET_OK;
 }
 
-static status_t find_sanitizer(slice_t name, sanitizer_t *sanitizer, err_t *err) {
+status_t timing_find_sanitizer(const char *name, sanitizer_t *sanitizer, err_t *err) {
     for (size_t i = SANITIZER_ADDRESS; i < COUNT_OF(SANITIZER_NAMES); i++) {
-        if (slice_is(name, SANITIZER_NAMES[i])) {
+        if (strcmp(name, SANITIZER_NAMES[i]) == 0) {
             *sanitizer = (sanitizer_t)i;
             return OPTFLEET_OK;
         }
     }
     return err_set(err, OPTFLEET_BAD_ARGUMENT,
-                   "the sanitizers are address, memory and thread, not '%.*s'",
-                   SLICE_ARGS(slice_head(name, 60)));
+                   "the sanitizers are address, memory and thread, not '%.60s'", name);
 }
 
 static status_t read_parameter(slice_t pair, order_t *order, err_t *err) {
@@ -74,15 +73,11 @@ static status_t read_parameter(slice_t pair, order_t *order, err_t *err) {
                    WIRE_MAX_RUNS, WIRE_MAX_RUNS, SLICE_ARGS(slice_head(pair, 60)));
 }
 
-static status_t read_parameters(const char *name, order_t *order, err_t *err) {
+status_t timing_read_name(const char *name, order_t *order, err_t *err) {
     for (const char *at = strchr(name, '?'); at; at = strchr(at + 1, '&')) {
         TRY(read_parameter((slice_t){at + 1, strcspn(at + 1, "&")}, order, err));
     }
     return OPTFLEET_OK;
-}
-
-status_t timing_check_name(const char *name, err_t *err) {
-    return read_parameters(name, &(order_t){0}, err);
 }
 
 static void raise_mode(order_t *order, run_mode_t mode) {
@@ -100,7 +95,7 @@ static status_t add_space(order_t *order, space_t space, const char *name, err_t
     } else if (space != SPACE_IS_BUILDABLE && space != SPACE_IS_RUNNABLE) {
         raise_mode(order, MODE_RUN);
     }
-    return read_parameters(name, order, err);
+    return timing_read_name(name, order, err);
 }
 
 static order_t usual_order(const optfleet_env_t *env) {
@@ -119,7 +114,7 @@ static status_t add_measure(optfleet_env_t *env, const optfleet_measure_t *given
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "a rival must be in an episode of this program");
     }
     if (measure.sanitizer) {
-        TRY(find_sanitizer(slice_of(measure.sanitizer), &order->sanitizer, err));
+        TRY(timing_find_sanitizer(measure.sanitizer, &order->sanitizer, err));
     }
     raise_mode(order, measure.untimed ? MODE_CHECK : MODE_RUN);
     order->runs = measure.runs ? measure.runs : order->runs;

@@ -30,8 +30,10 @@ typedef struct {
 
 void stopwatch_inherit(stopwatch_t *twin, const stopwatch_t *parent);
 
-// Fails unless `name`, of a space that takes a run, has parameters that are allowed.
-status_t timing_check_name(const char *name, err_t *err);
+// Applies the parameters in the name of a space that takes a run.
+status_t timing_read_name(const char *name, order_t *order, err_t *err);
+
+status_t timing_find_sanitizer(const char *name, sanitizer_t *sanitizer, err_t *err);
 
 // For a request or reset that is otherwise complete: adds the order, if one is called for.
 status_t timing_ask(optfleet_env_t *env, const optfleet_request_t *request, err_t *err);

@@ -97,8 +97,13 @@ typedef struct {
     uint64_t seed;
     bool unsafe;
     optfleet_codegen_t codegen;
-    uint64_t runs;              // rounds in which a candidate meets the best so far; default: 3
-    uint64_t confirmation_runs; // rounds in which the winner meets default<O3>; default: 20
+    uint64_t runs;               // rounds in which a candidate meets the best so far; default: 3
+    uint64_t confirmation_runs;  // rounds in which the winner meets default<O3>; default: 20
+    const char *const *openings; // sequences to try first, each with blanks between its actions
+    size_t opening_count;
+    // Called before the confirmation, which an interrupt that is still asked for would end.
+    void (*confirming)(void *context);
+    void *confirming_context;
 } optfleet_runtime_search_options_t;
 
 // Set `size` to its sizeof. Times are in seconds.

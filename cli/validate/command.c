@@ -1,0 +1,309 @@
+// `optfleet validate`: keeps a window of claims in flight, and reports them in order.
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/validate/claims.h"
+#include "cli/validate/reproducer.h"
+#include "client/program/program.h"
+#include "client/run/timing.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#define PROGRAMS_KEPT_BYTES (512 * MIB)
+
+enum { MOST_IN_FLIGHT = 128 };
+
+// One claim under way.
+typedef struct {
+    const claim_t *claim;
+    optfleet_env_t *start;
+    optfleet_env_t *env;
+    replay_t replay;
+    err_t error; // of its program or its actions
+    finding_t finding;
+} case_t;
+
+typedef struct {
+    client_t client;
+    argv_t operands;
+    argv_t actions;
+    argv_t sanitizers;
+    const char *reward;
+    const char *output;
+    bool no_run;
+    bool no_shrink;
+    bool json;
+
+    claims_t claims;
+    table_t *programs;
+    optfleet_env_t *model;
+    case_t cases[MOST_IN_FLIGHT];
+    size_t failed;
+} validation_t;
+
+static void release_program(void *value) {
+    optfleet_program_t *program = value;
+    optfleet_program_destroy(&program);
+}
+
+static status_t begin(validation_t *validation, case_t *one, err_t *err) {
+    char *const *name = &one->claim->benchmark;
+    optfleet_program_t *program = table_get(validation->programs, slice_of(*name));
+    if (!program) {
+        status_t status = client_load(&validation->client, name, 1, &program, err);
+        if (status != OPTFLEET_OK) {
+            optfleet_program_destroy(&program);
+            return status;
+        }
+        const manifest_t *manifest = program->source->manifest;
+        table_put(validation->programs, slice_of(*name), program,
+                  program->source->bytes + (manifest ? manifest->input_bytes : 0));
+    }
+    one->start = optfleet_env_fork(validation->model);
+    one->replay = (replay_t){one->start, program->source->manifest && !validation->no_run};
+    TRY(optfleet_env_reset(one->start, program, NULL, err));
+    return replay_send(one->replay, &one->claim->actions, &one->env, err);
+}
+
+// Stops at the first sanitizer that finds something, and leaves its name in the replay.
+static status_t examine(const validation_t *validation, case_t *one, err_t *err) {
+    TRY(replay_receive(&one->env, &one->finding, err));
+    for (size_t i = 0; i < validation->sanitizers.count; i++) {
+        if (one->finding.outcome == OPTFLEET_PASS && one->replay.runs) {
+            one->replay.sanitizer = validation->sanitizers.words[i];
+            TRY(replay_run(one->replay, &one->claim->actions, &one->finding, err));
+        }
+    }
+    return OPTFLEET_OK;
+}
+
+// Returns the verdict's name, and puts its reason in `message`. The tolerances are CompilerGym's.
+static const char *judge(const case_t *one, err_t *message) {
+    const claim_t *claim = one->claim;
+    const finding_t *finding = &one->finding;
+    double tolerance = fmax(1e-5 * fmax(fabs(claim->reward), fabs(finding->reward)), 1e-10);
+    *message = one->error;
+    if (one->error.status != OPTFLEET_OK) {
+        return "ERROR";
+    }
+    if (finding->outcome == OPTFLEET_PASS && fabs(claim->reward - finding->reward) > tolerance) {
+        err_format(message, OPTFLEET_FAILED, "the reward is %.9g, not %.9g", finding->reward,
+                   claim->reward);
+        return "WRONG_REWARD";
+    }
+    if (finding->outcome == OPTFLEET_PASS && claim->state_id &&
+        strcmp(claim->state_id, finding->state.text) != 0) {
+        err_format(message, OPTFLEET_FAILED, "the state is %s, not %.40s", finding->state.text,
+                   claim->state_id);
+        return "WRONG_STATE";
+    }
+    err_format(message, OPTFLEET_OK, "%s", finding->message);
+    return OUTCOME_NAMES[finding->outcome];
+}
+
+static cJSON *json_of_words(const argv_t *words) {
+    cJSON *array = cJSON_CreateArray();
+    for (size_t i = 0; i < words->count; i++) {
+        cJSON_AddItemToArray(array, json_of_slice(slice_of(words->words[i])));
+    }
+    return array;
+}
+
+static cJSON *describe(const case_t *one) {
+    err_t message;
+    const char *outcome = judge(one, &message);
+    bool replayed = !one->error.status && one->finding.outcome != OPTFLEET_OPT_FAILED;
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddItemToObject(json, "benchmark", json_of_slice(slice_of(one->claim->benchmark)));
+    cJSON_AddItemToObject(json, "actions", json_of_words(&one->claim->actions));
+    cJSON_AddBoolToObject(json, "valid", strcmp(outcome, "PASS") == 0);
+    cJSON_AddStringToObject(json, "outcome", outcome);
+    cJSON_AddItemToObject(json, "message", json_of_slice(slice_of(message.message)));
+    cJSON_AddStringToObject(json, "state_id", one->finding.state.text);
+    cJSON_AddNumberToObject(json, "reward", replayed ? one->finding.reward : NAN);
+    cJSON_AddBoolToObject(json, "output_checked", replayed && one->replay.runs);
+    if (one->finding.outcome != OPTFLEET_PASS && one->replay.sanitizer) {
+        cJSON_AddStringToObject(json, "sanitizer", one->replay.sanitizer);
+    }
+    return json;
+}
+
+static status_t explain(const validation_t *validation, case_t *one, cJSON *json, err_t *err) {
+    argv_t minimal = {0};
+    for (size_t i = 0; i < one->claim->actions.count; i++) {
+        argv_add(&minimal, "%s", one->claim->actions.words[i]);
+    }
+    one->replay.runs = one->replay.runs && one->finding.outcome != OPTFLEET_OPT_FAILED;
+    status_t status = OPTFLEET_OK;
+    if (!validation->no_shrink) {
+        status = replay_shrink(one->replay, one->finding.outcome, &minimal, err);
+        cJSON_AddItemToObject(json, "minimal_actions", json_of_words(&minimal));
+    }
+    if (status == OPTFLEET_OK && validation->output) {
+        size_t number = (size_t)(one->claim - validation->claims.at) + 1;
+        char *folder = validation->claims.count > 1
+                           ? text_format("%s/%zu", validation->output, number)
+                           : text_copy(slice_of(validation->output));
+        status = reproducer_write(folder, one->replay, &minimal, &one->finding, err);
+        cJSON_AddItemToObject(json, "reproducer",
+                              status ? cJSON_CreateNull() : json_of_slice(slice_of(folder)));
+        free(folder);
+    }
+    argv_release(&minimal);
+    return status;
+}
+
+static const char *text_at(const cJSON *json, const char *key) {
+    return cJSON_GetStringValue(cJSON_GetObjectItem(json, key));
+}
+
+static void print_case(const cJSON *json) {
+    if (cJSON_IsTrue(cJSON_GetObjectItem(json, "valid"))) {
+        printf("ok    %s: reward %.6g, output %s\n", text_at(json, "benchmark"),
+               cJSON_GetNumberValue(cJSON_GetObjectItem(json, "reward")),
+               cJSON_IsTrue(cJSON_GetObjectItem(json, "output_checked")) ? "right" : "not checked");
+        return;
+    }
+    printf("FAIL  %s: %s: %s\n", text_at(json, "benchmark"), text_at(json, "outcome"),
+           text_at(json, "message"));
+    const cJSON *minimal = cJSON_GetObjectItem(json, "minimal_actions");
+    if (minimal) {
+        printf("      %s", minimal->child ? "shrunk to:" : "it fails with no action at all");
+        for (const cJSON *at = minimal->child; at; at = at->next) {
+            printf(" %s", at->valuestring);
+        }
+        printf("\n");
+    }
+    if (text_at(json, "reproducer")) {
+        printf("      reproducer: %s/reproduce.sh\n", text_at(json, "reproducer"));
+    }
+}
+
+static void release_case(case_t *one) {
+    optfleet_env_destroy(&one->env);
+    optfleet_env_destroy(&one->start);
+}
+
+// A fault of one claim is its verdict. One of the fleet ends the command.
+static status_t forgive(case_t *one, status_t status, err_t *err) {
+    one->error = status == OPTFLEET_OK ? (err_t){0} : *err;
+    bool fatal = status == OPTFLEET_UNAVAILABLE || status == OPTFLEET_INTERRUPTED ||
+                 status == OPTFLEET_REFUSED;
+    return fatal ? status : OPTFLEET_OK;
+}
+
+static status_t conclude(validation_t *validation, case_t *one, err_t *err) {
+    if (one->error.status == OPTFLEET_OK) {
+        TRY(forgive(one, examine(validation, one, err), err));
+    }
+    cJSON *json = describe(one);
+    bool broken = !one->error.status && one->finding.outcome != OPTFLEET_PASS;
+    status_t status = broken ? explain(validation, one, json, err) : OPTFLEET_OK;
+    validation->failed += !cJSON_IsTrue(cJSON_GetObjectItem(json, "valid"));
+    if (validation->json) {
+        json_print(&json);
+    } else {
+        print_case(json);
+        (void)fflush(stdout);
+    }
+    cJSON_Delete(json);
+    release_case(one);
+    return status;
+}
+
+static status_t read_claims(validation_t *validation, err_t *err) {
+    for (size_t i = 0; i < validation->sanitizers.count; i++) {
+        TRY(timing_find_sanitizer(validation->sanitizers.words[i], &(sanitizer_t){0}, err));
+    }
+    for (size_t i = 0; i < validation->operands.count; i++) {
+        const char *operand = validation->operands.words[i];
+        if (claims_is_file(operand)) {
+            TRY(claims_read(&validation->claims, operand, err));
+        } else if (validation->actions.count == 0) {
+            claims_add(&validation->claims, operand, "");
+        }
+        for (size_t k = 0; k < validation->actions.count && !claims_is_file(operand); k++) {
+            claims_add(&validation->claims, operand, validation->actions.words[k]);
+        }
+    }
+    return validation->claims.count
+               ? OPTFLEET_OK
+               : err_set(err, OPTFLEET_FAILED, "there are no results to check");
+}
+
+static status_t validate_all(validation_t *validation, err_t *err) {
+    TRY(read_claims(validation, err));
+    TRY(client_open(&validation->client, err));
+    optfleet_env_options_t options = {.size = sizeof options, .reward = validation->reward};
+    TRY(optfleet_env_new(validation->client.fleet, &options, &validation->model, err));
+    uint64_t window = 2 * optfleet_worker_count(validation->client.fleet) + 1;
+    window = window < MOST_IN_FLIGHT ? window : MOST_IN_FLIGHT;
+    size_t count = validation->claims.count;
+    for (size_t begun = 0, done = 0; done < count; done++) {
+        for (; begun < count && begun < done + window; begun++) {
+            case_t *one = &validation->cases[begun % window];
+            *one = (case_t){&validation->claims.at[begun]};
+            TRY(forgive(one, begin(validation, one, err), err));
+        }
+        TRY(conclude(validation, &validation->cases[done % window], err));
+    }
+    if (count > 1 && !validation->json) {
+        printf("%zu of %zu are valid\n", count - validation->failed, count);
+    }
+    return OPTFLEET_OK;
+}
+
+static int run_to_exit(validation_t *validation) {
+    validation->programs = table_new(PROGRAMS_KEPT_BYTES, release_program);
+    err_t err;
+    int exit_status = client_complain(&validation->client, validate_all(validation, &err), &err);
+    for (size_t i = 0; i < MOST_IN_FLIGHT; i++) {
+        release_case(&validation->cases[i]);
+    }
+    optfleet_env_destroy(&validation->model);
+    table_destroy(&validation->programs);
+    claims_release(&validation->claims);
+    return exit_status || !validation->failed ? exit_status : EXIT_FAILURE;
+}
+
+int validate_command(int argc, char **argv) {
+    validation_t validation = {.reward = "IrInstructionCountOz"};
+    client_init(&validation.client, "validate");
+    const flag_t flags[] = {
+        {"actions", 0, FLAG_WORDS, &validation.actions, "'A B ...'",
+         .help = "a sequence to check on each PROGRAM; may be repeated"},
+        {"reward", 0, FLAG_TEXT, &validation.reward, "SPACE",
+         .help = "of a CSV's rewards (default: IrInstructionCountOz)"},
+        {"sanitizer", 0, FLAG_WORDS, &validation.sanitizers, "NAME",
+         .help = "also run under address, memory or thread; may be repeated"},
+        {"no-run", 0, FLAG_SWITCH, &validation.no_run, .help = "only replay; run no program"},
+        {"no-shrink", 0, FLAG_SWITCH, &validation.no_shrink,
+         .help = "leave a failing sequence as it is"},
+        {"output", 'o', FLAG_TEXT, &validation.output, "FOLDER",
+         .help = "write a reproducer of each failure, for stock LLVM tools"},
+        {"json", 0, FLAG_SWITCH, &validation.json, .help = "print a line of JSON for each"},
+        {0},
+    };
+    const usage_t usage = {
+        .command = "optfleet validate",
+        .operands = "PROGRAM|RESULTS...",
+        .about =
+            "Replays sequences, checks their rewards, and holds each runnable program's output\n"
+            "against its unoptimised build's. A sequence that fails is shrunk. RESULTS is a\n"
+            ".csv in CompilerGym's format, a .jsonl from 'search --results', or - for stdin.",
+        .examples = "  optfleet validate app.toml --actions '-sroa -gvn' --sanitizer address\n"
+                    "  optfleet validate results.csv -o failures\n",
+        .groups = {flags, validation.client.source_flags, validation.client.fleet_flags},
+    };
+    int exit_status = EXIT_SUCCESS;
+    if (flags_parse(&usage, argc, argv, &validation.operands, &exit_status)) {
+        exit_status = validation.operands.count
+                          ? run_to_exit(&validation)
+                          : flags_misuse(&usage, "name a program or a file of results");
+    }
+    argv_release(&validation.operands);
+    argv_release(&validation.actions);
+    argv_release(&validation.sanitizers);
+    return client_finish(&validation.client, exit_status);
+}

@@ -1,0 +1,309 @@
+// The search for the fastest sequence: a hill climb from default<O3>.
+//
+// Timings are noisy and hosts differ, so no time is ever compared with an earlier one. A candidate
+// meets the best so far in turn on one core, and replaces it only after winning a longer rematch.
+#include "client/episode/env.h"
+
+#include "client/sized.h"
+#include "common/base/random.h"
+#include "common/env/catalog.h"
+#include "common/os/clock.h"
+
+enum {
+    DEFAULT_BUDGET_MS = 10000,
+    DEFAULT_RUNS = 3,
+    DEFAULT_CONFIRMATION_RUNS = 20,
+    LEAST_REMATCH_RUNS = 8,
+    MOST_IN_FLIGHT = 256,
+    LONGEST = 64,
+    MOST_ADDED = 3,
+    LEAST_TIMEOUT_MS = 5000,
+};
+
+#define BASELINE "default<O3>"
+
+static const double LEAST_GAIN = 1.005;
+
+// Drawn as often as all the standard actions together.
+static const char *const FOR_SPEED[] = {
+    BASELINE,
+    "default<O2>",
+    "lto<O3>",
+    "-loop-unroll",
+    "-loop-rotate",
+    "-licm",
+    "-loop-unswitch",
+    "-loop-vectorize",
+    "-slp-vectorizer",
+    "-inline",
+    "-gvn",
+    "-newgvn",
+    "-gvn-hoist",
+    "-jump-threading",
+    "-indvars",
+    "-loop-versioning",
+    "-reg2mem",
+    "-sroa",
+    "-instcombine",
+    "-simplifycfg",
+    "-argpromotion",
+    "-tailcallelim",
+    "-sink",
+    "-speculative-execution",
+    "-reassociate",
+    "-loop-distribute",
+    "-slsr",
+    "dfa-jump-threading",
+};
+
+typedef struct {
+    optfleet_runtime_search_options_t options;
+    optfleet_runtime_report_t report;
+    random_t random;
+    int64_t start_ms;
+    uint64_t proposed;
+    optfleet_env_t *root;
+    optfleet_env_t *baseline;
+    optfleet_env_t *best;
+    optfleet_env_t *ring[MOST_IN_FLIGHT];
+    size_t ring_size;
+} race_t;
+
+static const char *draw(race_t *race) {
+    if (random_below(&race->random, 2)) {
+        return FOR_SPEED[random_below(&race->random, COUNT_OF(FOR_SPEED))];
+    }
+    size_t index = 0;
+    do {
+        index = random_below(&race->random, CATALOG_SIZE);
+    } while (CATALOG[index].unsafe && !race->options.unsafe);
+    return CATALOG[index].flag;
+}
+
+// The best sequence without its idle actions, perhaps less one more, and with a few new ones in one
+// place. Returns its length.
+static size_t mutate(race_t *race, optfleet_action_t actions[LONGEST + MOST_ADDED]) {
+    size_t depth = optfleet_env_depth(race->best);
+    optfleet_move_t *moves = memory_new(depth + 1, sizeof *moves);
+    optfleet_env_history(race->best, moves);
+    size_t dropped = depth > 1 ? random_below(&race->random, 4 * depth) : depth;
+    size_t count = 0;
+    for (size_t i = 0; i < depth && count < LONGEST; i++) {
+        if (!moves[i].had_no_effect && i != dropped) {
+            actions[count++] = (optfleet_action_t){.text = moves[i].action.text};
+        }
+    }
+    free(moves);
+    size_t added = 1 + random_below(&race->random, MOST_ADDED);
+    size_t at = random_below(&race->random, count + 1);
+    memmove(actions + at + added, actions + at, (count - at) * sizeof *actions);
+    for (size_t i = 0; i < added; i++) {
+        actions[at + i] = (optfleet_action_t){.text = draw(race)};
+    }
+    return count + added;
+}
+
+// `words` gets those of a sequence between blanks. The caller frees the result.
+static optfleet_action_t *split(const char *sequence, argv_t *words) {
+    for (const char *at = sequence + strspn(sequence, " \t\n"); *at; at += strspn(at, " \t\n")) {
+        argv_add(words, "%.*s", (int)strcspn(at, " \t\n"), at);
+        at += strcspn(at, " \t\n");
+    }
+    optfleet_action_t *actions = memory_new(words->count + 1, sizeof *actions);
+    for (size_t i = 0; i < words->count; i++) {
+        actions[i].text = words->words[i];
+    }
+    return actions;
+}
+
+static status_t propose(race_t *race, optfleet_env_t **env, err_t *err) {
+    optfleet_action_t mutant[LONGEST + MOST_ADDED];
+    optfleet_measure_t measure = {sizeof measure, race->options.runs, race->best};
+    optfleet_request_t request = {.size = sizeof request, .measure = &measure};
+    argv_t words = {0};
+    optfleet_action_t *opening = NULL;
+    if (race->proposed < race->options.opening_count) {
+        request.actions = opening = split(race->options.openings[race->proposed], &words);
+        request.action_count = words.count;
+    } else {
+        request.actions = mutant;
+        request.action_count = mutate(race, mutant);
+    }
+    race->proposed++;
+    *env = optfleet_env_fork(race->root);
+    status_t status = optfleet_env_send(*env, &request, err);
+    argv_release(&words);
+    free(opening);
+    return status;
+}
+
+// `*run` lasts until the next request of `env`.
+static status_t meet(optfleet_env_t *env, const optfleet_env_t *rival, uint64_t runs,
+                     const optfleet_run_t **run, err_t *err) {
+    optfleet_measure_t measure = {sizeof measure, runs, rival};
+    TRY(optfleet_env_run(
+        env, &(optfleet_request_t){sizeof(optfleet_request_t), .measure = &measure}, NULL, err));
+    *run = optfleet_env_last_run(env);
+    return OPTFLEET_OK;
+}
+
+static status_t judge(race_t *race, optfleet_env_t **candidate, err_t *err) {
+    status_t status = optfleet_env_receive(*candidate, NULL, err);
+    const optfleet_run_t *run = optfleet_env_last_run(*candidate);
+    race->report.evaluations++;
+    race->report.steps += optfleet_env_steps(*candidate);
+    if (status == OPTFLEET_OK && run->outcome == OPTFLEET_PASS &&
+        run->paired_speedup > LEAST_GAIN) {
+        uint64_t runs = race->options.runs;
+        status = meet(*candidate, race->best, runs > LEAST_REMATCH_RUNS ? runs : LEAST_REMATCH_RUNS,
+                      &run, err);
+        if (status == OPTFLEET_OK && run->outcome == OPTFLEET_PASS && run->paired_low > 1) {
+            optfleet_env_destroy(&race->best);
+            race->best = optfleet_env_fork(*candidate);
+        }
+    }
+    race->report.rejected +=
+        status == OPTFLEET_OK ? run->outcome != OPTFLEET_PASS : status == OPTFLEET_FAILED;
+    optfleet_env_destroy(candidate);
+    return status == OPTFLEET_FAILED ? OPTFLEET_OK : status;
+}
+
+static bool is_late(const race_t *race) {
+    uint64_t budget_ms = race->options.budget_ms;
+    return budget_ms && (uint64_t)(clock_now_ms() - race->start_ms) >= budget_ms;
+}
+
+static bool is_due(void *opaque) {
+    const race_t *race = opaque;
+    bool arrived = false;
+    for (size_t i = 0; i < race->ring_size; i++) {
+        arrived = arrived || (race->ring[i] && optfleet_env_arrival(race->ring[i]));
+    }
+    return arrived || is_late(race);
+}
+
+static status_t climb(race_t *race, err_t *err) {
+    uint64_t most = race->options.max_evaluations ? race->options.max_evaluations : UINT64_MAX;
+    while (!is_late(race) && race->report.evaluations < most) {
+        for (size_t i = 0; i < race->ring_size; i++) {
+            if (!race->ring[i] && race->proposed + 1 < most) { // the baseline counts as one
+                TRY(propose(race, &race->ring[i], err));
+            }
+        }
+        TRY(session_wait(race->root->fleet, (wait_t){is_due, race}, err));
+        for (size_t i = 0; i < race->ring_size && !is_late(race); i++) {
+            if (race->ring[i] && optfleet_env_arrival(race->ring[i])) {
+                TRY(judge(race, &race->ring[i], err));
+            }
+        }
+    }
+    return OPTFLEET_OK;
+}
+
+static status_t check_start(const race_t *race, const optfleet_run_t *run, const char *when,
+                            err_t *err) {
+    return run->outcome == OPTFLEET_PASS
+               ? OPTFLEET_OK
+               : err_set(err, OPTFLEET_BAD_PROGRAM, "%.300s fails %s, with %s: %s",
+                         optfleet_program_name(race->root->program), when,
+                         OUTCOME_NAMES[run->outcome], run->message);
+}
+
+static status_t line_up(race_t *race, optfleet_program_t *program, err_t *err) {
+    TRY(optfleet_program_wait(program, err));
+    optfleet_env_options_t options = {
+        .size = sizeof options,
+        .step_timeout_ms =
+            program->fleet->step_timeout_ms ? 0 : LEAST_TIMEOUT_MS + 2 * program->instructions};
+    optfleet_runtime_options_t runtime = {.size = sizeof runtime, .codegen = race->options.codegen};
+    TRY(optfleet_env_new(program->fleet, &options, &race->root, err));
+    TRY(optfleet_env_set_runtime(race->root, &runtime, err));
+    TRY(optfleet_env_reset(race->root, program, NULL, err));
+    const optfleet_run_t *run = NULL;
+    TRY(meet(race->root, NULL, race->options.runs, &run, err));
+    TRY(check_start(race, run, "before any pass", err));
+    race->report.initial = run->estimate;
+
+    race->baseline = optfleet_env_fork(race->root);
+    optfleet_measure_t check = {.size = sizeof check, .untimed = true};
+    optfleet_request_t request = {sizeof request, &(optfleet_action_t){.text = BASELINE}, 1,
+                                  .measure = &check};
+    TRY(optfleet_env_run(race->baseline, &request, NULL, err));
+    TRY(check_start(race, optfleet_env_last_run(race->baseline), "after " BASELINE, err));
+    race->best = optfleet_env_fork(race->baseline);
+    race->report.evaluations = race->report.steps = 1;
+    uint64_t workers = program->shard->workers;
+    race->ring_size = workers < MOST_IN_FLIGHT ? workers + !workers : MOST_IN_FLIGHT;
+    race->start_ms = clock_now_ms();
+    return OPTFLEET_OK;
+}
+
+// The runs that chose the winner flatter it, so only new ones are reported.
+static status_t confirm(race_t *race, err_t *err) {
+    const optfleet_run_t *run = NULL;
+    optfleet_runtime_report_t *report = &race->report;
+    TRY(meet(race->best, race->baseline, race->options.confirmation_runs, &run, err));
+    if (run->outcome == OPTFLEET_PASS && run->paired_speedup > 1) {
+        report->baseline = run->estimate * run->speedup;
+        report->speedup = run->paired_speedup;
+        report->speedup_low = run->paired_low;
+        report->speedup_high = run->paired_high;
+    } else {
+        optfleet_env_destroy(&race->best);
+        race->best = optfleet_env_fork(race->baseline);
+        TRY(meet(race->best, NULL, race->options.runs, &run, err));
+        TRY(check_start(race, run, "after " BASELINE, err));
+        report->baseline = run->estimate;
+        report->speedup = report->speedup_low = report->speedup_high = 1;
+    }
+    report->best = run->estimate;
+    text_print(report->host, sizeof report->host, "%s", run->host);
+    return OPTFLEET_OK;
+}
+
+static void clear_ring(race_t *race) {
+    for (size_t i = 0; i < race->ring_size; i++) {
+        optfleet_env_destroy(&race->ring[i]);
+    }
+}
+
+static status_t run_race(race_t *race, optfleet_program_t *program, err_t *err) {
+    TRY(line_up(race, program, err));
+    status_t status = climb(race, err);
+    clear_ring(race);
+    race->report.interrupted = status == OPTFLEET_INTERRUPTED;
+    TRY(race->report.interrupted ? OPTFLEET_OK : status);
+    if (race->options.confirming) {
+        race->options.confirming(race->options.confirming_context);
+    }
+    TRY(confirm(race, err));
+    race->report.elapsed_ms = (uint64_t)(clock_now_ms() - race->start_ms);
+    return OPTFLEET_OK;
+}
+
+status_t optfleet_search_runtime(optfleet_program_t *program,
+                                 const optfleet_runtime_search_options_t *options,
+                                 optfleet_env_t **best, optfleet_runtime_report_t *report,
+                                 err_t *error) {
+    race_t race = {0};
+    optfleet_runtime_search_options_t *own = &race.options;
+    *best = NULL;
+    TRY(sized_copy(own, sizeof *own, options, error));
+    own->budget_ms = own->budget_ms || own->max_evaluations ? own->budget_ms : DEFAULT_BUDGET_MS;
+    own->runs = own->runs ? own->runs : DEFAULT_RUNS;
+    own->confirmation_runs =
+        own->confirmation_runs > 1 ? own->confirmation_runs : DEFAULT_CONFIRMATION_RUNS;
+    race.random.state = own->seed;
+    status_t status = run_race(&race, program, error);
+    if (status == OPTFLEET_OK) {
+        *best = optfleet_env_fork(race.best);
+    }
+    if (status == OPTFLEET_OK && report) {
+        race.report.size = report->size;
+        memcpy(report, &race.report, report->size < sizeof *report ? report->size : sizeof *report);
+    }
+    optfleet_env_destroy(&race.best);
+    optfleet_env_destroy(&race.baseline);
+    optfleet_env_destroy(&race.root);
+    return status;
+}
