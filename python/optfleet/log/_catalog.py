@@ -172,7 +172,7 @@ class Catalog:
                 if name == _notes.FAILURES:
                     pairs = json.loads(value)
                     self.failures[key] = [(bytes.fromhex(state), at) for state, at in pairs]
-                else:
+                elif name != _notes.RESET:
                     info = self.infos[key]
                     info.tags = {**info.tags, name: read_datum(value)}
 

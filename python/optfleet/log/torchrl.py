@@ -107,7 +107,8 @@ class LogStorage(TensorStorage):  # type: ignore[misc]  # TorchRL declares no ty
         if self._reading["inherited"]:
             room += sum(info.first_step for info in self.log.infos)
         columns: Columns = {}
-        filled, left_out, episode, previous = 0, 0, -1, (None, False)
+        filled, left_out, episode = 0, 0, -1
+        previous: tuple[Any, Any] = "", False  # the last row's episode, and whether it was kept
         for rows in self.log.batches(_FILL_ROWS, **self._reading):
             kept = rows.actions >= 0
             # A slice must not span a row that is left out.

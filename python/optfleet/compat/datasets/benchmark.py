@@ -81,7 +81,10 @@ class Benchmark:
         """What the fleet is asked to load."""
         file, name = self._proto.program, self._proto.uri
         if isinstance(file.fetch, _Linked):
-            return file.fetch.program
+            linked = file.fetch.program  # a log calls it by its name
+            if linked.name == name:
+                return linked
+            return optfleet.Program(*linked.inputs, cflags=linked.cflags, name=name)
         if file.contents:
             return optfleet.Program.from_ir(bytes(file.contents), name=name)
         if file.uri:

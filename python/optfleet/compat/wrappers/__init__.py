@@ -17,6 +17,7 @@ from optfleet.compat.wrappers.datasets import (
     RandomOrderBenchmarks,
 )
 from optfleet.compat.wrappers.episodes import Counter, ForkOnStep, TimeLimit
+from optfleet.compat.wrappers.sqlite_logger import SynchronousSqliteLogger
 
 __all__ = [
     "ActionWrapper",
@@ -31,5 +32,6 @@ __all__ = [
     "ObservationWrapper",
     "RandomOrderBenchmarks",
     "RewardWrapper",
+    "SynchronousSqliteLogger",
     "TimeLimit",
 ]

@@ -1,10 +1,13 @@
 """The bases of wrappers. A wrapper's step() calls its own multistep(), so override that."""
 
+import math
+import numbers
 from collections.abc import Iterable
 from typing import Any, Self
 
 from optfleet.compat._gym import gym
 from optfleet.compat.envs.compiler_env import CompilerEnv
+from optfleet.compat.envs.llvm._logged_row import LoggedRow
 from optfleet.compat.util.gym_type_hints import StepType
 
 
@@ -60,6 +63,10 @@ class CompilerEnvWrapper(CompilerEnv, gym.Wrapper):
         """A subclass whose constructor takes more than `env` overrides this."""
         return type(self)(env=self.env.fork())
 
+    def _logged_row(self) -> LoggedRow:
+        session = getattr(self.unwrapped, "_session", None)
+        return LoggedRow() if session is None else session.row
+
     def _around_fork(self) -> Self:
         """A shallow copy of this wrapper, around a fork of its environment."""
         twin = object.__new__(type(self))
@@ -99,8 +106,11 @@ class RewardWrapper(CompilerEnvWrapper):
 
     def multistep(self, actions: Iterable[Any], *arguments: Any, **keywords: Any) -> StepType:
         before = self.episode_reward
-        observation, reward, done, info = super().multistep(actions, *arguments, **keywords)
-        if reward is not None and not isinstance(reward, list):
-            reward = self.convert_reward(reward)
-            self.episode_reward = before + reward
+        with self._logged_row() as row:
+            row.converter = row.converter or type(self).__name__
+            observation, reward, done, info = super().multistep(actions, *arguments, **keywords)
+            if reward is not None and not isinstance(reward, list):
+                reward = self.convert_reward(reward)
+                self.episode_reward = before + reward
+                row.reward = float(reward) if isinstance(reward, numbers.Real) else math.nan
         return observation, reward, done, info

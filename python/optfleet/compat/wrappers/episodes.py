@@ -28,10 +28,12 @@ class TimeLimit(CompilerEnvWrapper):
         if self._elapsed_steps is None:
             raise AssertionError("Cannot call env.step() before calling reset()")
         actions = list(actions)
-        observation, reward, done, info = super().multistep(actions, *arguments, **keywords)
-        self._elapsed_steps += len(actions)
-        if self._max_episode_steps is None or self._elapsed_steps < self._max_episode_steps:
-            return observation, reward, done, info
+        with self._logged_row() as row:
+            observation, reward, done, info = super().multistep(actions, *arguments, **keywords)
+            self._elapsed_steps += len(actions)
+            if self._max_episode_steps is None or self._elapsed_steps < self._max_episode_steps:
+                return observation, reward, done, info
+            row.truncated |= not done
         return observation, reward, True, {**info, "TimeLimit.truncated": not done}
 
     def fork(self) -> Self:

@@ -5,7 +5,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import optfleet
+from optfleet import _notes
+from optfleet.compat.envs.llvm._logged_row import LoggedRow
 from optfleet.compat.errors import ServiceError, ServiceIsClosed, ServiceTransportError
+
+# Default observations that the log is told of. Their native values equal CompilerGym's.
+LOGGED_SPACES = ("Autophase", "InstCount", "InstCountNorm", "Ir", "IrInstructionCount")
 
 
 class Outcome(NamedTuple):
@@ -23,20 +28,31 @@ def as_service_error(fleet: optfleet.Fleet, failure: optfleet.Error) -> ServiceE
 class Session:
     """It belongs to the process that made it."""
 
-    def __init__(self, fleet: optfleet.Fleet, timeout: float) -> None:
+    def __init__(self, fleet: optfleet.Fleet, timeout: float, space: str | None = None) -> None:
         self.fleet = fleet
         self.pid = os.getpid()
         self.timeout = timeout
-        self._env = fleet.make(step_timeout=timeout)
+        self.space = space  # one of LOGGED_SPACES
+        self.row = LoggedRow()
+        self._env = fleet.make(step_timeout=timeout, observation_space=space)
 
     def reset(self, program: optfleet.Program) -> None:
+        self.row.release()
         self._env.reset(options={"benchmark": program})
+
+    def declare(self) -> None:
+        """Puts the episode in the log, even if it takes no step."""
+        self._env._episode.core.attach(_notes.EPISODE, _notes.RESET, 1)
 
     def limit(self, timeout: float) -> None:
         """A native environment's time limit is fixed, so the episode moves to a new one."""
-        moved = self.fleet.make(step_timeout=timeout)
+        self.move(self.fleet, timeout)
+
+    def move(self, fleet: optfleet.Fleet, timeout: float) -> None:
+        self.row.release()
+        moved = fleet.make(step_timeout=timeout, observation_space=self.space)
         moved.load_state_dict(self._env.state_dict())
-        self._env, self.timeout = moved, timeout
+        self._env, self.fleet, self.timeout = moved, fleet, timeout
 
     def run(
         self, actions: tuple[int | str, ...], spaces: Sequence[str], reward: str | None
@@ -45,20 +61,29 @@ class Session:
 
         With the name of a `reward`, the last action's row of the log waits for settle().
         """
-        result = self._env._episode.core.run(actions, tuple(spaces), False, bool(actions), reward)
+        core = self._env._episode.core
+        if actions:
+            self.row.hold(core)
+        # The log keeps only what is asked for as the native environment's own observation.
+        own = ("InstCount" if self.space == "InstCountNorm" else self.space) if actions else None
+        others = tuple(space for space in spaces if space != own)
+        name = reward and (self.row.converter or reward)
+        result = core.run(actions, others, own in spaces, bool(actions), name)
         if result.outcome != "PASS":
             kind = TimeoutError if "time limit" in result.message else ServiceError
             raise kind(result.message)
-        return Outcome(result.values, result.had_no_effect)
+        rest = iter(result.values)
+        values = [result.observation if space == own else next(rest) for space in spaces]
+        return Outcome(values, result.had_no_effect)
 
     def settle(self, reward: float) -> None:
         """NaN stands for none."""
-        if not self.fleet.closed:
-            self._env._episode.core.set_reward(reward)
+        self.row.settle(reward)
 
     def fork(self) -> "Session":
+        self.row.release()
         twin = object.__new__(Session)
-        vars(twin).update(vars(self), _env=self._env.fork())
+        vars(twin).update(vars(self), _env=self._env.fork(), row=LoggedRow())
         return twin
 
     def flush(self) -> None:

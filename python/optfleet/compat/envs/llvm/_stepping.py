@@ -14,7 +14,7 @@ import optfleet
 import optfleet.views
 from optfleet.compat.datasets import Benchmark, BenchmarkUri, Datasets
 from optfleet.compat.envs.compiler_env import TIMEOUT_SECONDS, CompilerEnv, Spaces, renamed
-from optfleet.compat.envs.llvm._session import Session, as_service_error
+from optfleet.compat.envs.llvm._session import LOGGED_SPACES, Session, as_service_error
 from optfleet.compat.envs.llvm.llvm_rewards import REWARDS
 from optfleet.compat.envs.llvm.observations import observation_specs
 from optfleet.compat.errors import BenchmarkInitError, ServiceError, SessionNotFound
@@ -183,10 +183,12 @@ class SteppingEnv(CompilerEnv):
         return None if spec is None else self._observe(spec)
 
     def _start(self, benchmark: Benchmark, timeout: float) -> None:
-        session = self._session
+        session, space = self._session, getattr(self.observation_space_spec, "id", None)
+        space = space if space in LOGGED_SPACES else None
         try:
-            if not session or (session.timeout, session.pid) != (timeout, os.getpid()):
-                session = self._session = Session(self.fleet, timeout)
+            wanted = timeout, os.getpid(), space
+            if not session or (session.timeout, session.pid, session.space) != wanted:
+                session = self._session = Session(self.fleet, timeout, space)
             session.reset(benchmark.program)
         except PROGRAM_FAULTS as failure:
             if isinstance(failure, optfleet.ProgramError) and not benchmark.proto.program.fetch:
@@ -198,6 +200,16 @@ class SteppingEnv(CompilerEnv):
             if isinstance(failure, ValueError) and not self.fleet.closed:
                 raise
             raise as_service_error(self.fleet, failure) from failure
+
+    def _move_to(self, fleet: optfleet.Fleet) -> None:
+        """An episode under way goes on there."""
+        if fleet is not self.fleet:
+            if self._in_episode:
+                session = self._live_session()
+                session.move(fleet, session.timeout)
+            else:
+                self._session = None
+            self.fleet = fleet
 
     def _live_session(self, call: str = "step") -> Session:
         if self._session is None or not self._in_episode:
