@@ -5,7 +5,10 @@ import contextlib
 import multiprocessing
 import shutil
 import sqlite3
+import subprocess
+import sys
 
+import numpy as np
 import pytest
 
 import optfleet
@@ -164,3 +167,56 @@ def test_a_live_log_is_a_snapshot_that_holds_up_no_checkpoint(logged, tmp_path, 
     assert len(optfleet.Log(path, cursor=log.cursor)) == len(log) == 30
     with pytest.raises(optfleet.UsageError, match="ends at cursor"):
         optfleet.Log(path, cursor=10**6)
+
+
+def test_recorded_observations_need_no_replay(tmp_path, same):
+    names = ["Ir", "Bitcode", "InstCountNorm", "ObjectTextSizeBytes", "ProgramlJson"]
+    record = "Ir,Bitcode,InstCount,ObjectTextSizeBytes,Programl"
+    with optfleet.Fleet(workers=1, log=tmp_path / "run.db", record=record) as fleet:
+        env = fleet.make(benchmark=optfleet.Program.from_source("int f(int x) { return x; }"))
+        env.reset()
+        before = {name: env.observation[name] for name in names}
+        env.step("-mem2reg")
+        after = {name: env.observation[name] for name in names}
+    rows = optfleet.Log(tmp_path / "run.db", replay=False).arrays(observe=names)
+    for found, expected in ((rows.observed, before), (rows.next_observed, after)):
+        expected["ObjectTextSizeBytes"] = np.array([expected["ObjectTextSizeBytes"]])
+        same({name: column[0] for name, column in found.items()}, expected)
+
+
+def test_a_recorded_baseline_is_that_of_the_episodes_own_program(tmp_path):
+    name = "IrInstructionCountO0"
+    with optfleet.Fleet(workers=1, log=tmp_path / "run.db", record=name) as fleet:
+        env = fleet.make()
+        sizes = []
+        for action in ("-mem2reg", "-simplifycfg"):
+            # The second program starts where the first episode ended.
+            program = optfleet.Program.from_ir(env.observation["Bitcode"]) if sizes else None
+            env.reset(options={"benchmark": program})
+            env.step(action)
+            sizes.append([env.observation[name]])
+    rows = optfleet.Log(tmp_path / "run.db", replay=False).arrays(observe=name)
+    assert rows.next_state_ids[0] == rows.state_ids[1] and sizes[0] != sizes[1]
+    assert rows.observed[name].tolist() == rows.next_observed[name].tolist() == sizes
+
+
+def run(*words):
+    command = [sys.executable, "-c", "from optfleet_command import main; main()"]
+    subprocess.run([*command, *map(str, words)], check=True, capture_output=True)
+
+
+def test_a_search_merged_with_another_log_gives_whole_candidates(original, tmp_path, fleet):
+    found, merged = tmp_path / "search.db", tmp_path / "merged.db"
+    run("search", "builtin-v0/hash", "--evaluations=40", "--workers=1", "--log", found)
+    run("log", "merge", found, original, "-o", merged)
+    log = optfleet.Log(merged, programs="builtin-v0/hash", fleet=fleet)
+    assert len(log) == len(optfleet.Log(found))
+    forks = log.select(where=lambda info: info.parent_episode_id and info.first_step)
+    episodes = list(forks.episodes(inherited=True, observe="InstCount"))
+    assert episodes
+    for episode in episodes:
+        assert episode.steps.tolist() == list(range(len(episode)))
+        assert episode.state_ids[1:].tolist() == episode.next_state_ids[:-1].tolist()
+        assert episode.next_observed["InstCount"][:, 0].tolist() == episode.instructions.tolist()
+    rest = optfleet.Log(merged, programs="builtin-v0/sort", replay=False).arrays()
+    assert (rest.observations == optfleet.Log(original).arrays().observations).all()

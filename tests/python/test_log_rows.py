@@ -359,3 +359,12 @@ def test_filters_choose_episodes_and_mixed_ones_come_only_as_episodes(own, progr
     ):
         with pytest.raises(optfleet.UsageError):
             bad()
+
+
+@pytest.mark.parametrize("env_id", ["llvm-runtime-v0", "llvm-runtime-delayed-v0"])
+def test_rewards_from_run_times_are_as_they_were(writer, env_id):
+    fleet, path = writer
+    env = fleet.make(env_id, actions=ACTIONS, estimator="min", tags={"test": env_id})
+    live = Witness(env).step(0, 0, env.action_space.n - 1)
+    fleet.flush()
+    check(optfleet.Log(path, tags={"test": env_id}, replay=False).arrays(), live.rows)

@@ -117,6 +117,7 @@ def test_priorities_start_equal_and_steer_the_sample(log, played):
         lambda: data.PrioritizedSliceSampler(ROWS, 0.7, 0.5, slice_len=2, traj_key="episode"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:SliceSampler returned a short")  # some episodes have one step
 def test_a_slice_is_consecutive_steps_of_one_episode(log, played, make):
     buffer = LogReplayBuffer(log, sampler=make(), batch_size=8)
     for _ in range(10):

@@ -137,7 +137,10 @@ class States:
         if decode is None or not space:
             return
         sql = "SELECT value FROM Recorded WHERE state = ? AND space = ? AND value IS NOT NULL"
-        for state, facts in zip(self.ids, self.facts, strict=True):
+        states = self.ids
+        if name.partition("?")[0].endswith(("O0", "O3", "Oz")):  # stored under the starting state
+            states = [self._catalog.programs[program].state for program, _ in self._numbers]
+        for state, facts in zip(states, self.facts, strict=True):
             if name not in facts:
                 for (value,) in self._file.query(sql, state, *space[0]):
                     facts[name] = decode(value)
