@@ -35,10 +35,14 @@ static status_t find(export_t *export, sqlite3_stmt *row, const wanted_t *space,
                      sqlite3_stmt **found, err_t *err) {
     reader_t *log = export->visit.reader;
     digest_t state = column_digest(row, space->query.baseline ? PAGE_START : PAGE_STATE + next);
-    if (!reader_next(log, *found = harvest_find_vector(log, column_integer(row, PAGE_VECTOR + next),
-                                                       space)) &&
-        !reader_next(log, *found = harvest_find(log, &state, space)) &&
-        !reader_next(export->scratch, *found = harvest_find(export->scratch, &state, space))) {
+    *found = harvest_find_vector(log, column_integer(row, PAGE_VECTOR + next), space);
+    bool has_row = reader_next(log, *found);
+    reader_t *const readers[] = {log, export->scratch};
+    for (size_t i = 0; i < COUNT_OF(readers) && !has_row; i++) {
+        *found = harvest_find(readers[i], &state, space);
+        has_row = reader_next(readers[i], *found);
+    }
+    if (!has_row) {
         return err_set(err, OPTFLEET_FAILED, "%s is damaged; see 'optfleet log verify'", log->path);
     }
     if (sqlite3_column_type(*found, 0) == SQLITE_NULL) {

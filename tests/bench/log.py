@@ -38,15 +38,27 @@ env.close()
 """
 
 
+def cpu_seconds(pids):
+    tasks = [task for pid in pids for task in Path(f"/proc/{pid}/task").iterdir()]
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
 def play(fleet, actions):
-    """Seconds for an episode in each of a batch of environments, and the flush."""
+    """Wall time, the workers' CPU time and all other, for a batch of episodes and the flush."""
+    status = fleet.status()
+    others = [os.getpid(), *(status[part]["pid"] for part in ("broker", "logger") if status[part])]
+    workers = [worker["pid"] for worker in status["workers"]]
+
+    def clocks():
+        return np.array([time.perf_counter(), cpu_seconds(workers), cpu_seconds(others)])
+
     envs = fleet.make_batch(ID, actions.shape[1], on_failure="continue")
     envs.reset(benchmark=[PROGRAMS[i % len(PROGRAMS)] for i in range(envs.num_envs)])
-    start = time.perf_counter()
+    start = clocks()
     for row in actions:
         envs.step(None, row)
     fleet.flush()
-    return time.perf_counter() - start
+    return clocks() - start
 
 
 def lean(arguments, folder):
@@ -55,14 +67,19 @@ def lean(arguments, folder):
         optfleet.Fleet(arguments.workers, cache_mb=0) as plain,
         optfleet.Fleet(arguments.workers, folder / "log.db", cache_mb=0) as logged,
     ):
-        ratios = []
+        costs = []
         for turn in range(arguments.rounds + 1):
             actions = rng.integers(124, size=(STEPS, arguments.envs))
             order = (plain, logged) if turn % 2 else (logged, plain)
             seconds = {id(fleet): play(fleet, actions) for fleet in order}
-            ratios.append(seconds[id(logged)] / seconds[id(plain)] - 1)
-    low, median, high = statistics.quantiles(ratios[1:])
-    print(f"lean logging costs {median:+.1%} (quartiles {low:+.1%} to {high:+.1%})")
+            without = seconds[id(plain)]
+            extra = seconds[id(logged)] - without
+            costs.append((extra[0] / without[0], extra[2] / without[1:].sum()))
+    for name, shares in zip(("wall", "CPU"), zip(*costs[1:], strict=True), strict=True):
+        low, median, high = statistics.quantiles(shares)
+        print(
+            f"{name} time: lean logging costs {median:+.1%} (quartiles {low:+.1%} to {high:+.1%})"
+        )
 
 
 def compilergym(arguments, folder):
@@ -96,7 +113,7 @@ def main():
     commands = parser.add_subparsers(required=True)
     first = commands.add_parser("lean", help="uncached steps with a lean log, against none")
     first.add_argument("--envs", type=int, default=8)
-    first.add_argument("--rounds", type=int, default=30)
+    first.add_argument("--rounds", type=int, default=16)
     first.set_defaults(run=lean)
     second = commands.add_parser("compilergym", help="against its SynchronousSqliteLogger")
     second.add_argument("peer", help="the prefix of a Python that has CompilerGym")
