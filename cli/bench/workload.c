@@ -4,7 +4,10 @@
 #include "common/base/random.h"
 #include "common/wire/encode.h"
 
-static size_t action_at(workload_t workload, size_t env, size_t step) {
+size_t workload_action(workload_t workload, size_t env, size_t step) {
+    if (workload.script) {
+        return workload.script[env * workload.steps + step];
+    }
     random_t seeded = {workload.seed};
     random_t random = {random_next(&seeded) + env * workload.steps + step};
     return random_below(&random, optfleet_action_count());
@@ -13,7 +16,7 @@ static size_t action_at(workload_t workload, size_t env, size_t step) {
 static status_t step_all(workload_t workload, optfleet_env_t *const *envs, size_t step,
                          err_t *err) {
     for (size_t i = 0; i < workload.envs; i++) {
-        optfleet_action_t action = {(int64_t)action_at(workload, i, step)};
+        optfleet_action_t action = {(int64_t)workload_action(workload, i, step)};
         optfleet_request_t request = {sizeof request, &action, 1};
         TRY(optfleet_env_send(envs[i], &request, err));
     }
@@ -23,7 +26,8 @@ static status_t step_all(workload_t workload, optfleet_env_t *const *envs, size_
         TRY(optfleet_env_receive(envs[i], &result, err));
         if (result->outcome != OPTFLEET_PASS) {
             return err_set(err, OPTFLEET_FAILED, "%s failed (%s); try another --seed",
-                           optfleet_action_flag(action_at(workload, i, step)), result->message);
+                           optfleet_action_flag(workload_action(workload, i, step)),
+                           result->message);
         }
     }
     return OPTFLEET_OK;
@@ -45,7 +49,7 @@ static void encode_episodes(workload_t workload, slice_t bitcode, buffer_t *fram
     batch_t batch = {0};
     for (size_t i = 0; i < workload.envs; i++) {
         for (size_t step = 0; step < workload.steps; step++) {
-            actions[step] = slice_of(optfleet_action_pipeline(action_at(workload, i, step)));
+            actions[step] = slice_of(optfleet_action_pipeline(workload_action(workload, i, step)));
         }
         batch_add_item(&batch,
                        &(item_t){.actions = {actions, workload.steps}, .base.data = bitcode});

@@ -10,7 +10,10 @@ typedef struct {
     uint64_t envs;
     uint64_t steps;
     uint64_t seed;
+    const size_t *script; // if not null, the actions, episode by episode, in place of random ones
 } workload_t;
+
+size_t workload_action(workload_t workload, size_t env, size_t step);
 
 // Resets `workload.envs` environments and steps them together.
 status_t workload_play(workload_t workload, optfleet_env_t *const *envs,

@@ -234,6 +234,6 @@ def test_a_fleet_that_is_not_there_raises_a_connection_error(tmp_path):
 
 
 def test_the_benchmark_runs():
-    command = [sys.executable, "-m", "optfleet.bench", "--turns", "1", "--json"]
+    command = [sys.executable, "-m", "optfleet.bench", "binding", "--turns", "1", "--json"]
     lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
     assert [json.loads(line)["envs"] for line in lines] == [1, 256, 256]

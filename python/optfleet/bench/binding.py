@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optfleet import Fleet, Program, _core
+from optfleet.bench._sheet import positive
 from optfleet.settings import DEFAULT_BENCHMARK
 
 ENV_ID = "llvm-autophase-ic-v0"
@@ -82,13 +83,12 @@ def compare(python: Loop, c: Loop, count: int, turns: int) -> dict[str, float]:
     return figures
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m optfleet.bench", description=__doc__)
-    parser.add_argument("--turns", type=int, default=50, help="ten times as many for one env")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--turns", type=positive, default=50, help="ten times as many for one env")
     parser.add_argument("--json", action="store_true", help="print a line of JSON for each case")
-    arguments = parser.parse_args()
-    if arguments.turns < 1:
-        parser.error("--turns must be at least 1")
+
+
+def run(arguments: argparse.Namespace) -> int:
     with Fleet(workers=1) as fleet:
         sampling = _vector_loop(fleet, benchmarks=[DEFAULT_BENCHMARK])
         for case, python, count, turns, target in (
@@ -105,7 +105,4 @@ def main() -> None:
                 f"{row['added_cpu_us']:+.2f} in Python (target {target}); "
                 f"wall {row['c_wall_us']:6.2f}, {row['added_wall_us']:+.2f}"
             )
-
-
-if __name__ == "__main__":
-    main()
+    return 0

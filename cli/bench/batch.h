@@ -1,0 +1,13 @@
+// Many environments that step together: their rate, and the fleet's CPU beside the bare passes'.
+#ifndef CLI_BENCH_BATCH_H
+#define CLI_BENCH_BATCH_H
+
+#include "cli/bench/rig.h"
+
+// Adds two rows to the rig's sheet, and the medians of its runs as keys of their own.
+status_t batch_measure(rig_t *rig, err_t *err);
+
+// Prints those medians, if the sheet has them.
+void batch_print(const cJSON *sheet);
+
+#endif

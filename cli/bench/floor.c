@@ -1,0 +1,82 @@
+// The bare passes of episodes that another benchmark chose.
+#include "cli/bench/commands.h"
+#include "cli/bench/rig.h"
+#include "cli/json.h"
+#include "common/os/file.h"
+
+#include <stdio.h>
+
+enum { MOST_ACTIONS = 65536 };
+
+static status_t read_script(const cJSON *episodes, size_t *script, workload_t *workload,
+                            err_t *err) {
+    bool fits = cJSON_IsArray(episodes) && episodes->child;
+    size_t count = 0;
+    workload->steps = fits ? (uint64_t)cJSON_GetArraySize(episodes->child) : 0;
+    for (const cJSON *episode = fits ? episodes->child : NULL; episode; episode = episode->next) {
+        for (const cJSON *action = episode->child; action && fits; action = action->next) {
+            fits = count < MOST_ACTIONS && cJSON_IsNumber(action) && action->valueint >= 0 &&
+                   (size_t)action->valueint < optfleet_action_count();
+            if (fits) {
+                script[count++] = (size_t)action->valueint;
+            }
+        }
+        fits = fits && count > 0 && count == ++workload->envs * workload->steps;
+    }
+    workload->script = script;
+    return fits ? OPTFLEET_OK
+                : err_set(err, OPTFLEET_BAD_ARGUMENT,
+                          "episodes are JSON lists of one length, such as [[103, 53], [39, 10]], "
+                          "with at most %d action indices in all",
+                          MOST_ACTIONS);
+}
+
+static status_t print_floor(rig_t *rig, err_t *err) {
+    int64_t cpu_ns = 0;
+    TRY(workload_floor(rig->workload, rig->env, &cpu_ns, err));
+    printf("%.9f\n", (double)cpu_ns / 1e9);
+    return OPTFLEET_OK;
+}
+
+static status_t measure(rig_t *rig, char *program, const char *path, size_t *script, err_t *err) {
+    buffer_t text = {0};
+    status_t status = file_read(path, MIB, &text, err);
+    cJSON *episodes = cJSON_Parse(buffer_slice(&text).data);
+    status = status == OPTFLEET_OK ? read_script(episodes, script, &rig->workload, err) : status;
+    cJSON_Delete(episodes);
+    buffer_release(&text);
+    TRY(status);
+    TRY(rig_take(rig, program, err));
+    const char *skipped = cJSON_GetStringValue(cJSON_GetObjectItem(rig->sheet, "skipped"));
+    return skipped ? err_set(err, OPTFLEET_BAD_PROGRAM, "%s", skipped)
+                   : rig_with_fleet(rig, false, print_floor, err);
+}
+
+int bench_floor_command(int argc, char **argv) {
+    rig_t rig = {.options = {.size = sizeof rig.options}};
+    client_init(&rig.client, "bench");
+    rig.client.options.endpoint = NULL;
+    rig.client.options.workers = 1;
+    const usage_t usage = {
+        .command = "optfleet bench floor",
+        .operands = "PROGRAM EPISODES",
+        .about = "Prints the CPU seconds of the bare LLVMRunPasses calls for some episodes.\n"
+                 "EPISODES is a file of JSON with a list of action indices for each.",
+        .groups = {rig.client.source_flags},
+    };
+    argv_t operands = {0};
+    int exit_status = EXIT_SUCCESS;
+    bool parsed = flags_parse(&usage, argc, argv, &operands, &exit_status);
+    if (parsed && operands.count != 2) {
+        exit_status = flags_misuse(&usage, "name a program and a file of episodes");
+    } else if (parsed) {
+        size_t *script = memory_new(MOST_ACTIONS, sizeof *script);
+        err_t err;
+        status_t status = measure(&rig, operands.words[0], operands.words[1], script, &err);
+        exit_status = client_complain(&rig.client, status, &err);
+        rig_drop(&rig);
+        free(script);
+    }
+    argv_release(&operands);
+    return client_finish(&rig.client, exit_status);
+}

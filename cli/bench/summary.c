@@ -1,0 +1,216 @@
+#include "cli/bench/summary.h"
+
+#include "cli/json.h"
+#include "client/program/path.h"
+#include "common/os/file.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+enum { MOST_FILE_MIB = 1024, MOST_SERIES = 4096 };
+
+double samples_mean(const double *samples, size_t count) {
+    double sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum += samples[i];
+    }
+    return count ? sum / (double)count : (double)NAN;
+}
+
+static int compare_doubles(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double samples_quantile(const double *samples, size_t count, double share) {
+    if (count == 0) {
+        return (double)NAN;
+    }
+    double *sorted = memory_new(count, sizeof *sorted);
+    memcpy(sorted, samples, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, compare_doubles);
+    double rank = share * (double)(count - 1);
+    size_t below = (size_t)rank;
+    size_t above = below + 1 < count ? below + 1 : below;
+    double value = sorted[below] + (sorted[above] - sorted[below]) * (rank - (double)below);
+    free(sorted);
+    return value;
+}
+
+duration_t duration_of(double seconds) {
+    static const char *const UNITS[] = {"s", "ms", "us", "ns"};
+    duration_t duration = {"-"};
+    size_t unit = 0;
+    for (; seconds < 0.9995 && unit + 1 < COUNT_OF(UNITS); unit++) {
+        seconds *= 1000;
+    }
+    if (!isnan(seconds)) {
+        text_print(duration.text, sizeof duration.text, "%.3g %s", seconds, UNITS[unit]);
+    }
+    return duration;
+}
+
+static size_t index_of(const summary_t *summary, const char *label) {
+    size_t i = 0;
+    while (i < summary->count && strcmp(summary->series[i].label, label) != 0) {
+        i++;
+    }
+    return i;
+}
+
+const series_t *summary_find(const summary_t *summary, const char *label) {
+    size_t i = index_of(summary, label);
+    return i < summary->count ? &summary->series[i] : NULL;
+}
+
+static series_t *series_for(summary_t *summary, const char *name, const cJSON *cached) {
+    const char *suffix = cJSON_IsTrue(cached) ? " (cached)" : " (uncached)";
+    char *label = text_format("%s%s", name, cJSON_IsBool(cached) ? suffix : "");
+    text_make_line(label);
+    size_t i = index_of(summary, label);
+    if (i < summary->count) {
+        free(label);
+    } else {
+        summary->series = memory_grow(summary->series, &summary->capacity, i + 1, sizeof(series_t));
+        summary->series[summary->count++] = (series_t){.label = label};
+    }
+    return &summary->series[i];
+}
+
+static bool is_amount(const cJSON *number) {
+    return cJSON_IsNumber(number) && number->valuedouble >= 0 && number->valuedouble < 1e15;
+}
+
+static bool add_row(summary_t *summary, const cJSON *row) {
+    const char *name = cJSON_GetStringValue(cJSON_GetObjectItem(row, "name"));
+    const char *message = cJSON_GetStringValue(cJSON_GetObjectItem(row, "message"));
+    const cJSON *samples = cJSON_GetObjectItem(row, "samples");
+    const cJSON *failures = cJSON_GetObjectItem(row, "failures");
+    if (!name || !cJSON_IsArray(samples) || !is_amount(failures) || summary->count > MOST_SERIES) {
+        return false;
+    }
+    series_t *series = series_for(summary, name, cJSON_GetObjectItem(row, "cached"));
+    series->failures += (uint64_t)failures->valuedouble;
+    if (message && !series->message) {
+        series->message = text_copy(slice_of(message));
+        text_make_line(series->message);
+    }
+    for (const cJSON *sample = samples->child; sample; sample = sample->next) {
+        if (!is_amount(sample)) {
+            return false;
+        }
+        series->samples =
+            memory_grow(series->samples, &series->capacity, series->count + 1, sizeof(double));
+        series->samples[series->count++] = sample->valuedouble;
+    }
+    return true;
+}
+
+bool summary_add(summary_t *summary, const cJSON *sheet) {
+    const cJSON *rows = cJSON_GetObjectItem(sheet, "rows");
+    if (!cJSON_IsArray(rows)) {
+        return false;
+    }
+    summary->programs++;
+    summary->skipped += cJSON_HasObjectItem(sheet, "skipped") ? 1 : 0;
+    const cJSON *row = rows->child;
+    while (row && add_row(summary, row)) {
+        row = row->next;
+    }
+    return !row;
+}
+
+static status_t read_file(summary_t *summary, const char *path, err_t *err) {
+    buffer_t content = {0};
+    status_t status = file_read(path, MOST_FILE_MIB * MIB, &content, err);
+    char *rest = content.data;
+    for (size_t number = 1; rest && *rest && status == OPTFLEET_OK; number++) {
+        cJSON *sheet = cJSON_Parse(strsep(&rest, "\n"));
+        if (!summary_add(summary, sheet)) {
+            status = err_set(err, OPTFLEET_BAD_ARGUMENT,
+                             "%s:%zu is not a benchmark's result; give what --outdir wrote", path,
+                             number);
+        }
+        cJSON_Delete(sheet);
+    }
+    buffer_release(&content);
+    return status;
+}
+
+static int is_results(const struct dirent *entry) {
+    return text_ends_with(entry->d_name, ".jsonl");
+}
+
+static status_t read_folder(summary_t *summary, const char *folder, err_t *err) {
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_results, alphasort);
+    status_t status = OPTFLEET_OK;
+    for (int i = 0; i < count; i++) {
+        char *path = text_format("%s/%s", folder, entries[i]->d_name);
+        status = status == OPTFLEET_OK ? read_file(summary, path, err) : status;
+        free(path);
+        free(entries[i]);
+    }
+    free((void *)entries);
+    return status;
+}
+
+status_t summary_read(summary_t *summary, const char *path, err_t *err) {
+    uint64_t before = summary->programs;
+    TRY((path_is_folder(path) ? read_folder : read_file)(summary, path, err));
+    if (summary->programs == before) {
+        return err_set(err, OPTFLEET_NOT_FOUND,
+                       "%s holds no results; make some with 'optfleet bench run --outdir'", path);
+    }
+    return OPTFLEET_OK;
+}
+
+static void print_table(const summary_t *summary) {
+    printf("%-36s %7s %10s %10s %10s %9s\n", "name", "n", "p50", "p99", "mean", "failures");
+    for (const series_t *at = summary->series; at && at < summary->series + summary->count; at++) {
+        printf("%-36s %7zu %10s %10s %10s %9" PRIu64 "\n", at->label, at->count,
+               duration_of(samples_quantile(at->samples, at->count, 0.5)).text,
+               duration_of(samples_quantile(at->samples, at->count, 0.99)).text,
+               duration_of(samples_mean(at->samples, at->count)).text, at->failures);
+    }
+    for (size_t i = 0; i < summary->count; i++) {
+        if (summary->series[i].message) {
+            printf("%s first failed with: %s\n", summary->series[i].label,
+                   summary->series[i].message);
+        }
+    }
+    printf("programs: %" PRIu64 " measured, %" PRIu64 " skipped\n",
+           summary->programs - summary->skipped, summary->skipped);
+}
+
+void summary_print(const summary_t *summary, bool json) {
+    if (!json) {
+        print_table(summary);
+        return;
+    }
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddNumberToObject(object, "measured", (double)(summary->programs - summary->skipped));
+    cJSON_AddNumberToObject(object, "skipped", (double)summary->skipped);
+    cJSON *rows = cJSON_AddObjectToObject(object, "rows");
+    for (size_t i = 0; i < summary->count; i++) {
+        const series_t *at = &summary->series[i];
+        cJSON *row = cJSON_AddObjectToObject(rows, at->label);
+        cJSON_AddNumberToObject(row, "n", (double)at->count);
+        cJSON_AddNumberToObject(row, "p50", samples_quantile(at->samples, at->count, 0.5));
+        cJSON_AddNumberToObject(row, "p99", samples_quantile(at->samples, at->count, 0.99));
+        cJSON_AddNumberToObject(row, "mean", samples_mean(at->samples, at->count));
+        cJSON_AddNumberToObject(row, "failures", (double)at->failures);
+    }
+    json_print(&object);
+}
+
+void summary_release(summary_t *summary) {
+    for (size_t i = 0; i < summary->count; i++) {
+        free(summary->series[i].label);
+        free(summary->series[i].samples);
+        free(summary->series[i].message);
+    }
+    free(summary->series);
+    *summary = (summary_t){0};
+}

@@ -1,0 +1,49 @@
+// The rows of many sheets, pooled by name and by whether they were cached.
+#ifndef CLI_BENCH_SUMMARY_H
+#define CLI_BENCH_SUMMARY_H
+
+#include "common/base/error.h"
+
+#include <cjson/cJSON.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    char *label; // "reset (cached)"
+    double *samples;
+    size_t count;
+    size_t capacity;
+    uint64_t failures;
+    char *message; // of the first failure, or null
+} series_t;
+
+// All zeroes is an empty one.
+typedef struct {
+    series_t *series;
+    size_t count;
+    size_t capacity;
+    uint64_t programs;
+    uint64_t skipped;
+} summary_t;
+
+// Returns false if `sheet` is not one.
+bool summary_add(summary_t *summary, const cJSON *sheet);
+
+// Adds a file of sheets, or every *.jsonl in a folder.
+status_t summary_read(summary_t *summary, const char *path, err_t *err);
+
+const series_t *summary_find(const summary_t *summary, const char *label);
+void summary_print(const summary_t *summary, bool json);
+void summary_release(summary_t *summary);
+
+// Each is NaN without samples. The quantile interpolates between ranks.
+double samples_mean(const double *samples, size_t count);
+double samples_quantile(const double *samples, size_t count, double share);
+
+// Such as "1.25 ms", or "-" for NaN.
+typedef struct {
+    char text[24];
+} duration_t;
+duration_t duration_of(double seconds);
+
+#endif

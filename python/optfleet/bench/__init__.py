@@ -1,0 +1,1 @@
+"""Benchmarks, run as `python -m optfleet.bench`. docs/performance.md is the manual."""

@@ -1,0 +1,1 @@
+"""optfleet beside the real CompilerGym: the same bitcode, actions and cores, in turns."""
