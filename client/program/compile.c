@@ -14,10 +14,6 @@ static char *find_numbered(unsigned major) {
 
 // Workers read bitcode from their own version and older ones.
 static char *find_clang(unsigned major) {
-    const char *chosen = getenv("OPTFLEET_CLANG");
-    if (chosen && *chosen) {
-        return strchr(chosen, '/') ? path_absolute(chosen) : text_copy(slice_of(chosen));
-    }
     char *found = find_numbered(major);
     if (!found && major == OPTFLEET_LLVM_MAJOR && access(OPTFLEET_LLVM_CLANG, X_OK) == 0) {
         found = text_copy(slice_of(OPTFLEET_LLVM_CLANG));
@@ -26,6 +22,32 @@ static char *find_clang(unsigned major) {
         found = find_numbered(older);
     }
     return found ? found : process_find_in_path("clang");
+}
+
+static char *find_chosen(const char *chosen) {
+    if (!strchr(chosen, '/')) {
+        return process_find_in_path(chosen);
+    }
+    return access(chosen, X_OK) == 0 && !path_is_folder(chosen) ? path_absolute(chosen) : NULL;
+}
+
+static status_t choose_clang(const unit_t *unit, unsigned major, char **clang, err_t *err) {
+    const char *chosen = getenv("OPTFLEET_CLANG");
+    bool is_chosen = chosen && *chosen;
+    *clang = is_chosen ? find_chosen(chosen) : find_clang(major);
+    if (*clang) {
+        return OPTFLEET_OK;
+    }
+    if (is_chosen) {
+        return err_set(err, OPTFLEET_NOT_FOUND,
+                       "cannot compile %s: OPTFLEET_CLANG is '%s', which is no program on this "
+                       "host; correct or unset it",
+                       unit->path, chosen);
+    }
+    return err_set(err, OPTFLEET_NOT_FOUND,
+                   "compiling %s needs clang on this host; install clang-%u, set "
+                   "OPTFLEET_CLANG, or give a .ll or .bc file",
+                   unit->path, major);
 }
 
 // The caller's own flags, whose paths are relative to the caller wherever clang runs.
@@ -115,13 +137,8 @@ static bool drop_unknown_flags(argv_t *argv, const process_run_t *run) {
 status_t compile_unit(const unit_t *unit, const optfleet_source_options_t *options,
                       buffer_t *bitcode, err_t *err) {
     unsigned major = options->llvm_major ? options->llvm_major : OPTFLEET_LLVM_MAJOR;
-    char *clang = find_clang(major);
-    if (!clang) {
-        return err_set(err, OPTFLEET_NOT_FOUND,
-                       "compiling %s needs clang on this host; install clang-%u, set "
-                       "OPTFLEET_CLANG, or give a .ll or .bc file",
-                       unit->path, major);
-    }
+    char *clang = NULL;
+    TRY(choose_clang(unit, major, &clang, err));
     argv_t argv = {0};
     argv_add(&argv, "%s", clang);
     free(clang);
