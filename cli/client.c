@@ -6,6 +6,7 @@
 #include "common/wire/link.h"
 
 #include <signal.h>
+#include <sys/stat.h>
 
 static bool is_interrupted(void *opaque) {
     const client_t *client = opaque;
@@ -105,6 +106,38 @@ status_t client_load(client_t *client, char *const *paths, size_t count,
     if (optfleet_program_notice(*program)) {
         diag(client->command, "%s: %s", optfleet_program_name(*program),
              optfleet_program_notice(*program));
+    }
+    return OPTFLEET_OK;
+}
+
+static bool is_same_file(const char *a, const char *b) {
+    struct stat first;
+    struct stat second;
+    return strcmp(a, b) == 0 || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
+                                 first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
+status_t client_check_output(const client_t *client, const char *flag, const char *path,
+                             err_t *err) {
+    static const char *const SOURCES[] = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".toml"};
+    if (!path) {
+        return OPTFLEET_OK;
+    }
+    if (strcmp(path, "-") == 0) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                       "%s takes a file's name, not '-'; standard output holds the result", flag);
+    }
+    if (client->options.log && is_same_file(path, client->options.log)) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT, "%s %s would replace the log; name another file",
+                       flag, path);
+    }
+    // `-o *.c` is all that it takes.
+    for (size_t i = 0; i < COUNT_OF(SOURCES); i++) {
+        if (text_ends_with(path, SOURCES[i])) {
+            return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                           "%s %s would write over a source; name another kind of file", flag,
+                           path);
+        }
     }
     return OPTFLEET_OK;
 }

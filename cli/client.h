@@ -33,6 +33,11 @@ optfleet_source_options_t client_sources(client_t *client, char *const *paths, s
 status_t client_load(client_t *client, char *const *paths, size_t count,
                      optfleet_program_t **program, err_t *err);
 
+// Refuses a name for a result file that would cost the user a source or the log. `path` may be
+// null.
+status_t client_check_output(const client_t *client, const char *flag, const char *path,
+                             err_t *err);
+
 // Writes the state as text if `path` ends in .ll, and otherwise as bitcode.
 status_t client_save(optfleet_env_t *env, const char *path, err_t *err);
 

@@ -98,6 +98,7 @@ static status_t run(eval_t *eval, err_t *err) {
     for (size_t i = 0; i < eval->spaces.count; i++) {
         TRY(views_prepare(&eval->views, eval->spaces.words[i], err));
     }
+    TRY(client_check_output(&eval->client, "-o", eval->output, err));
     if (eval->output) {
         TRY(file_check_writable(eval->output, err));
     }

@@ -18,7 +18,7 @@
 enum { DEFAULT_MEMORY_MB = 4096, DEFAULT_STORE_MB = 512, DEFAULT_DRAIN_MS = 20000 };
 
 static void on_unusable_cpu(const char *reason) {
-    diag("worker", "%s; 'llc -mcpu=help' lists the values of --cpu", reason);
+    diag("worker", "LLVM cannot use this --cpu (%s); 'llc -mcpu=help' lists the names", reason);
     _exit(EXIT_MISUSE);
 }
 

@@ -4,6 +4,7 @@
 #include "cli/search/ledger.h"
 #include "cli/search/roll.h"
 #include "cli/search/speed.h"
+#include "common/os/file.h"
 #include "common/os/signals.h"
 
 #include <stdio.h>
@@ -176,19 +177,30 @@ static status_t search_or_stop(run_t *run, err_t *err) {
     return run->ledger.results->child ? OPTFLEET_OK : status;
 }
 
+static status_t check_outputs(const run_t *run, err_t *err) {
+    TRY(client_check_output(&run->client, "-o", run->output, err));
+    TRY(client_check_output(&run->client, "--results", run->ledger.results_path, err));
+    TRY(client_check_output(&run->client, "--csv", run->ledger.csv_path, err));
+    return client_check_output(&run->client, "--report", run->ledger.report_path, err);
+}
+
 static status_t plan(run_t *run, err_t *err) {
     if (speed_is_objective(run->options.objective) &&
         (run->ledger.csv_path || run->ledger.report_path || run->options.strategy)) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
                        "--csv, --report and --strategy are for sizes; with Runtime, use --results");
     }
+    TRY(check_outputs(run, err));
     TRY(roll_expand(&run->operands, run->limit, &run->programs, err));
     run->meter.total = run->link ? 1 : run->programs.count;
+    if (run->output && text_ends_with(run->output, "/")) {
+        TRY(file_make_parents(run->output, err));
+    }
     if (run->output && run->meter.total > 1) {
         if (!is_folder(run->output)) {
             return err_set(
                 err, OPTFLEET_BAD_ARGUMENT,
-                "for several programs -o names a folder that exists; to link the sources "
+                "for several programs -o names a folder, such as out/; to link the sources "
                 "into one program, add --link");
         }
         TRY(roll_check_file_names(&run->programs, err));

@@ -88,6 +88,11 @@ status_t file_check_writable(const char *path, err_t *err) {
 }
 
 status_t file_make_parents(const char *path, err_t *err) {
+    // A shell leaves --log=~/run.db as it is, and a folder named ~ is dangerous to remove.
+    if (slice_starts_with(slice_of(path), "~/") && access("~", F_OK) != 0) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT, "the ~ in %s was not expanded; write $HOME",
+                       path);
+    }
     char *prefix = text_copy(slice_of(path));
     status_t status = OPTFLEET_OK;
     for (char *at = prefix; *at && status == OPTFLEET_OK; at++) {

@@ -140,3 +140,29 @@ def test_a_worker_that_cannot_load_a_library_gives_the_loaders_message(tmp_path)
     line = complaint("status", env={**os.environ, "OPTFLEET_HOME": str(tmp_path)})
     assert "libgone.so" in line
     assert "cannot open shared object file" in line
+
+
+@pytest.mark.parametrize(
+    ("command", "flag"),
+    [("eval", "-o"), *(("search", flag) for flag in ("-o", "--csv", "--report", "--results"))],
+)
+def test_an_output_replaces_neither_a_source_nor_the_log(tmp_path, command, flag):
+    (tmp_path / "a.c").write_text("int a;")
+    (tmp_path / "run.db").write_text("rows")
+    for name, reason in [("a.c", "source"), ("./run.db", "the log"), ("-", "standard output")]:
+        line = complaint(command, "a.c", flag, name, "--log", "run.db", cwd=tmp_path, code=2)
+        assert reason in line
+    assert {f.name: f.read_text() for f in tmp_path.iterdir()} == {
+        "a.c": "int a;",
+        "run.db": "rows",
+    }
+
+
+def test_a_tilde_that_the_shell_left_makes_no_folder(tmp_path):
+    assert "$HOME" in complaint("eval", SORT, "--workers=1", "--log=~/run.db", cwd=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="elsewhere LLVM only warns")
+def test_an_unknown_cpu_is_named_as_the_cause():
+    assert "cannot use this --cpu" in complaint("eval", SORT, "--workers", 1, "--cpu", "nope")

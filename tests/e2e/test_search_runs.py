@@ -112,3 +112,10 @@ def test_names_stay_text_in_the_report_and_the_csv(tmp_path):
     assert page.tags.count("polyline") == 2
     assert {name, "<b>missing.c", str(result["best"]), *result["actions"][:1]} <= set(page.texts)
     assert [row["benchmark"] for row in csv.DictReader((tmp_path / "all.csv").open())] == [name]
+
+
+@pytest.mark.parametrize("programs", [[SORT], [SORT, HASH]])
+def test_an_output_that_ends_in_a_slash_is_made_as_a_folder(tmp_path, programs):
+    run("search", *programs, "--evaluations", 1, "--workers", 1, "-o", "new/out/", cwd=tmp_path)
+    written = {path.name for path in (tmp_path / "new" / "out").iterdir()}
+    assert written == {f"{program.split('/')[1]}.bc" for program in programs}
