@@ -27,7 +27,6 @@ class Rules:
         options["actions"] = actions.resolve(options["actions"])
         _checks.one_of("on_failure", options["on_failure"], "terminate", "continue")
         _checks.one_of("action_mask", options["action_mask"], None, "tried", "effective")
-        _checks.one_of("render_mode", options["render_mode"], None, "ansi")
         if options["benchmark"] is not None and options["benchmarks"] is not None:
             raise UsageError("give benchmark or benchmarks, not both")
         self.fleet = fleet

@@ -96,12 +96,21 @@ ENV_IDS: dict[str, Options] = {
 }
 
 
+class _RenderModeError(UsageError, TypeError):
+    """Stable-Baselines3 asks for "rgb_array", and goes without it only after a TypeError."""
+
+
 def complete(env_id: str, options: Any) -> Options:
     """Returns every option: as given, or else as the id or the default has it."""
     preset = ENV_IDS.get(env_id.removeprefix("optfleet/")) if isinstance(env_id, str) else None
     if preset is None:
         raise UsageError(f"unknown environment {env_id!r}; the ids are {', '.join(ENV_IDS)}")
     for name in options.keys() - _DEFAULTS.keys():
-        raise TypeError(f"unknown option {name!r}; the options are {', '.join(_DEFAULTS)}")
+        # Python's own wording, by which TorchRL's GymEnv knows to go without "frameskip".
+        raise TypeError(
+            f"unexpected keyword argument {name!r}; the options are {', '.join(_DEFAULTS)}"
+        )
     merged: Options = {**_DEFAULTS, **preset, **options}
+    if merged["render_mode"] not in (None, "ansi"):
+        raise _RenderModeError(f"render_mode must be None or 'ansi', not {merged['render_mode']!r}")
     return merged

@@ -48,7 +48,7 @@ def test_mistakes_are_named(adapter, fleet):
         (optfleet.UsageError, "dtype", lambda: adapter(fleet, observation_dtype="int8")),
         (TypeError, "given twice", lambda: adapter(fleet, ID, fleet=fleet)),
         (TypeError, "by name", lambda: adapter(fleet, ID, 2, 45)),
-        (TypeError, "unknown option 'n_envs'", lambda: adapter(ID, n_envs=2)),
+        (TypeError, "unexpected keyword argument 'n_envs'", lambda: adapter(ID, n_envs=2)),
     ):
         with pytest.raises(error, match=words):
             make()

@@ -10,6 +10,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_checker import check_env
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
 
@@ -180,3 +181,11 @@ def test_maskable_ppo_takes_only_actions_that_have_an_effect(fleet, calm):
         MaskablePPO("MlpPolicy", envs, n_steps=16, batch_size=32, seed=0).learn(32, note)
     assert any(idle[None])
     assert idle["effective"] == [False] * 32
+
+
+def test_stable_baselines_makes_environments_from_an_id(fleet):
+    envs = make_vec_env(f"optfleet/{ID}", n_envs=2, env_kwargs={"fleet": fleet})
+    assert envs.reset().shape == (2, 56)
+    assert envs.step(np.array([103, 103]))[1].min() > 0
+    with pytest.raises(optfleet.UsageError, match="'ansi'"):
+        fleet.make(ID, render_mode="rgb_array")

@@ -237,3 +237,10 @@ def test_a_copy_goes_on_identically_and_by_itself(fleet, calm, duplicate):
             one.rollout(8, auto_reset=False, tensordict=state.clone(), break_when_any_done=False)
         )
     same(*rollouts)
+
+
+def test_torchrls_own_wrapper_takes_an_id(fleet):
+    from torchrl.envs import GymEnv
+
+    env = GymEnv("optfleet/llvm-autophase-ic-v0", fleet=fleet)
+    assert env.rollout(2)["next", "observation"].shape == (2, 56)
