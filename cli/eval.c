@@ -24,7 +24,7 @@ static void split_words(argv_t *words, const char *separators) {
     argv_t parts = {0};
     for (size_t i = 0; i < words->count; i++) {
         const char *at = words->words[i];
-        at += slice_starts_with(slice_of(at), "\xef\xbb\xbf") ? 3 : 0; // from "$(cat FILE)"
+        at += strncmp(at, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; // from "$(cat FILE)"
         for (at += strspn(at, separators); *at; at += strspn(at, separators)) {
             size_t size = strcspn(at, separators);
             argv_add(&parts, "%.*s", (int)size, at);
