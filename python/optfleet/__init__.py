@@ -1,8 +1,11 @@
 """LLVM pass-ordering environments, served by a fleet of workers. docs/python.md is the manual."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 import gymnasium
 
-from optfleet import _core, datasets
+from optfleet import _core, datasets, runtime
 from optfleet.actions import ACTION_SETS, ACTIONS
 from optfleet.batch import Batch, Transitions
 from optfleet.env import Env
@@ -18,8 +21,8 @@ from optfleet.errors import (
     UsageError,
 )
 from optfleet.fleet import Fleet, connect, default_fleet, make, make_batch, make_vec
-from optfleet.log import Log
 from optfleet.follow import tail
+from optfleet.log import Log
 from optfleet.program import Program
 from optfleet.rewards import Change
 from optfleet.sampling import Sampler
@@ -60,6 +63,7 @@ __all__ = [
     "make",
     "make_batch",
     "make_vec",
+    "runtime",
     "tail",
 ]
 
@@ -71,3 +75,11 @@ for _env_id in ENV_IDS:
         kwargs={"env_id": _env_id},
         nondeterministic="run" in ENV_IDS[_env_id],
     )
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Imports an adapter at its first use, since each loads its RL library."""
+        if name not in ("rllib", "sb3", "torchrl"):
+            raise AttributeError(f"module 'optfleet' has no attribute {name!r}")
+        return importlib.import_module(f"optfleet.{name}")

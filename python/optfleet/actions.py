@@ -35,9 +35,14 @@ ACTION_SETS = {
 }
 
 
+def _trim(line: str) -> str:
+    """For lists that were read from a file."""
+    return line.removeprefix("\ufeff").strip()
+
+
 def _name_of(action: Action) -> str:
     if isinstance(action, str):
-        return action
+        return _trim(action)
     if isinstance(action, SupportsIndex) and 0 <= action.__index__() < len(ACTIONS):
         return ACTIONS[action].flag
     raise ActionError(
@@ -64,4 +69,4 @@ def as_sequence(actions: str | Iterable[Action]) -> tuple[Action, ...]:
         return tuple(actions.removeprefix("\ufeff").split())
     if not isinstance(actions, Iterable) or isinstance(actions, bytes):
         raise ActionError(f"a sequence is a list of actions or a string, not {actions!r}")
-    return tuple(actions)
+    return tuple([_trim(one) if isinstance(one, str) else one for one in actions])

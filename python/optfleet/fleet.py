@@ -70,7 +70,7 @@ class Fleet:
         self._describe("", _limits(step_timeout, memory_mb, patience))
         self._open(
             workers=_checks.whole_or_zero("workers", workers),
-            log=b"" if log is None else os.fsencode(os.path.abspath(log)),
+            log=b"" if log is None else os.fsencode(os.path.abspath(os.path.expanduser(log))),
             cache_mb=0 if cache_mb is None else _checks.whole("cache_mb", cache_mb, least=0),
             no_cache=cache_mb == 0,
             record=record if record is None or isinstance(record, str) else ",".join(record),

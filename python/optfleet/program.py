@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +12,24 @@ from optfleet.errors import UsageError
 Path = str | os.PathLike[str]
 
 _BITCODE_MARKS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_FILE_NAME = re.compile(r"\S{1,4096}\.(c|cc|cpp|cxx|ll|bc)")
 _SUFFIXES = {"c": ".c", "c++": ".cpp"}
+
+
+def _is_file_name(content: Any) -> bool:
+    """Tells ["main.c", "util.c"] from a (name, content) pair."""
+    return isinstance(content, os.PathLike) or (
+        isinstance(content, str) and _FILE_NAME.fullmatch(content) is not None
+    )
 
 
 def _read_input(given: Any) -> tuple[str, bytes | None]:
     path, content = given if isinstance(given, tuple | list) and len(given) == 2 else (given, None)
+    if isinstance(given, tuple | list) and (path is given or _is_file_name(content)):
+        raise UsageError(
+            "to link several files use optfleet.Program(*paths), and to sample from them "
+            f"benchmarks=; got {given!r:.100}"
+        )
     if not isinstance(path, str | os.PathLike) or not isinstance(content, str | bytes | None):
         raise UsageError(
             "a program is a path, a URI or an optfleet.Program, and a Program's input is a path "
@@ -43,7 +57,7 @@ class Program:
     def __init__(
         self,
         *inputs: Path | tuple[str, str | bytes | None],
-        cflags: Iterable[str] = (),
+        cflags: Iterable[Path] = (),
         name: str | None = None,
     ) -> None:
         if isinstance(cflags, str):
@@ -52,7 +66,7 @@ class Program:
             raise UsageError("a program needs at least one input")
         read = tuple(map(_read_input, inputs))
         object.__setattr__(self, "inputs", read)
-        object.__setattr__(self, "cflags", tuple(cflags))
+        object.__setattr__(self, "cflags", tuple(map(os.fsdecode, cflags)))
         object.__setattr__(self, "name", name or "+".join(path for path, _ in read))
 
     @classmethod

@@ -9,7 +9,7 @@ import logging
 import os
 import secrets
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol, cast, runtime_checkable
 
 import numpy as np
@@ -60,12 +60,13 @@ class Pool:
         self._sampler = benchmarks if isinstance(benchmarks, Sampler) else None
         if self._sampler is not None:
             return
-        if isinstance(benchmarks, str | bytes | os.PathLike) or not (
+        if isinstance(benchmarks, str | bytes | os.PathLike | Mapping) or not (
             hasattr(benchmarks, "__getitem__") and hasattr(benchmarks, "__len__")
         ):
             raise UsageError(
-                "benchmarks is a sequence of programs or has a sample(rng) method; for one "
-                f"program use benchmark=. Got {benchmarks!r:.100}"
+                "benchmarks is a sequence of programs or has a sample(rng) method; for a "
+                "dataset or folder use optfleet.datasets.load(name), and for one "
+                f"program benchmark=. Got {benchmarks!r:.100}"
             )
         self._members = cast(Sequence[Benchmark], benchmarks)
         if len(self._members) == 0:
