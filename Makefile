@@ -13,7 +13,7 @@ PIP = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check
 EDITABLE = --no-build-isolation -Cbuild-dir=build/python -e
 PYTEST = OPTFLEET_BUILD=$(abspath $(BUILD)) $(VENV)/bin/python -m pytest $(PYTEST_FLAGS)
 
-.PHONY: all configure demo install test test-c test-e2e test-python test-tools
+.PHONY: all archive configure demo install test test-c test-e2e test-python test-tools
 .PHONY: lint lint-c lint-python format clean
 .NOTPARALLEL:
 
@@ -31,6 +31,10 @@ demo: all
 
 install: all
 	cmake --install $(BUILD) --strip
+
+# CLANG=none leaves the compiler out.
+archive: all
+	@deploy/archive/make.sh $(BUILD) dist $(if $(filter none,$(CLANG)),--no-clang)
 
 test: test-c test-e2e test-python
 

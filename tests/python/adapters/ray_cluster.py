@@ -31,8 +31,8 @@ TASK = {
 }
 
 
-def isolate():
-    """Runs this file again, in a new network namespace and with a scratch HOME."""
+def isolate(file=__file__):
+    """Runs the file again, in a new network namespace and with a scratch HOME."""
     with tempfile.TemporaryDirectory(prefix="ray") as home:
         pathlib.Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
         variables = {
@@ -46,7 +46,7 @@ def isolate():
         # With a PID namespace too, no process of Ray's can outlive the run.
         unshare = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
         script = 'ip link set lo up && timeout 600 "$@"; exit $?'
-        command = [*unshare, "sh", "-c", script, "sh", sys.executable, __file__, "--isolated"]
+        command = [*unshare, "sh", "-c", script, "sh", sys.executable, file, "--isolated"]
         return subprocess.run(command, env=variables).returncode
 
 
