@@ -48,11 +48,13 @@ bool file_write_all(int fd, slice_t content) {
 
 static bool write_in_place(const char *path, slice_t content) {
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (fd < 0) {
-        return false;
+    if (fd >= 0 && file_write_all(fd, content)) {
+        return close(fd) == 0;
     }
-    bool written = file_write_all(fd, content);
-    return close(fd) == 0 && written;
+    int cause = errno;
+    file_close(fd);
+    errno = cause;
+    return false;
 }
 
 // Devices, pipes and links must be written through, not replaced.
