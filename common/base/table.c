@@ -85,7 +85,7 @@ void table_put(table_t *table, slice_t key, void *value, size_t value_bytes) {
     entry->bytes = sizeof *entry + key.size + value_bytes + ENTRY_OVERHEAD_BYTES;
     table_remove(table, key);
     while (table->by_use.first && table->bytes + entry->bytes > table->limit_bytes) {
-        evict(table, LIST_OWNER(table->by_use.first, entry_t, by_use));
+        evict(table, LIST_OWNER(list_pop(&table->by_use), entry_t, by_use));
     }
     HASH_ADD_KEYPTR(hh, table->entries, entry->key, (unsigned)key.size, entry);
     list_append(&table->by_use, &entry->by_use);
@@ -106,7 +106,7 @@ void table_remove(table_t *table, slice_t key) {
 
 void table_clear(table_t *table) {
     while (table->by_use.first) {
-        evict(table, LIST_OWNER(table->by_use.first, entry_t, by_use));
+        evict(table, LIST_OWNER(list_pop(&table->by_use), entry_t, by_use));
     }
 }
 

@@ -181,13 +181,13 @@ status_t process_run(const argv_t *argv, process_run_t *run, err_t *err) {
 
 char *process_find_in_path(const char *name) {
     for (const char *at = getenv("PATH"); at && *at;) {
-        size_t size = strcspn(at, ":");
-        char *path = text_format("%.*s/%s", (int)size, at, name);
-        if (size > 0 && access(path, X_OK) == 0) {
+        const char *end = strchrnul(at, ':');
+        char *path = text_format("%.*s/%s", (int)(end - at), at, name);
+        if (end > at && access(path, X_OK) == 0) {
             return path;
         }
         free(path);
-        at += size + (at[size] == ':');
+        at = *end ? end + 1 : end;
     }
     return NULL;
 }

@@ -34,7 +34,7 @@ typedef struct {
     uint64_t failed_steps;
     uint64_t cut_short;
     uint64_t faults;
-} trial_t;
+} campaign_t;
 
 static void destroy_buffer(void *buffer) {
     buffer_release(buffer);
@@ -42,9 +42,9 @@ static void destroy_buffer(void *buffer) {
 }
 
 // Csmith leaves a file in its working folder, which main() has made a scratch one.
-static buffer_t generate(const trial_t *trial, uint64_t seed) {
+static buffer_t generate(const campaign_t *campaign, uint64_t seed) {
     argv_t argv = {0};
-    argv_add(&argv, "%s", trial->csmith);
+    argv_add(&argv, "%s", campaign->csmith);
     argv_add(&argv, "--seed");
     argv_add(&argv, "%" PRIu64, seed);
     argv_add(&argv, "--max-funcs");
@@ -55,19 +55,20 @@ static buffer_t generate(const trial_t *trial, uint64_t seed) {
     return bitcode;
 }
 
-static slice_t choose_program(trial_t *trial, uint64_t seed, char *name, size_t size) {
-    bool generated = trial->csmith && seed % EPISODES_PER_CSMITH == 0;
+static slice_t choose_program(campaign_t *campaign, uint64_t seed, char *name, size_t size) {
+    bool generated = campaign->csmith && seed % EPISODES_PER_CSMITH == 0;
     if (generated) {
         text_print(name, size, "csmith %" PRIu64, seed);
     } else {
         // A stride that is prime, so that a few seeds are spread over the list.
-        text_print(name, size, "%s", trial->files.gl_pathv[seed * 101 % trial->files.gl_pathc]);
+        text_print(name, size, "%s",
+                   campaign->files.gl_pathv[seed * 101 % campaign->files.gl_pathc]);
     }
-    buffer_t *bitcode = table_get(trial->compiled, slice_of(name));
+    buffer_t *bitcode = table_get(campaign->compiled, slice_of(name));
     if (!bitcode) {
         bitcode = memory_new(1, sizeof *bitcode);
-        *bitcode = generated ? generate(trial, seed) : fixture_compile(name, (slice_t){0}, NULL);
-        table_put(trial->compiled, slice_of(name), bitcode, bitcode->size);
+        *bitcode = generated ? generate(campaign, seed) : fixture_compile(name, (slice_t){0}, NULL);
+        table_put(campaign->compiled, slice_of(name), bitcode, bitcode->size);
     }
     return buffer_slice(bitcode);
 }
@@ -97,24 +98,25 @@ static bool is_consistent(table_t *table, const digest_t *key, const digest_t *v
 }
 
 // What is wrong with `record`, given the plain player's; null if nothing.
-static const char *fault_of(trial_t *trial, const record_t *record, const record_t *plain) {
+static const char *fault_of(campaign_t *campaign, const record_t *record, const record_t *plain) {
     if (!digest_equal(&record->state, &plain->state) || record->failed != plain->failed) {
         return "another state than the plain player's";
     }
     if (!digest_equal(&record->features, &plain->features)) {
         return "other features than the plain player's";
     }
-    if (!is_consistent(trial->text_of_state, &record->state, &record->printed)) {
+    if (!is_consistent(campaign->text_of_state, &record->state, &record->printed)) {
         return "one id with two texts";
     }
-    if (!is_consistent(trial->state_of_text, &record->printed, &record->state)) {
+    if (!is_consistent(campaign->state_of_text, &record->printed, &record->state)) {
         return "one text with two ids";
     }
     return record->unsaved ? "a saved state that loads to another id" : NULL;
 }
 
 // Returns the episode's first fault, with its step and player, or null.
-static const char *judge(trial_t *trial, const process_run_t *runs, size_t *step, play_t *play) {
+static const char *judge(campaign_t *campaign, const process_run_t *runs, size_t *step,
+                         play_t *play) {
     const record_t *plain = (const record_t *)runs[PLAY_PLAIN].output.data;
     for (*step = 0; *step <= EPISODE_STEPS; ++*step) {
         size_t end = (*step + 1) * sizeof(record_t);
@@ -125,8 +127,9 @@ static const char *judge(trial_t *trial, const process_run_t *runs, size_t *step
                 return "another end than the plain player's";
             }
             const char *fault =
-                ended ? NULL
-                      : fault_of(trial, (const record_t *)run->output.data + *step, &plain[*step]);
+                ended
+                    ? NULL
+                    : fault_of(campaign, (const record_t *)run->output.data + *step, &plain[*step]);
             if (fault) {
                 return fault;
             }
@@ -135,9 +138,10 @@ static const char *judge(trial_t *trial, const process_run_t *runs, size_t *step
             *play = PLAY_PLAIN;
             return *step == 0 ? "no start" : NULL;
         }
-        trial->steps += *step > 0;
-        trial->changes += *step > 0 && !digest_equal(&plain[*step].state, &plain[*step - 1].state);
-        trial->failed_steps += plain[*step].failed;
+        campaign->steps += *step > 0;
+        campaign->changes +=
+            *step > 0 && !digest_equal(&plain[*step].state, &plain[*step - 1].state);
+        campaign->failed_steps += plain[*step].failed;
     }
     for (*play = 0; *play < PLAY_COUNT; ++*play) {
         if (runs[*play].wait_status != 0) {
@@ -148,9 +152,9 @@ static const char *judge(trial_t *trial, const process_run_t *runs, size_t *step
     return NULL;
 }
 
-static void try_episode(trial_t *trial, uint64_t seed) {
+static void try_episode(campaign_t *campaign, uint64_t seed) {
     char name[512];
-    slice_t program = choose_program(trial, seed, name, sizeof name);
+    slice_t program = choose_program(campaign, seed, name, sizeof name);
     process_run_t runs[PLAY_COUNT];
     for (play_t play = 0; play < PLAY_COUNT; play++) {
         runs[play] = run_player(play, seed, program);
@@ -159,7 +163,7 @@ static void try_episode(trial_t *trial, uint64_t seed) {
     episode_actions(seed, actions);
     size_t step = 0;
     play_t play = PLAY_PLAIN;
-    const char *fault = judge(trial, runs, &step, &play);
+    const char *fault = judge(campaign, runs, &step, &play);
     if (fault || step <= EPISODE_STEPS) {
         char end[64];
         process_describe_end(runs[play].wait_status, end, sizeof end);
@@ -168,7 +172,7 @@ static void try_episode(trial_t *trial, uint64_t seed) {
                PLAY_NAMES[play], fault ? fault : "the same end as the others", end,
                buffer_slice(&runs[play].errors).data);
         (void)fflush(stdout);
-        ++*(fault ? &trial->faults : &trial->cut_short);
+        ++*(fault ? &campaign->faults : &campaign->cut_short);
     }
     for (play = 0; play < PLAY_COUNT; play++) {
         buffer_release(&runs[play].output);
@@ -176,44 +180,44 @@ static void try_episode(trial_t *trial, uint64_t seed) {
     }
 }
 
-static void find_programs(trial_t *trial, const char *pattern) {
+static void find_programs(campaign_t *campaign, const char *pattern) {
     if (pattern) {
-        CHECK(glob(pattern, 0, NULL, &trial->files) == 0);
+        CHECK(glob(pattern, 0, NULL, &campaign->files) == 0);
         return;
     }
-    CHECK(glob(SOURCE_FOLDER "/programs/builtin-v0/*.c*", 0, NULL, &trial->files) == 0);
+    CHECK(glob(SOURCE_FOLDER "/programs/builtin-v0/*.c*", 0, NULL, &campaign->files) == 0);
     if (glob("/usr/share/doc/zlib1g-dev/examples/{gun,enough}.c", GLOB_APPEND | GLOB_BRACE, NULL,
-             &trial->files) != 0) {
+             &campaign->files) != 0) {
         printf("skipping gun.c and enough.c: zlib's examples are not installed\n");
     }
     if (access("/usr/include/csmith/csmith.h", R_OK) == 0) {
-        trial->csmith = process_find_in_path("csmith");
+        campaign->csmith = process_find_in_path("csmith");
     }
-    if (!trial->csmith) {
+    if (!campaign->csmith) {
         printf("skipping Csmith programs: Csmith is not installed\n");
     }
 }
 
 static bool run_trial(uint64_t episodes, uint64_t first_seed, const char *pattern) {
-    trial_t trial = {.compiled = table_new(16 * MIB, destroy_buffer),
-                     .text_of_state = table_new(TABLE_UNLIMITED, free),
-                     .state_of_text = table_new(TABLE_UNLIMITED, free)};
-    find_programs(&trial, pattern);
+    campaign_t campaign = {.compiled = table_new(16 * MIB, destroy_buffer),
+                           .text_of_state = table_new(TABLE_UNLIMITED, free),
+                           .state_of_text = table_new(TABLE_UNLIMITED, free)};
+    find_programs(&campaign, pattern);
     for (uint64_t i = 0; i < episodes; i++) {
-        try_episode(&trial, first_seed + i);
+        try_episode(&campaign, first_seed + i);
     }
     printf("%" PRIu64 " episodes, %" PRIu64 " cut short; %" PRIu64 " steps, %" PRIu64
            " with an effect, %" PRIu64 " failed; %zu states; %" PRIu64 " faults\n",
-           episodes, trial.cut_short, trial.steps, trial.changes, trial.failed_steps,
-           table_count(trial.text_of_state), trial.faults);
-    globfree(&trial.files);
-    free(trial.csmith);
-    table_destroy(&trial.compiled);
-    table_destroy(&trial.text_of_state);
-    table_destroy(&trial.state_of_text);
+           episodes, campaign.cut_short, campaign.steps, campaign.changes, campaign.failed_steps,
+           table_count(campaign.text_of_state), campaign.faults);
+    globfree(&campaign.files);
+    free(campaign.csmith);
+    table_destroy(&campaign.compiled);
+    table_destroy(&campaign.text_of_state);
+    table_destroy(&campaign.state_of_text);
     // Players that all die at once agree too, so most of the steps must have been taken.
-    return trial.faults == 0 && trial.changes > 0 &&
-           trial.steps * 10 >= episodes * EPISODE_STEPS * 8;
+    return campaign.faults == 0 && campaign.changes > 0 &&
+           campaign.steps * 10 >= episodes * EPISODE_STEPS * 8;
 }
 
 int main(int argc, char **argv) {
