@@ -85,8 +85,10 @@ static void add_comparison(buffer_t *script, const manifest_t *manifest, const c
         script,
         "build work.bc actual \"$FLAG\" || shown 'the build fails'\n"
         "run actual || shown 'a setup or check command fails'\n"
-        "cmp -s expected.status actual.status || shown \"exit status $(cat actual.status)\"\n"
-        "cmp expected.out actual.out || shown 'the output differs'\n");
+        "cmp -s expected.status actual.status || shown \"exit status $(cat actual.status)\"\n");
+    if (!manifest->ignore_stdout) {
+        buffer_append_text(script, "cmp expected.out actual.out || shown 'the output differs'\n");
+    }
     for (size_t i = 0; i < manifest->outputs.count; i++) {
         buffer_append_text(script, "set --");
         add_quoted(script, manifest->outputs.words[i]);

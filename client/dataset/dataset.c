@@ -88,8 +88,12 @@ const optfleet_dataset_info_t *optfleet_dataset_info(optfleet_dataset_t *dataset
     optfleet_dataset_info_t *info = &dataset->info;
     if (entry) {
         *info = (optfleet_dataset_info_t){
-            entry->name,    KINDS[entry->origin],        entry->description,
-            entry->license, .runnable = entry->runnable, .deprecated = entry->deprecated};
+            entry->name,
+            entry->origin == ORIGIN_PUBLISHED && !entry->suffix ? "data" : KINDS[entry->origin],
+            entry->description,
+            entry->license,
+            .runnable = entry->runnable,
+            .deprecated = entry->deprecated};
         free(dataset->folder);
         info->folder = dataset->folder = store_find(entry, &info->borrowed);
         info->installed = info->folder || is_generator(dataset);

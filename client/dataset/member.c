@@ -4,6 +4,7 @@
 #include "client/dataset/walk.h"
 #include "client/program/path.h"
 #include "client/program/source.h"
+#include "client/run/cbench.h"
 #include "common/env/generator.h"
 #include "common/os/file.h"
 
@@ -140,6 +141,9 @@ status_t member_plan(const entry_t *entry, const char *member, plan_t *plan, err
     char *path = path_of(entry, folder, name);
     status_t status = path && path_exists(path) ? plan_file(entry, folder, path, plan, err)
                                                 : refuse_member(entry, folder, name, err);
+    if (status == OPTFLEET_OK && strcmp(entry->name, CBENCH_DATASET) == 0) {
+        status = cbench_plan(member, folder, plan, err);
+    }
     free(path);
     free(name);
     free(folder);

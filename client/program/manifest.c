@@ -116,6 +116,7 @@ static void print_manifest(buffer_t *out, const manifest_t *manifest) {
     }
     print_commands(out, "setup", &manifest->setup);
     print_commands(out, "check", &manifest->check);
+    buffer_append_text(out, manifest->ignore_stdout ? "ignore_stdout = true\n" : "");
     print_env(out, &manifest->env);
     char timeout[64];
     text_print(timeout, sizeof timeout, "timeout_seconds = %" PRIu64 ".%03" PRIu64 "\n",

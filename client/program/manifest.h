@@ -32,6 +32,7 @@ typedef struct {
     commands_t setup;
     commands_t check;
     uint64_t timeout_ms;
+    bool ignore_stdout;
     blob_t *inputs; // by their names in the run's folder; each id is the digest of the data
     size_t input_count;
     size_t input_bytes;

@@ -219,6 +219,12 @@ static status_t read_timeout(parser_t *parser, const toml_t *seconds, void *targ
     return OPTFLEET_OK;
 }
 
+static status_t read_switch(parser_t *parser, const toml_t *value, void *target) {
+    TRY(need(parser, value, TOML_BOOLEAN));
+    *(bool *)target = strcmp(value->text, "true") == 0;
+    return OPTFLEET_OK;
+}
+
 #define AT(member) offsetof(manifest_t, member)
 
 // In the order of reading: stdin may name one of the inputs.
@@ -234,6 +240,7 @@ static const manifest_key_t KEYS[] = {
     {"timeout_seconds", read_timeout, AT(timeout_ms), "10"},
     {"setup", read_commands, AT(setup), "[\"gzip\", \"-d\", \"data.gz\"]"},
     {"check", read_commands, AT(check), "[\"cmp\", \"out.txt\", \"expected.txt\"]"},
+    {"ignore_stdout", read_switch, AT(ignore_stdout), "true"},
 };
 
 static const manifest_key_t *find_key(const char *name) {

@@ -1,5 +1,6 @@
 // From an environment's options and a request to the item's order.
 #include "client/episode/env.h"
+#include "client/run/cbench.h"
 #include "client/sized.h"
 #include "common/env/recipe.h"
 #include "common/os/clock.h"
@@ -155,6 +156,12 @@ static status_t place_order(optfleet_env_t *env, const optfleet_program_t *progr
     }
     if (order.mode == MODE_NONE) {
         return OPTFLEET_OK;
+    }
+    if (!program->source->manifest && cbench_lacks_data(program->source->name.data)) {
+        return err_set(err, OPTFLEET_BAD_PROGRAM,
+                       "%.300s cannot be run without its inputs; run 'optfleet datasets "
+                       "install " CBENCH_DATA "'",
+                       program->source->name.data);
     }
     if (!program->source->manifest) {
         return err_set(err, OPTFLEET_BAD_PROGRAM,

@@ -29,6 +29,9 @@ void pack_manifest(manifest_t *manifest) {
     write_each(blob, "env", &manifest->env);
     write_commands(blob, "setup", &manifest->setup);
     write_commands(blob, "check", &manifest->check);
+    if (manifest->ignore_stdout) {
+        recipe_write(blob, "ignore_stdout", "");
+    }
     if (manifest->stdin_name) {
         recipe_write(blob, "stdin", manifest->stdin_name);
     }

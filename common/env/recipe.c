@@ -99,6 +99,10 @@ static status_t read_entry(reader_t *reader, const char *entry, err_t *err) {
         recipe->stdin_name = value;
         return check_name(value, err);
     }
+    if (slice_is(key, "ignore_stdout")) {
+        recipe->ignore_stdout = true;
+        return OPTFLEET_OK;
+    }
     if (slice_is(key, "timeout_ms")) {
         recipe->timeout_ms = strtoull(value, NULL, 10);
         return OPTFLEET_OK;

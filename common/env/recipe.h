@@ -22,6 +22,7 @@ typedef struct {
     script_t setup;
     script_t check;
     uint64_t timeout_ms;
+    bool ignore_stdout;
     ARRAY_OF(blob_t) inputs; // names end in a NUL
     arena_t arena;
     size_t bytes;

@@ -202,9 +202,8 @@ class Judge:
         return info
 
     def _summarise(self, episode: "Episode", run: Run, info: dict[str, Any]) -> str:
-        lines = [
-            f"{episode.program.name}, step {episode.core.steps}: {run.outcome} {run.message}".strip()
-        ]
+        verdict = f"{run.outcome} {run.message}".strip()
+        lines = [f"{episode.program.name}, step {episode.core.steps}: {verdict}"]
         if len(run.runtimes):
             spread = "" if math.isnan(info["spread"]) else f" +- {1000 * info['spread']:.3f}"
             lines.append(

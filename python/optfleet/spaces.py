@@ -45,6 +45,17 @@ class Document(gymnasium.Space[Any]):
         return f"Document({self.kind.__name__})"
 
 
+class Samples(gymnasium.spaces.Sequence):
+    """A vector of any length. Gymnasium's own test would warn of each element."""
+
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(gymnasium.spaces.Box(0, 2**62, (), dtype), stack=True)
+
+    def contains(self, x: Any) -> bool:
+        fits = isinstance(x, np.ndarray) and x.ndim == 1 and x.dtype == self.feature_space.dtype
+        return fits and bool((x >= 0).all())
+
+
 def counts(length: int) -> gymnasium.spaces.Box:
     return gymnasium.spaces.Box(0, _LARGEST_COUNT, (length,), np.int64)
 
@@ -68,8 +79,7 @@ def _documents(kind: type[str] | type[bytes]) -> Form:
 
 def _samples(dtype: Any) -> Form:
     """One number for each timed run, and none after a failure."""
-    sample = gymnasium.spaces.Box(0, 2**62, (), dtype)
-    return Form(lambda _: gymnasium.spaces.Sequence(sample, stack=True), many=tuple, join=tuple)
+    return Form(lambda _: Samples(dtype), many=tuple, join=tuple)
 
 
 _NOTHING = Form(

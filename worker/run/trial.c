@@ -83,7 +83,9 @@ static status_t prepare(court_t *court, party_t party) {
 static status_t witness(court_t *court, party_t party, int wait_status) {
     const argv_t *outputs = &court->site->recipe->outputs;
     court->seen->wait_status = wait_status;
-    court->seen->output = sandbox_output(court->site->sandbox);
+    if (!court->site->recipe->ignore_stdout) {
+        court->seen->output = sandbox_output(court->site->sandbox);
+    }
     for (size_t i = 0; i < outputs->count; i++) {
         char *path = text_format("%s/%s", court->folder, outputs->words[i]);
         int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);

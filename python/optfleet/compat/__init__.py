@@ -56,7 +56,7 @@ _MERGED = {
     "spaces": "box commandline dict discrete named_discrete permutation scalar sequence "
     "space_sequence tuple",
     "views": "observation observation_space_spec reward",
-    "wrappers": "counter fork time_limit",
+    "wrappers": "counter fork time_limit validation",
 }
 
 _aliases.install("compiler_gym", __name__, _MERGED)

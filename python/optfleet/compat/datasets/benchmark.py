@@ -80,6 +80,11 @@ class Benchmark:
     def program(self) -> optfleet.Program:
         """What the fleet is asked to load."""
         file, name = self._proto.program, self._proto.uri
+        if self._proto.dynamic_config.build_cmd.argument:
+            from optfleet.compat.envs.llvm._running import with_manifest  # which imports this
+
+            bitcode = file.contents or _Linked(optfleet.Program(file.uri))()
+            return with_manifest(bytes(bitcode), self._proto.dynamic_config, name)
         if isinstance(file.fetch, _Linked):
             linked = file.fetch.program  # a log calls it by its name
             if linked.name == name:

@@ -2,6 +2,7 @@
 
 from optfleet.compat.spaces.actions import Commandline, CommandlineFlag, Discrete, NamedDiscrete
 from optfleet.compat.spaces.reward import DefaultRewardFromObservation, Reward
+from optfleet.compat.spaces.runtime_reward import RuntimeReward
 from optfleet.compat.spaces.values import (
     Box,
     Dict,
@@ -22,6 +23,7 @@ __all__ = [
     "NamedDiscrete",
     "Permutation",
     "Reward",
+    "RuntimeReward",
     "Scalar",
     "Sequence",
     "SpaceSequence",

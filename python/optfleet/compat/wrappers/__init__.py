@@ -17,6 +17,10 @@ from optfleet.compat.wrappers.datasets import (
     RandomOrderBenchmarks,
 )
 from optfleet.compat.wrappers.episodes import Counter, ForkOnStep, TimeLimit
+from optfleet.compat.wrappers.llvm import (
+    RuntimePointEstimateReward,
+    ValidateBenchmarkAfterEveryStep,
+)
 from optfleet.compat.wrappers.sqlite_logger import SynchronousSqliteLogger
 
 __all__ = [
@@ -32,6 +36,8 @@ __all__ = [
     "ObservationWrapper",
     "RandomOrderBenchmarks",
     "RewardWrapper",
+    "RuntimePointEstimateReward",
     "SynchronousSqliteLogger",
     "TimeLimit",
+    "ValidateBenchmarkAfterEveryStep",
 ]

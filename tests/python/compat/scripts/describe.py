@@ -3,8 +3,6 @@
 import numpy as np
 from support import make
 
-RUN_TIME = ("IsBuildable", "IsRunnable", "Runtime", "Buildtime")
-
 
 def shape_of(value):
     kind = type(value).__name__
@@ -29,11 +27,10 @@ def text_of(space):
 with make() as env:
     env.reset()
     for name, spec in env.observation.spaces.items():
-        if name not in RUN_TIME:
-            print(name, spec.index, spec.deterministic, spec.platform_dependent)
-            print(" ", spec.space.name, text_of(spec.space))
+        print(name, spec.index, spec.deterministic, spec.platform_dependent)
+        print(" ", spec.space.name, text_of(spec.space))
         # These need a vocabulary, which is a download.
-        if name not in (*RUN_TIME, "Inst2vec", "Inst2vecEmbeddingIndices"):
+        if name not in ("Inst2vec", "Inst2vecEmbeddingIndices"):
             print(" ", shape_of(env.observation[name]), "or", shape_of(spec.default_value))
     for name, space in env.reward.spaces.items():
         print(

@@ -34,11 +34,19 @@ class Session:
         self.timeout = timeout
         self.space = space  # one of LOGGED_SPACES
         self.row = LoggedRow()
-        self._env = fleet.make(step_timeout=timeout, observation_space=space)
+        self._env = fleet.make(step_timeout=timeout, observation_space=space, codegen_level=0)
 
     def reset(self, program: optfleet.Program) -> None:
         self.row.release()
         self._env.reset(options={"benchmark": program})
+
+    @property
+    def actions(self) -> list[int | str]:
+        return self._env.actions
+
+    def count_runs(self, runs: int, warmups: int) -> None:
+        self._env.runtime_observation_count = runs
+        self._env.runtime_warmup_runs_count = warmups
 
     def declare(self) -> None:
         """Puts the episode in the log, even if it takes no step."""
@@ -50,7 +58,7 @@ class Session:
 
     def move(self, fleet: optfleet.Fleet, timeout: float) -> None:
         self.row.release()
-        moved = fleet.make(step_timeout=timeout, observation_space=self.space)
+        moved = fleet.make(step_timeout=timeout, observation_space=self.space, codegen_level=0)
         moved.load_state_dict(self._env.state_dict())
         self._env, self.fleet, self.timeout = moved, fleet, timeout
 

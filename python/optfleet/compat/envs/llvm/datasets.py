@@ -1,6 +1,7 @@
 """optfleet's named datasets, as CompilerGym's Dataset classes."""
 
 import bisect
+import contextlib
 import functools
 import os
 import subprocess
@@ -14,11 +15,14 @@ import numpy as np
 import optfleet
 from optfleet import datasets as native
 from optfleet.compat.datasets import Benchmark, BenchmarkSource, BenchmarkUri, Dataset, Datasets
+from optfleet.compat.envs.llvm import _running
 from optfleet.compat.errors import BenchmarkInitError, DatasetInitError, DownloadFailed
 from optfleet.compat.util.runfiles_path import site_data_path
 
 _SEEDS = 2**32 - 1
 _CSMITH_SECONDS = 300
+_CBENCH_DATA = "cbench-v1-runtime-data"
+_CBENCH_UNRUNNABLE = ("adpcm", "ghostscript", "ispell", "lame", "rijndael")
 
 _Folder = str | os.PathLike[str] | None
 
@@ -104,7 +108,10 @@ class NamedDataset(Dataset):
         at = bisect.bisect_left(members, wanted, key=self._uri)
         if at == len(members) or self._uri(members[at]) != wanted:
             raise LookupError(f"Benchmark not found: {uri}")
-        return self.benchmark_class.from_program(uri, optfleet.Program(str(uri)))
+        benchmark = self.benchmark_class.from_program(uri, optfleet.Program(str(uri)))
+        if self._info.runnable:
+            benchmark.add_validation_callback(_running.validate_output)
+        return benchmark
 
     def _random_benchmark(self, random_state: np.random.Generator) -> Benchmark:
         members = self._members()
@@ -163,6 +170,27 @@ class LlvmStressDataset(_Generator):
 
 class CBenchDataset(NamedDataset):
     NAME = "benchmark://cbench-v1"
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.validatable = "Partially"
+
+    @functools.cached_property
+    def _has_inputs(self) -> bool:
+        """They come with the dataset, as in CompilerGym, but sizes can do without them."""
+        now = self._now()
+        if now.borrowed:
+            return Path(str(now.folder), "../..", _CBENCH_DATA, "runtime_data/unpacked").exists()
+        with contextlib.suppress(optfleet.Error):
+            native.install(_CBENCH_DATA)
+            return True
+        return False
+
+    def benchmark_from_parsed_uri(self, uri: BenchmarkUri) -> Benchmark:
+        benchmark = super().benchmark_from_parsed_uri(uri)
+        if self._has_inputs and not uri.params and uri.path[1:] not in _CBENCH_UNRUNNABLE:
+            benchmark.add_validation_callback(_running.validate_cbench)
+        return benchmark
 
 
 def _published(title: str, name: str) -> type[NamedDataset]:

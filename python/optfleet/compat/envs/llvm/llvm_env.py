@@ -4,7 +4,7 @@ import os
 import platform
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,11 +15,16 @@ from optfleet.compat.envs.llvm import benchmark_from_command_line, datasets, llv
 from optfleet.compat.envs.llvm._session import Session
 from optfleet.compat.envs.llvm._stepping import SteppingEnv
 from optfleet.compat.envs.llvm.inst2vec import Inst2vecEncoder
+from optfleet.compat.errors import ServiceError
 from optfleet.compat.service.connection import ConnectionOpts, find_fleet
 from optfleet.compat.util.version import __version__
 from optfleet.compat.validation_result import ValidationResult
+from optfleet.compat.views import ObservationSpaceSpec
 
 _COMMAND = re.compile(r"opt (.*?) ?(?:input\.bc -o output\.bc|input\.ll -S -o output\.ll)")
+
+_RUNNING = ("IsRunnable", "Runtime", "Buildtime")
+_FAILED_RUN = ("COMPILE_FAILED", "EXEC_FAILED", "EVAL_FAILED")
 
 _RUNS = "llvm.{}_runtimes_per_observation_count"
 _WARMUPS = "llvm.{}_warmup_runs_count_per_runtime_observation"
@@ -64,6 +69,32 @@ class LlvmEnv(SteppingEnv):
         self.send_params(*self._resent)
         spec = self.observation_space_spec
         return None if spec is None else self._observe(spec)
+
+    def _run(
+        self,
+        actions: tuple[int | str, ...],
+        specs: Sequence[ObservationSpaceSpec] = (),
+        timeout: float | None = None,
+        reward: str | None = None,
+    ) -> tuple[dict[str, Any], bool]:
+        """A benchmark that cannot be built or run has no times, which is no error."""
+        if not any(spec.source in _RUNNING for spec in specs):
+            return super()._run(actions, specs, timeout, reward)
+        self._live_session().count_runs(self._numbers[_RUNS], self._numbers[_WARMUPS])
+        config = self._benchmark.proto.dynamic_config
+        lacking: dict[str, Any] = {}
+        if not self.observation["IsBuildable"]:
+            lacking["Buildtime"] = None
+        if lacking or (config.build_cmd.argument and not config.run_cmd.argument):
+            lacking |= {"IsRunnable": 0, "Runtime": None}
+        asked = [spec for spec in specs if spec.source not in lacking]
+        try:
+            raw, had_no_effect = super()._run(actions, asked, timeout, reward)
+        except ValueError as failure:
+            if str(failure).startswith(_FAILED_RUN):
+                raise ServiceError(str(failure)) from None
+            raise
+        return raw | lacking, had_no_effect
 
     def _copy(self, session: Session | None) -> Self:
         twin = super()._copy(session)

@@ -53,6 +53,14 @@ def _costs(first: int, cost: str, stem: str, lowered: bool) -> Iterator[Observat
         yield _spec(index, space, default=int, source=source, platform=lowered)
 
 
+def _running() -> Iterator[ObservationSpaceSpec]:
+    for index, name in enumerate(("IsBuildable", "IsRunnable"), 21):
+        yield _spec(index, Scalar(name, False, True, bool), bool, int, platform=True)
+    for index, name in enumerate(("Runtime", "Buildtime"), 23):
+        space = Sequence(name, (0, _LARGEST), float)
+        yield _spec(index, space, deterministic=False, platform=True)
+
+
 def _signed_bytes(content: bytes) -> Any:
     return np.frombuffer(bytearray(content), np.int8)
 
@@ -120,7 +128,7 @@ def _token_tuples() -> ObservationSpaceSpec:
 
 @functools.cache
 def observation_specs() -> tuple[ObservationSpaceSpec, ...]:
-    """Each environment takes copies. Indices 21 to 24 belong to the spaces that run a program."""
+    """Each environment takes copies."""
     counts = _vector(4, "InstCount", len(views.INSTCOUNT_NAMES))
     autophase = _vector(5, "Autophase", len(views.AUTOPHASE_NAMES))
     return (
@@ -136,6 +144,7 @@ def observation_specs() -> tuple[ObservationSpaceSpec, ...]:
         *_costs(9, "IrInstructionCount", "IrInstructionCount", False),
         *_costs(13, "ObjectTextSizeBytes", "ObjectTextSize", True),
         *_costs(17, "TextSizeBytes", "TextSize", True),
+        *_running(),
         _view(25, _text("LexedIr"), "LexedIr"),
         *_inst2vec(),
         *_features(counts, autophase),
