@@ -5,6 +5,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 VENV ?= .venv
 JOBS ?= $(shell nproc)
+PEER ?= $(HOME)/.cache/optfleet/peer
 
 LLVM_PACKAGES = $(if $(filter none,$(LLVM))$(findstring /,$(LLVM)),--no-llvm,$(LLVM:%=--llvm %))
 LLVM_FLAGS = $(if $(filter none,$(LLVM)),-DOPTFLEET_WORKER=OFF,$(LLVM:%=-DOPTFLEET_LLVM=%))
@@ -14,7 +15,7 @@ EDITABLE = --no-build-isolation -Cbuild-dir=build/python -e
 PYTEST = OPTFLEET_BUILD=$(abspath $(BUILD)) $(VENV)/bin/python -m pytest $(PYTEST_FLAGS)
 
 .PHONY: all archive configure demo install test test-c test-e2e test-python test-tools
-.PHONY: lint lint-c lint-python format clean
+.PHONY: bench-peer lint lint-c lint-python format clean
 .NOTPARALLEL:
 
 all: configure
@@ -58,6 +59,11 @@ test-e2e: all $(VENV)/.ready
 test-python: $(VENV)/.ready
 	$(PIP) --no-deps $(EDITABLE) .
 	$(PYTEST) tests/python
+
+bench-peer: $(VENV)/.ready
+	deploy/install-peer.sh $(PEER)
+	$(PIP) --no-deps $(EDITABLE) .
+	$(VENV)/bin/python -m optfleet.bench peer $(PEER) --outdir $(BUILD)/bench $(BENCH_FLAGS)
 
 lint: lint-c lint-python
 

@@ -2,13 +2,14 @@
 
 import argparse
 import itertools
+import multiprocessing
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
-from tensordict.nn import TensorDictModule
+from tensordict.nn import TensorDictModule, TensorDictModuleBase
 from torchrl import collectors, data, envs, modules, objectives
 from torchrl.objectives import value
 
@@ -33,13 +34,15 @@ class Case(NamedTuple):
     open: Callable[[], AbstractContextManager[Call]]
 
 
-class _Policy:
+class _Policy(TensorDictModuleBase):
     """Random, or else the same random episode over and over, which the cache then holds."""
 
     def __init__(self, seed: int, repeats: bool) -> None:
+        super().__init__()
+        self.in_keys, self.out_keys = [], ["action"]
         self.seed, self.repeats, self.calls = seed, repeats, 0
 
-    def __call__(self, frame: Any) -> Any:
+    def forward(self, frame: Any) -> Any:
         turn = self.calls % EPISODE_STEPS if self.repeats else self.calls
         self.calls += 1
         generator = torch.Generator().manual_seed(self.seed * 1_000_003 + turn)
@@ -89,6 +92,7 @@ def _collect(kind: str, make: Factory, policy: _Policy, frames: int) -> Iterator
         frames_per_batch=frames + frames % COLLECTOR_PROCESSES,
         total_frames=-1,
         trust_policy=True,
+        auto_register_policy_transforms=False,
     )
     try:
         batches = iter(collector)
@@ -231,9 +235,11 @@ def _learning_cases(make: Factory, flags: argparse.Namespace) -> Iterator[Case]:
 def open_cases(flags: argparse.Namespace) -> Iterator[list[Case]]:
     torch.set_num_threads(1)  # the workers need the other cores
     torch.manual_seed(flags.seed)
+    multiprocessing.set_forkserver_preload([__name__])  # so that PyTorch is imported once for all
+    multiprocessing.set_start_method("forkserver", force=True)
     with Fleet(flags.workers, cache_mb=0) as uncached, Fleet(flags.workers) as cached:
         # A failure that ended an episode would put the repeating policy out of step.
-        options = {"max_episode_steps": EPISODE_STEPS, "on_failure": "continue"}
+        options: Any = {"max_episode_steps": EPISODE_STEPS, "on_failure": "continue"}
         cold, warm = (
             partial(FleetEnv, fleet, flags.env, benchmark=flags.program, **options)
             for fleet in (uncached, cached)

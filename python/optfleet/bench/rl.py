@@ -14,14 +14,16 @@ from typing import Any
 from optfleet import UsageError
 from optfleet.bench import _sheet
 from optfleet.bench._sheet import positive
-from optfleet.settings import DEFAULT_BENCHMARK, DEFAULT_ID
+from optfleet.settings import DEFAULT_BENCHMARK
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("program", nargs="?", default=DEFAULT_BENCHMARK)
     parser.add_argument("--n", "-n", type=positive, default=10, help="samples of each row")
     parser.add_argument("--workers", "-j", type=positive, help="default: all usable cores")
-    parser.add_argument("--env", default=DEFAULT_ID, help="one whose observation is a vector")
+    parser.add_argument(
+        "--env", default="llvm-autophase-ic-v0", help="one whose observation is a vector"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--frames", type=positive, default=100, help="in a rollout or a batch")
     parser.add_argument("--only", default="", metavar="TEXT", help="rows whose names hold this")

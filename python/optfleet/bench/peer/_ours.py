@@ -34,7 +34,8 @@ def memory(path: str, count: int) -> dict[str, float]:
     with Fleet(workers=1) as fleet:
         status = fleet.status()
         idle = sum(_resident_bytes(status["workers"][0][key]) for key in ("pid", "supervisor_pid"))
-        envs, sizes = [], []
+        envs: list[Env] = []
+        sizes = []
         for goal in (count // 10, count // 10 + count):  # the first few warm the buffers up
             while len(envs) < goal:
                 envs.append(fleet.make(ENV_ID, benchmark=path))
@@ -147,9 +148,9 @@ class Ours:
             twin.close()
         return samples
 
-    def observe(self, space: str, actions: list[int]) -> list[float]:
-        """In an environment whose steps observe nothing, so that the space is really asked for."""
-        env = self.env.fleet.make("llvm-v0", benchmark=self._path)
+    def observe(self, space: str, actions: list[int], blind: bool = False) -> list[float]:
+        """After each action, whose step observes Autophase unless it is `blind`."""
+        env = self.env.fleet.make("llvm-ic-v0", benchmark=self._path) if blind else self.env
         env.reset()
         env.observation[space]  # the first use imports modules, and loads a vocabulary
         samples = []
@@ -171,8 +172,7 @@ class Ours:
             env.reset()
             start = time.perf_counter()
             steps = len(self._play(env, episodes))
-            # What is recorded follows the rows, and only closing waits for it.
-            fleet.close() if record else fleet.flush()
+            fleet.flush()
             return [(time.perf_counter() - start) / steps]
 
     def batch(self, episodes: Episodes) -> list[float]:

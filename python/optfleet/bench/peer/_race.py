@@ -43,7 +43,7 @@ class Setting:
     most_greedy: int = EVERY
     most_lowered: int = EVERY
     most_heavy: int = EVERY
-    most_logged: int = 20_000
+    most_logged: int = 26_000
 
 
 SMALL = 5_000
@@ -60,9 +60,9 @@ SETTINGS = {
         csmith=16,
         open_envs=5_000,
         most_batch=SMALL,
-        most_greedy=20_000,
-        most_lowered=20_000,
-        most_heavy=20_000,
+        most_greedy=26_000,
+        most_lowered=26_000,
+        most_heavy=26_000,
         most_logged=SMALL,
     ),
     "smoke": Setting(3, 2, 1, 1, 1, 1, 1, 1, 2, 100, SMALL, SMALL, SMALL, SMALL, SMALL),
@@ -154,6 +154,7 @@ class Race:
         self._both("fork", "fork", (light,))
         for space in ("Ir", "Autophase", "InstCount", "IrInstructionCount"):
             self._both(space, "observe", (space, light))
+        self._both("Autophase, blind", "observe", ("Autophase", light, True))
         for space, variant, most in (
             ("ObjectTextSizeBytes", LIKE_THEIRS, setting.most_lowered),
             ("Programl", "ProgramlArrays", setting.most_heavy),

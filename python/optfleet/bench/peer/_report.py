@@ -18,7 +18,7 @@ MOST_OVER_FLOOR = 1.4
 class Target(NamedTuple):
     row: str
     title: str
-    least: float  # CompilerGym's time over ours
+    least: float  # CompilerGym's time over ours; 0 for a row that only informs
     cached: bool = False
 
 
@@ -34,6 +34,7 @@ TARGETS = (
     Target("greedy", "a greedy round, per action", 5),
     Target("Ir", "`Ir`", 1),
     Target("Autophase", "`Autophase`", 3),
+    Target("Autophase, blind", "`Autophase`, if the step observed nothing", 0),
     Target("InstCount", "`InstCount`", 3),
     Target("IrInstructionCount", "`IrInstructionCount`", 3),
     Target(LIKE_THEIRS, "`ObjectTextSizeBytes`, lowered as CompilerGym does", 5),
@@ -94,12 +95,13 @@ def _target_line(target: Target, sheets: list[Sheet], run: dict[str, Any]) -> st
     title = target.title.format(**run["setting"])
     timed = [(sheet, means(row)) for sheet, row in _rows(sheets, target.row, target.cached)]
     pairs = [pair for _, pair in timed if pair]
+    least = f"{target.least:g}" if target.least else "none"
     if not pairs:
-        return _line(title, "", "", "", f"{target.least:g}", "not measured", "")
+        return _line(title, "", "", "", least, "not measured", "")
     ours, theirs = map(statistics.geometric_mean, zip(*pairs, strict=True))
     return _line(
-        *(title, duration(ours), duration(theirs), figure(theirs / ours), f"{target.least:g}"),
-        _verdict(theirs / ours >= target.least),
+        *(title, duration(ours), duration(theirs), figure(theirs / ours), least),
+        _verdict(theirs / ours >= target.least) if target.least else "",
         _covered(sheets, [sheet for sheet, pair in timed if pair]),
     )
 
@@ -174,11 +176,12 @@ def plot(sheets: list[Sheet], run: dict[str, Any], path: Path) -> None:
     for place, target in enumerate(TARGETS):
         pairs = [means(row) for _, row in _rows(sheets, target.row, target.cached)]
         ratios = [pair[1] / pair[0] for pair in pairs if pair]
-        axes.plot(target.least, place, "k|", markersize=15, markeredgewidth=2, zorder=3)
+        if target.least:
+            axes.plot(target.least, place, "k|", markersize=15, markeredgewidth=2, zorder=3)
         if ratios:
             mean = statistics.geometric_mean(ratios)
             colour = "tab:blue" if mean >= target.least else "tab:orange"
-            axes.barh(place, mean - 1, 0.6, left=1, color=colour)
+            axes.barh(place, mean - 1, 0.6, left=1, color=colour if target.least else "0.7")
             axes.plot(ratios, [place] * len(ratios), ".", color="0.25", markersize=4)
     titles = [target.title.format(**run["setting"]).replace("`", "") for target in TARGETS]
     axes.set_yticks(range(len(TARGETS)), titles)

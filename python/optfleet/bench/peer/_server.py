@@ -96,14 +96,14 @@ class Side:
             twin.close()
         return samples
 
-    def observe(self, space: str, actions: list[int]) -> list[float]:
+    def observe(self, space: str, actions: list[int], blind: bool) -> list[float]:
         if space not in self.warm:  # the first use imports modules, and loads a vocabulary
             self.warm.add(space)
             self.env.observation[space]
         samples = []
         for action in actions:
             self.env.reset()
-            self.env.step(action, observation_spaces=[], reward_spaces=[])
+            self.env.step(action, observation_spaces=[] if blind else None)
             start = time.perf_counter()
             value = self.env.observation[space]
             samples.append(time.perf_counter() - start)

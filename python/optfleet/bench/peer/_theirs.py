@@ -74,8 +74,8 @@ class Theirs:
     def fork(self, actions: list[int]) -> list[float]:
         return self._alone("fork", actions)
 
-    def observe(self, space: str, actions: list[int]) -> list[float]:
-        return self._alone("observe", space, actions)
+    def observe(self, space: str, actions: list[int], blind: bool = False) -> list[float]:
+        return self._alone("observe", space, actions, blind)
 
     def logged(self, episodes: list[list[int]]) -> list[float]:
         return self._alone("logged", episodes)
