@@ -130,7 +130,9 @@ static int serve(const settings_t *settings) {
     server_close(&parts.server);
     guard_close(&parts.guard);
     broker_destroy(&parts.broker);
-    return started ? EXIT_SUCCESS : EXIT_FAILURE;
+    return started                               ? EXIT_SUCCESS
+           : err.status == OPTFLEET_BAD_ARGUMENT ? EXIT_MISUSE
+                                                 : EXIT_FAILURE;
 }
 
 static status_t check(const settings_t *settings, err_t *err) {

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/fleet/overview.h"
 #include "common/os/clock.h"
+#include "common/os/diag.h"
 #include "common/os/signals.h"
 
 #include <stdio.h>
@@ -66,6 +67,9 @@ static status_t run(client_t *client, view_t *view, err_t *err) {
                        "--watch needs a fleet; name it with --connect or $OPTFLEET_BROKER");
     }
     TRY(client_open(client, err));
+    if (!client->options.endpoint) {
+        diag("status", "no broker is named, so this is a new private fleet; see --connect");
+    }
     TRY(show(client->fleet, view, err));
     status_t status = view->watch ? watch(client->fleet, view, err) : OPTFLEET_OK;
     return status == OPTFLEET_INTERRUPTED ? OPTFLEET_OK : status;

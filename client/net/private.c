@@ -3,11 +3,13 @@
 #include "client/home.h"
 #include "common/os/clock.h"
 #include "common/os/file.h"
+#include "common/os/flags.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { POLL_MS = 50, START_LIMIT_MS = 60000, STOP_GRACE_MS = 30000, LONGEST_TMPDIR = 64 };
@@ -124,8 +126,9 @@ status_t private_check(private_t *fleet, err_t *err) {
     char end[64];
     process_describe_end(fleet->wait_status, end, sizeof end);
     slice_t words = last_line(buffer_slice(&fleet->words));
-    return err_set(err, OPTFLEET_UNAVAILABLE, "the private fleet %s%s%.*s", end,
-                   words.size ? ": " : "", SLICE_ARGS(words));
+    bool misused = WIFEXITED(fleet->wait_status) && WEXITSTATUS(fleet->wait_status) == EXIT_MISUSE;
+    return err_set(err, misused ? OPTFLEET_BAD_ARGUMENT : OPTFLEET_UNAVAILABLE,
+                   "the private fleet %s%s%.*s", end, words.size ? ": " : "", SLICE_ARGS(words));
 }
 
 static status_t await_line(private_t *fleet, interrupt_t interrupt, err_t *err) {

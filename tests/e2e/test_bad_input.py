@@ -165,4 +165,6 @@ def test_a_tilde_that_the_shell_left_makes_no_folder(tmp_path):
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="elsewhere LLVM only warns")
 def test_an_unknown_cpu_is_named_as_the_cause():
-    assert "cannot use this --cpu" in complaint("eval", SORT, "--workers", 1, "--cpu", "nope")
+    assert "cannot use this --cpu" in complaint(
+        "eval", SORT, "--workers", 1, "--cpu", "nope", code=2
+    )

@@ -78,7 +78,7 @@ def test_a_slow_or_garbled_scraper_holds_up_nobody(tmp_path, processes):
         assert status(file)["workers"] == []
     flags = ["broker", "--bind", "tcp://127.0.0.1:0", "--http"]
     assert "in use" in complaint(*flags, address)
-    assert "HOST:PORT" in complaint(*flags, "7456")
+    assert "HOST:PORT" in complaint(*flags, "7456", code=2)
 
 
 def test_watch_shows_rates_jobs_and_failures(tmp_path, processes):

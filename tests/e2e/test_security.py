@@ -82,7 +82,7 @@ def test_a_bad_key_file_is_named(tmp_path, keys, processes):
         assert cause in complaint("status", "--connect", endpoint, "--keys", bad, code=2)
     assert "absent.key" in complaint("status", "--connect", endpoint, "--keys", "absent.key")
     assert "broker.key" in complaint(
-        "broker", "--bind", "tcp://127.0.0.1:0", "--keys", keys / "peer.key"
+        "broker", "--bind", "tcp://127.0.0.1:0", "--keys", keys / "peer.key", code=2
     )
 
 
@@ -167,7 +167,7 @@ def test_a_stale_file_never_leads_into_another_jobs_fleet(tmp_path, processes):
 def test_an_endpoint_file_replaces_nothing_else(tmp_path):
     precious = tmp_path / "results.json"
     precious.write_text('{"best": 7}')
-    line = complaint("broker", "--bind", "tcp://127.0.0.1:0", "--endpoint-file", precious)
+    line = complaint("broker", "--bind", "tcp://127.0.0.1:0", "--endpoint-file", precious, code=2)
     assert "not an endpoint file" in line
     assert precious.read_text() == '{"best": 7}'
 
