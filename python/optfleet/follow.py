@@ -24,11 +24,14 @@ def tail(
 ) -> Generator[dict[str, Any], None, None]:
     """Yields each transition after the cursor `after`, in commit order, and waits for more.
 
-    `source` is a log's path, or a fleet or its endpoint. A row has the columns of `Transitions`,
-    with `tags` and `values`. To resume, pass the last row's `cursor` as `after`.
+    `source` is a log's path, or a fleet, its endpoint or its endpoint file (`*.json`). A row has
+    the columns of `Transitions`, with `tags` and `values`. To resume, pass the last row's `cursor`
+    as `after`.
     """
     where = source.endpoint if isinstance(source, Fleet) else os.fspath(source)
-    remote = isinstance(source, Fleet) or "://" in where
+    remote = isinstance(source, Fleet) or "://" in where or where.endswith(".json")
+    if keys is None and isinstance(source, Fleet):
+        keys = source._limits.get("keys")
     command = [optfleet_command.find(), "log", "tail", "--json", f"--parent={os.getpid()}"]
     command.append(f"--connect={where}" if remote else os.path.abspath(where))
     command.append(f"--after={_checks.whole('after', after, least=0)}")
