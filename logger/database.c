@@ -152,8 +152,8 @@ static status_t check_header(const database_t *database, const schema_t *schema,
 
 static status_t connect_sqlite(database_t *database, int64_t wait_ms, err_t *err) {
     char *name = identify_plain_name(database->path);
-    int code =
-        sqlite3_open_v2(name, &database->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI; // for merge_log
+    int code = sqlite3_open_v2(name, &database->handle, flags, NULL);
     free(name);
     TRY(database_check(database, code, err));
     sqlite3_busy_timeout(database->handle, (int)wait_ms);

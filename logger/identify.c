@@ -18,8 +18,7 @@ char *identify_plain_name(const char *path) {
     return text_format("%s%s", path[0] == '/' ? "" : "./", path);
 }
 
-// Opened as immutable, a file gets no lock, journal or write.
-static bool is_compilergym(const char *path) {
+char *identify_immutable_uri(const char *path) {
     buffer_t uri = {0};
     buffer_append_text(&uri, "file:");
     for (const char *at = path; *at; at++) {
@@ -28,9 +27,14 @@ static bool is_compilergym(const char *path) {
         buffer_append_text(&uri, escaped);
     }
     buffer_append_text(&uri, "?immutable=1");
+    return uri.data;
+}
+
+static bool is_compilergym(const char *path) {
+    char *uri = identify_immutable_uri(path);
     sqlite3 *handle = NULL;
     sqlite3_stmt *query = NULL;
-    sqlite3_open_v2(uri.data, &handle, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL);
+    sqlite3_open_v2(uri, &handle, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL);
     sqlite3_prepare_v2(
         handle,
         "SELECT (SELECT group_concat(name) FROM pragma_table_info('States')) = "
@@ -43,7 +47,7 @@ static bool is_compilergym(const char *path) {
     bool matches = query && sqlite3_step(query) == SQLITE_ROW && sqlite3_column_int(query, 0);
     sqlite3_finalize(query);
     sqlite3_close(handle);
-    buffer_release(&uri);
+    free(uri);
     return matches;
 }
 

@@ -23,4 +23,7 @@ status_t identify_check_version(const char *path, uint32_t version, uint32_t kno
 // A name that SQLite takes for neither ":memory:" nor a URI, as a new string.
 char *identify_plain_name(const char *path);
 
+// A URI through which a file gets no lock, journal or write, as a new string.
+char *identify_immutable_uri(const char *path);
+
 #endif

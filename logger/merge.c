@@ -106,8 +106,8 @@ status_t merge_log(database_t *into, const char *path, bool only_states, err_t *
     TRY(reader_open(path, &reader, err));
     bool steps = reader->has_steps && !only_states;
     bool states = reader->has_states;
+    char *name = reader->is_frozen ? identify_immutable_uri(path) : identify_plain_name(path);
     reader_close(&reader);
-    char *name = identify_plain_name(path);
     char *attach = memory_check(sqlite3_mprintf("ATTACH %Q AS other", name));
     status_t status = database_run(into, attach, err);
     sqlite3_free(attach);

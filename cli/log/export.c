@@ -37,7 +37,8 @@ status_t export_drain(export_t *export, err_t *err) {
 
 // An empty `name` is a temporary file.
 static status_t open_scratch(export_t *export, const char *name, database_t *database, err_t *err) {
-    int code = sqlite3_open(name, &database->handle);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI; // for merge_log
+    int code = sqlite3_open_v2(name, &database->handle, flags, NULL);
     export->scratch = reader_adopt(database->handle, database->path);
     TRY(database_check(database, code, err));
     return database_run(database, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF", err);
@@ -128,9 +129,15 @@ static status_t write_file(export_t *export, as_t as, const char *path, err_t *e
     return status;
 }
 
+static bool has_suffix(const char *path) {
+    const char *dot = strrchr(path, '.');
+    return dot && !strchr(dot, '/');
+}
+
 static status_t choose(const export_t *export, const char *format, const char *output, as_t *as,
                        err_t *err) {
-    *as = format ? AS_COUNT : AS_JSONL;
+    bool is_plain = !output || !has_suffix(output) || text_ends_with(output, ".json");
+    *as = !format && is_plain ? AS_JSONL : AS_COUNT;
     for (as_t i = 0; i < AS_COUNT; i++) {
         if (format ? strcmp(format, FORMATS[i].name) == 0
                    : output && FORMATS[i].suffix && text_ends_with(output, FORMATS[i].suffix)) {
@@ -139,7 +146,8 @@ static status_t choose(const export_t *export, const char *format, const char *o
     }
     const char *misuse = NULL;
     if (*as == AS_COUNT) {
-        misuse = "the formats are jsonl, csv, npy, compilergym and results";
+        misuse = format ? "the formats are jsonl, csv, npy, compilergym and results"
+                        : "end the output's name in .jsonl, .csv, .npy or .db, or give --format";
     } else if (export->best && *as != AS_JSONL && *as != AS_RESULTS) {
         misuse = "--best goes with the formats jsonl and results";
     } else if ((export->wish.count || export->after) && (export->best || *as >= AS_GYM)) {
@@ -161,6 +169,7 @@ static status_t choose(const export_t *export, const char *format, const char *o
 static status_t run(export_t *export, const argv_t *spaces, const char *format, const char *output,
                     err_t *err) {
     as_t as = AS_JSONL;
+    output = output && strcmp(output, "-") == 0 ? NULL : output;
     for (size_t i = 0; i < spaces->count; i++) {
         TRY(wish_add(&export->wish, spaces->words[i], err));
     }

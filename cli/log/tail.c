@@ -6,6 +6,7 @@
 
 #include <cjson/cJSON.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -112,13 +113,19 @@ static void print(tail_t *tail, slice_t lines) {
     }
 }
 
+// As under `| head`. With no row to write, no SIGPIPE would ever tell.
+static bool is_unread(void) {
+    struct pollfd out = {.fd = STDOUT_FILENO};
+    return poll(&out, 1, 0) > 0;
+}
+
 static status_t follow(tail_t *tail, buffer_t *lines, err_t *err) {
     uint64_t goal = 0;
     TRY(fetch(tail, &(uint64_t){(uint64_t)1 << 62}, &goal, lines, err));
     if (tail->last != UINT64_MAX) {
         tail->cursor = goal > tail->last ? goal - tail->last : 0;
     }
-    while (tail->left > 0 && fflush(stdout) == 0 &&
+    while (tail->left > 0 && fflush(stdout) == 0 && !is_unread() &&
            !(tail->parent && getppid() != (pid_t)tail->parent)) {
         uint64_t end = 0;
         uint64_t after = tail->cursor;
@@ -134,6 +141,10 @@ static status_t follow(tail_t *tail, buffer_t *lines, err_t *err) {
             break;
         }
         clock_sleep_ms(lines->size ? 0 : POLL_MS);
+        if (tail->visit.reader && tail->visit.reader->is_frozen) { // its owner may append
+            reader_close(&tail->visit.reader);
+            TRY(visit_open(&tail->visit, err));
+        }
     }
     return OPTFLEET_OK;
 }
@@ -143,6 +154,11 @@ static status_t run(tail_t *tail, err_t *err) {
     const optfleet_options_t *options = &visit->client.options;
     if (tail->cursor && tail->last != UINT64_MAX) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "give --after or --last, not both");
+    }
+    const char *operand = visit->operands.count == 1 ? visit->operands.words[0] : "";
+    if (strstr(operand, "://")) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT, "to follow a fleet, write --connect %s",
+                       operand);
     }
     if (visit->operands.count > 0 || !options->endpoint) {
         TRY(visit_open(visit, err));

@@ -29,6 +29,25 @@ reader_t *reader_adopt(sqlite3 *handle, const char *path) {
     return reader;
 }
 
+// Even to read, SQLite must make a -wal file, which a read-only folder does not allow. With no
+// journal of either kind, the log is whole and no logger has it open.
+static void freeze_if_archived(reader_t *reader, const char *wal) {
+    int code = sqlite3_exec(reader->handle, "PRAGMA user_version", NULL, NULL, NULL);
+    char *journal = text_format("%s-journal", sqlite3_db_filename(reader->handle, "main"));
+    reader->is_frozen = (code == SQLITE_CANTOPEN || code == SQLITE_READONLY) &&
+                        access(wal, F_OK) != 0 && access(journal, F_OK) != 0;
+    free(journal);
+    if (reader->is_frozen) {
+        char *uri = identify_immutable_uri(reader->path);
+        sqlite3_close(reader->handle);
+        if (sqlite3_open_v2(uri, &reader->handle, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) !=
+            SQLITE_OK) {
+            note_fault(reader);
+        }
+        free(uri);
+    }
+}
+
 // Only a connection that may write removes, on closing, the -wal and -shm files that it made. Those
 // that were there before are left as they are.
 static status_t connect_to(const char *path, bool may_tidy, reader_t **reader, err_t *err) {
@@ -41,8 +60,9 @@ static status_t connect_to(const char *path, bool may_tidy, reader_t **reader, e
     if (code == SQLITE_OK) {
         char *wal = text_format("%s-wal", sqlite3_db_filename(handle, "main"));
         sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, access(wal, F_OK) == 0, NULL);
+        freeze_if_archived(made, wal);
         free(wal);
-        sqlite3_busy_timeout(handle, LOCK_WAIT_MS);
+        sqlite3_busy_timeout(made->handle, LOCK_WAIT_MS);
     } else {
         note_fault(made);
     }

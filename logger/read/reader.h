@@ -15,6 +15,7 @@ typedef struct {
     char *path;
     bool has_steps;  // it is an optfleet log
     bool has_states; // it has CompilerGym's tables
+    bool is_frozen;  // read as immutable, so it sees no later row
     table_t *statements;
     err_t fault;
 } reader_t;

@@ -12,7 +12,19 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from harness import ROOT, SORT, check_log, complaint, count_rows, query, run, run_json, until
+from harness import (
+    OPTFLEET,
+    PATIENCE,
+    ROOT,
+    SORT,
+    check_log,
+    complaint,
+    count_rows,
+    query,
+    run,
+    run_json,
+    until,
+)
 
 HASH = "builtin-v0/hash"
 GOLDEN = ROOT.parent / "shared" / "golden" / "logger.db"
@@ -178,6 +190,34 @@ def test_a_stalled_tail_holds_no_read_open(processes, searched, tmp_path):
         assert first == second and json.loads(first)["cursor"] == cursor
 
 
+def test_an_idle_tail_ends_when_its_reader_does(processes, small):
+    tail = processes.start("log", "tail", small, "--last=1")
+    assert tail.stdout.readline().startswith("5\t")
+    tail.stdout.close()
+    assert tail.wait(PATIENCE) == 0
+
+
+def test_a_log_in_a_read_only_folder_is_read(small, tmp_path):
+    folder = tmp_path / "archive"
+    folder.mkdir()
+    db = shutil.copy(small, folder)
+    mount = 'mount --bind -o ro "$0" "$0" && exec "$@"'
+    inside = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, folder]
+    if subprocess.run([*inside, "true"], check=False).returncode:
+        pytest.skip("this user can make no mount namespace")
+    for args in (["info"], ["tail", "--no-follow"], ["export"]):
+        seen = subprocess.check_output([*inside, OPTFLEET, "log", *args, db], text=True)
+        assert seen == run("log", *args, small).stdout
+    subprocess.run([*inside, OPTFLEET, "log", "merge", db, "-o", tmp_path / "all.db"], check=True)
+    check_log(tmp_path / "all.db", 5)
+
+
+def test_an_exports_name_must_not_promise_another_format(small, tmp_path):
+    assert "--format" in complaint("log", "export", small, "-o", tmp_path / "run.npz", code=2)
+    assert run("log", "export", small, "-o", "-", cwd=tmp_path).stdout.count("\n") == 5
+    assert not list(tmp_path.iterdir())
+
+
 def test_tail_says_if_the_fleet_does_not_log(processes):
     broker = processes.serve("broker")
     assert "does not log" in complaint("log", "tail", "--connect", broker.endpoint)
@@ -208,6 +248,7 @@ def test_misuse_is_named(small, tmp_path):
     assert "fixed size" in complaint(
         "log", "export", small, "--observe=Ir", "-o", tmp_path / "x.npy", code=2
     )
+    assert "--connect" in complaint("log", "tail", f"ipc://{tmp_path}/none", code=2)
     assert "needs a log" in complaint("up", "--record=Ir", code=2)
     logger = ("logger", "--db", tmp_path / "x.db", "--connect", f"ipc://{tmp_path}/none")
     assert "unknown observation" in complaint(*logger, "--record=Nope", code=2)
