@@ -178,6 +178,16 @@ static status_t search_or_stop(run_t *run, err_t *err) {
 }
 
 static status_t check_outputs(const run_t *run, err_t *err) {
+    const char *paths[] = {run->output, run->ledger.results_path, run->ledger.csv_path,
+                           run->ledger.report_path};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        for (size_t j = 0; j < i && paths[i]; j++) {
+            if (paths[j] && strcmp(paths[i], paths[j]) == 0) {
+                return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                               "%s is named for two outputs; give each its own file", paths[i]);
+            }
+        }
+    }
     TRY(client_check_output(&run->client, "-o", run->output, err));
     TRY(client_check_output(&run->client, "--results", run->ledger.results_path, err));
     TRY(client_check_output(&run->client, "--csv", run->ledger.csv_path, err));

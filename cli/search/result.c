@@ -89,7 +89,11 @@ void result_write_csv(const cJSON *result, buffer_t *text) {
     buffer_append_text(&command, "opt ");
     result_write_actions(result, &command);
     buffer_append_text(&command, " input.bc -o output.bc");
-    write_field(text, result_text(result, "benchmark"));
+    // Only a path can start like a spreadsheet's formula, and after ./ it names the same file.
+    const char *benchmark = result_text(result, "benchmark");
+    char *name = text_format("%s%s", strspn(benchmark, "=+-@\t\r") ? "./" : "", benchmark);
+    write_field(text, name);
+    free(name);
     buffer_append_text(text, numbers);
     write_field(text, command.data);
     buffer_append_text(text, "\n");

@@ -102,6 +102,18 @@ class Page(HTMLParser):
         self.texts.append(data)
 
 
+def test_a_name_like_a_formula_is_none_in_the_csv_and_still_validates(tmp_path):
+    shutil.copy(PROGRAMS / "hash.c", tmp_path / "=1+2.c")
+    results_of("=1+2.c", "--evaluations", 1, "--csv", "all.csv", cwd=tmp_path)
+    assert (tmp_path / "all.csv").read_text().splitlines()[1].startswith("./=1+2.c,")
+    assert run("validate", "all.csv", cwd=tmp_path).stdout.startswith("ok")
+
+
+def test_two_outputs_cannot_share_a_file(tmp_path):
+    flags = ["--results", tmp_path / "all", "--resume", "--csv", tmp_path / "all"]
+    assert "two outputs" in complaint("search", HASH, *flags, code=2)
+
+
 def test_names_stay_text_in_the_report_and_the_csv(tmp_path):
     name = '<script>x,"y".c'
     shutil.copy(PROGRAMS / "hash.c", tmp_path / name)
