@@ -168,7 +168,8 @@ status_t summary_read(summary_t *summary, const char *path, err_t *err) {
 
 static void print_table(const summary_t *summary) {
     printf("%-36s %7s %10s %10s %10s %9s\n", "name", "n", "p50", "p99", "mean", "failures");
-    for (const series_t *at = summary->series; at && at < summary->series + summary->count; at++) {
+    for (size_t i = 0; i < summary->count; i++) {
+        const series_t *at = &summary->series[i];
         printf("%-36s %7zu %10s %10s %10s %9" PRIu64 "\n", at->label, at->count,
                duration_of(samples_quantile(at->samples, at->count, 0.5)).text,
                duration_of(samples_quantile(at->samples, at->count, 0.99)).text,

@@ -29,7 +29,8 @@ def info(path):
 
 def test_every_rl_row_runs_and_the_command_reads_them(tmp_path):
     pytest.importorskip("torchrl")
-    bench("rl", "--n", 1, "--frames", 4, "-j", 1, "--outdir", tmp_path)
+    printed = bench("rl", "--n", 1, "--frames", 4, "-j", 1, "--outdir", tmp_path, "--json").stdout
+    assert [file.read_text() for file in tmp_path.iterdir()] == [printed]
     rows = info(tmp_path)
     assert {(row["n"], row["failures"]) for row in rows.values()} == {(1, 0)}
     groups = [name.split()[0] for name in rows]
@@ -150,5 +151,6 @@ def test_the_real_compilergym_gives_every_row(tmp_path, monkeypatch):
     flags = ("--setting", "smoke", "--programs", "builtin-v0/sudoku", "--outdir", tmp_path)
     table = bench("peer", PEER, *flags).stdout
     assert "not measured" not in table and "Nothing failed" in table
+    assert "Inst2vec lacks" in table
     assert table == (tmp_path / "table.md").read_text()
     assert info(tmp_path)["batch (cached)"]["n"] == 1

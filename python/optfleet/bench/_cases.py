@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import logging
 import multiprocessing
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -233,6 +234,7 @@ def _learning_cases(make: Factory, flags: argparse.Namespace) -> Iterator[Case]:
 
 @contextmanager
 def open_cases(flags: argparse.Namespace) -> Iterator[list[Case]]:
+    logging.getLogger("torchrl").setLevel(logging.ERROR)  # it would write among the results
     torch.set_num_threads(1)  # the workers need the other cores
     torch.manual_seed(flags.seed)
     multiprocessing.set_forkserver_preload([__name__])  # so that PyTorch is imported once for all

@@ -13,6 +13,7 @@ import optfleet_command
 from optfleet import Env, Fleet, HostError
 
 ENV_ID = "llvm-autophase-ic-v0"
+UNKNOWN = 8564  # Inst2vec's index for a statement that it lacks
 
 Episodes = list[list[int]]
 
@@ -162,6 +163,12 @@ class Ours:
             samples.append(time.perf_counter() - start)
             del value  # only now, so that freeing it is not timed
         return samples
+
+    def unknown(self) -> list[float]:
+        """The share of the starting state's statements that Inst2vec does not know."""
+        self.env.reset()
+        indices = list(self.env.observation["Inst2vecEmbeddingIndices"])
+        return [indices.count(UNKNOWN) / len(indices)]
 
     def logged(self, record: str | None, episodes: Episodes) -> list[float]:
         with (

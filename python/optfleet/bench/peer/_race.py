@@ -158,12 +158,16 @@ class Race:
         for space, variant, most in (
             ("ObjectTextSizeBytes", LIKE_THEIRS, setting.most_lowered),
             ("Programl", "ProgramlArrays", setting.most_heavy),
+            ("LexedIr", None, setting.most_heavy),
             ("Inst2vec", None, setting.most_heavy),
         ):
             if size <= most:
                 peer = self._both(space, "observe", (space, heavy))["peer"]
                 if variant:
                     self._against(variant, partial(self.ours.observe, variant, heavy), peer)
+        last = self.sheets[-1]["rows"][-1]
+        if last["name"] == "Inst2vec" and last["samples"] and last["peer"]["samples"]:
+            last["unknown"] = [*self.ours.unknown(), *self.theirs.unknown()]
 
     def _logging(self) -> None:
         episodes = self._episodes("logged", self.setting.logged_episodes)

@@ -41,6 +41,7 @@ TARGETS = (
     Target("ObjectTextSizeBytes", "`ObjectTextSizeBytes`, at our default level 2", 5),
     Target("Programl", "`Programl` (networkx)", 10),
     Target("Inst2vec", "`Inst2vec`", 10),
+    Target("LexedIr", "`LexedIr`", 0),
     Target("log compilergym", "a step, logged in CompilerGym's format", 10),
     Target("ProgramlArrays", "`ProgramlArrays`, against its `Programl`", 100),
     Target("log lean", "a step with the lean log, against its logger", 100),
@@ -160,6 +161,12 @@ def table(sheets: list[Sheet], run: dict[str, Any]) -> str:
     lines += [*_head("against a limit", "measured", "limit", "result"), *_limit_lines(sheets, run)]
     lines += _head("program", "instructions", "floor, per step", "optfleet `step`", "CompilerGym's")
     lines += _program_lines(sheets)
+    shares = [
+        row["unknown"] for _, row in _rows(sheets, "Inst2vec") if len(row.get("unknown", ())) == 2
+    ]
+    if shares:
+        ours, theirs = map(statistics.fmean, zip(*shares, strict=True))
+        lines += ["", f"Inst2vec lacks {ours:.1%} of our statements, and {theirs:.1%} of theirs."]
     failures = list(_failure_lines(sheets))
     if failures:
         lines += [*_head("failed in", "work", "count", "first message"), *failures]

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 ENV_ID = "llvm-autophase-ic-v0"
+UNKNOWN = 8564  # Inst2vec's index for a statement that it lacks
 
 Episodes = list[list[int]]
 
@@ -109,6 +110,12 @@ class Side:
             samples.append(time.perf_counter() - start)
             del value  # only now, so that freeing it is not timed
         return samples
+
+    def unknown(self) -> list[float]:
+        """The share of the starting state's statements that Inst2vec does not know."""
+        self.env.reset()
+        indices = list(self.env.observation["Inst2vecEmbeddingIndices"])
+        return [indices.count(UNKNOWN) / len(indices)]
 
     def logged(self, episodes: Episodes) -> list[float]:
         wrappers = importlib.import_module("compiler_gym.wrappers")

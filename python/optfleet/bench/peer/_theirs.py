@@ -77,6 +77,9 @@ class Theirs:
     def observe(self, space: str, actions: list[int], blind: bool = False) -> list[float]:
         return self._alone("observe", space, actions, blind)
 
+    def unknown(self) -> list[float]:
+        return self._alone("unknown")
+
     def logged(self, episodes: list[list[int]]) -> list[float]:
         return self._alone("logged", episodes)
 
