@@ -237,16 +237,16 @@ static status_t validate_all(validation_t *validation, err_t *err) {
     TRY(client_open(&validation->client, err));
     optfleet_env_options_t options = {.size = sizeof options, .reward = validation->reward};
     TRY(optfleet_env_new(validation->client.fleet, &options, &validation->model, err));
-    uint64_t window = 2 * optfleet_worker_count(validation->client.fleet) + 1;
-    window = window < MOST_IN_FLIGHT ? window : MOST_IN_FLIGHT;
+    uint64_t workers = optfleet_worker_count(validation->client.fleet);
+    uint64_t window = workers < MOST_IN_FLIGHT / 2 ? 2 * workers + 1 : MOST_IN_FLIGHT;
     size_t count = validation->claims.count;
     for (size_t begun = 0, done = 0; done < count; done++) {
         for (; begun < count && begun < done + window; begun++) {
-            case_t *one = &validation->cases[begun % window];
+            case_t *one = &validation->cases[begun % MOST_IN_FLIGHT];
             *one = (case_t){&validation->claims.at[begun]};
             TRY(forgive(one, begin(validation, one, err), err));
         }
-        TRY(conclude(validation, &validation->cases[done % window], err));
+        TRY(conclude(validation, &validation->cases[done % MOST_IN_FLIGHT], err));
     }
     if (count > 1 && !validation->json) {
         printf("%zu of %zu are valid\n", count - validation->failed, count);

@@ -135,7 +135,7 @@ void timing_conclude(optfleet_env_t *env) {
         record_release(&env->stopwatch.present);
         env->stopwatch.present = sampled ? record_retain(record) : NULL;
     }
-    if (timing->judged) {
+    if (timing->judged && record) {
         exchange->result.reward = timing->reward;
         exchange->result.message = record->run.message;
     }

@@ -17,17 +17,23 @@ typedef struct {
     bool again;
 } sweep_t;
 
-static DIR *open_folder(int parent, const char *name) {
+typedef struct {
+    DIR *entries; // null if it cannot be opened
+    int fd;
+} folder_t;
+
+static folder_t open_folder(int parent, const char *name) {
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return fd < 0 ? NULL : fdopendir(fd);
+    return (folder_t){fd < 0 ? NULL : fdopendir(fd), fd};
 }
 
 // Null at the end.
-static const char *next_entry(DIR *folder, struct stat *file) {
-    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+static const char *next_entry(folder_t folder, struct stat *file) {
+    for (const struct dirent *entry = readdir(folder.entries); entry;
+         entry = readdir(folder.entries)) {
         const char *name = entry->d_name;
         if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
-            fstatat(dirfd(folder), name, file, AT_SYMLINK_NOFOLLOW) == 0) {
+            fstatat(folder.fd, name, file, AT_SYMLINK_NOFOLLOW) == 0) {
             return name;
         }
     }
@@ -42,11 +48,11 @@ static void clear(sweep_t *sweep, int parent, const char *name, unsigned depth) 
         sweep->again = renameat(parent, name, sweep->top, moved) == 0 || sweep->again;
         return;
     }
-    DIR *folder = open_folder(parent, name);
-    if (!folder) {
+    folder_t folder = open_folder(parent, name);
+    if (!folder.entries) {
         return;
     }
-    int fd = dirfd(folder);
+    int fd = folder.fd;
     sweep->top = depth == 0 ? fd : sweep->top;
     struct stat file;
     for (const char *at = next_entry(folder, &file); at; at = next_entry(folder, &file)) {
@@ -57,7 +63,7 @@ static void clear(sweep_t *sweep, int parent, const char *name, unsigned depth) 
             unlinkat(fd, at, 0);
         }
     }
-    closedir(folder);
+    closedir(folder.entries);
 }
 
 void sweep_folder(const char *path, bool (*keep)(const void *context, const struct stat *file),
@@ -76,8 +82,8 @@ void sweep_away(const char *path) {
 }
 
 static uint64_t measure(int parent, const char *name, unsigned depth, uint64_t most_bytes) {
-    DIR *folder = depth <= DEEPEST ? open_folder(parent, name) : NULL;
-    if (!folder) {
+    folder_t folder = depth <= DEEPEST ? open_folder(parent, name) : (folder_t){0};
+    if (!folder.entries) {
         return 0;
     }
     uint64_t bytes = 0;
@@ -85,12 +91,12 @@ static uint64_t measure(int parent, const char *name, unsigned depth, uint64_t m
     for (const char *at = next_entry(folder, &file); at && bytes <= most_bytes;
          at = next_entry(folder, &file)) {
         if (S_ISDIR(file.st_mode)) {
-            bytes += measure(dirfd(folder), at, depth + 1, most_bytes - bytes);
+            bytes += measure(folder.fd, at, depth + 1, most_bytes - bytes);
         }
         uint64_t own_bytes = (uint64_t)file.st_blocks * BLOCK_BYTES;
         bytes += own_bytes > LEAST_FILE_BYTES ? own_bytes : LEAST_FILE_BYTES;
     }
-    closedir(folder);
+    closedir(folder.entries);
     return bytes;
 }
 
