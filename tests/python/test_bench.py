@@ -27,6 +27,7 @@ def info(path):
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["rows"]
 
 
+@pytest.mark.timeout(300)  # it imports PyTorch twice, and starts 14 processes
 def test_every_rl_row_runs_and_the_command_reads_them(tmp_path):
     pytest.importorskip("torchrl")
     printed = bench("rl", "--n", 1, "--frames", 4, "-j", 1, "--outdir", tmp_path, "--json").stdout

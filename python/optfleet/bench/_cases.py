@@ -32,7 +32,12 @@ GAMMA = 0.99
 class Case(NamedTuple):
     name: str
     cached: bool | None  # None if the timed call does not use the fleet
-    open: Callable[[], AbstractContextManager[Call]]
+    opener: Callable[[], AbstractContextManager[Call]]
+
+    def open(self) -> AbstractContextManager[Call]:
+        # The workers need the other cores. TorchRL raises this again whenever it ends processes.
+        torch.set_num_threads(1)
+        return self.opener()
 
 
 class _Policy(TensorDictModuleBase):
@@ -235,7 +240,6 @@ def _learning_cases(make: Factory, flags: argparse.Namespace) -> Iterator[Case]:
 @contextmanager
 def open_cases(flags: argparse.Namespace) -> Iterator[list[Case]]:
     logging.getLogger("torchrl").setLevel(logging.ERROR)  # it would write among the results
-    torch.set_num_threads(1)  # the workers need the other cores
     torch.manual_seed(flags.seed)
     multiprocessing.set_forkserver_preload([__name__])  # so that PyTorch is imported once for all
     multiprocessing.set_start_method("forkserver", force=True)
