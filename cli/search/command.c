@@ -4,6 +4,7 @@
 #include "cli/search/ledger.h"
 #include "cli/search/roll.h"
 #include "cli/search/speed.h"
+#include "common/os/diag.h"
 #include "common/os/file.h"
 #include "common/os/signals.h"
 
@@ -173,6 +174,10 @@ static status_t search_or_stop(run_t *run, err_t *err) {
         if (hunt->search) {
             end_hunt(run, hunt, err);
         }
+    }
+    if (run->ledger.results->child && run->next < run->programs.count) {
+        diag("search", "interrupted with %zu programs not begun", run->programs.count - run->next);
+        run->exit_status = EXIT_FAILURE;
     }
     return run->ledger.results->child ? OPTFLEET_OK : status;
 }

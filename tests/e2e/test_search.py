@@ -151,3 +151,12 @@ def test_a_search_survives_sigkill(tmp_path, processes, victims):
     assert replays(result)
     check_log(db, result["steps"])
     assert query(db, "SELECT DISTINCT outcome FROM Transitions") == [("PASS",)]
+
+
+def test_ctrl_c_with_programs_not_begun_is_a_failure(tmp_path, processes):
+    db = tmp_path / "run.db"
+    search = processes.start("search", "builtin-v0", "--budget", "1h", "--json", "--log", db)
+    until(lambda: count_rows(db) > 0)
+    search.send_signal(signal.SIGINT)
+    assert json.loads(search.communicate(timeout=PATIENCE)[0].splitlines()[0])["interrupted"]
+    assert search.returncode == 1
