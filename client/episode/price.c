@@ -47,8 +47,7 @@ static void finish_before(call_t *call, const result_t *result, packet_t *packet
     optfleet_env_t *env = LIST_OWNER(call, optfleet_env_t, exchange.price.before);
     err_t err;
     if (value_check_result(&call->item, result, &err) != OPTFLEET_OK ||
-        read_cost(env, result, &env->trail->cost, &err) !=
-            OPTFLEET_OK) {
+        read_cost(env, result, &env->trail->cost, &err) != OPTFLEET_OK) {
         env->exchange.price.failure = keep_error(&env->exchange, err.status, slice_of(err.message));
     }
 }

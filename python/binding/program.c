@@ -128,7 +128,8 @@ static PyObject *program_wait(program_t *program, PyObject *Py_UNUSED(nothing)) 
     status_t status = fleet_enter(program->fleet, &err);
     if (status == OPTFLEET_OK) {
         status = fleet_wait(program->fleet, (wait_t){is_loaded, program->program}, &err);
-        status = status == OPTFLEET_OK ? program_check(program->program, (queries_t){0}, &err) : status;
+        status =
+            status == OPTFLEET_OK ? program_check(program->program, (queries_t){0}, &err) : status;
         fleet_leave(program->fleet);
     }
     return status == OPTFLEET_OK ? values_text(optfleet_program_notice(program->program))

@@ -1,4 +1,5 @@
-// In place of what libjpeg-turbo 2's CMake would write: 8-bit samples, no SIMD, Huffman coding only.
+// In place of what libjpeg-turbo 2's CMake would write: 8-bit samples, no SIMD, Huffman coding
+// only.
 #define JPEG_LIB_VERSION 62
 #define BITS_IN_JSAMPLE 8
 #define MEM_SRCDST_SUPPORTED 1
