@@ -108,7 +108,7 @@ static status_t check_ipc(const char *endpoint, err_t *err) {
         return OPTFLEET_OK;
     }
     if (!S_ISSOCK(found.st_mode)) {
-        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+        return err_set(err, OPTFLEET_SYSTEM,
                        "cannot bind to %s: it exists and is not a socket; choose another path",
                        endpoint);
     }
