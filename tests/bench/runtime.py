@@ -24,7 +24,7 @@ SPIN = """
 #include <stdio.h>
 int main(void) {
     volatile unsigned sum = 0;
-    for (unsigned i = 0; i < 500000; i++) sum += i;
+    for (unsigned i = 0; i < 200000; i++) sum += i;
     printf("%u\\n", sum);
 }
 """
@@ -45,28 +45,38 @@ def write(folder, name, source, **keys):
     return str(path)
 
 
-def observe(fleet, benchmark, count):
-    """The wall time of each call and the value that it returned, in milliseconds."""
+def built(fleet, benchmark):
     env = fleet.make(benchmark=benchmark)
     env.reset()
-    env.observation["Runtime"]  # builds it
-    times = np.empty((2, count))
+    env.observation["Runtime"]
+    return env
+
+
+def observe(envs, count):
+    """For each environment in turn: the wall times of its calls, and their values, in ms."""
+    times = np.empty((len(envs), 2, count))
     for index in range(count):
-        start = time.perf_counter()
-        (times[1, index],) = env.observation["Runtime"]
-        times[0, index] = time.perf_counter() - start
+        for own, env in zip(times, envs, strict=True):
+            start = time.perf_counter()
+            (own[1, index],) = env.observation["Runtime"]
+            own[0, index] = time.perf_counter() - start
     return 1000 * times
 
 
 def drift(fleet, folder, count):
-    met = True
-    for name, row in zip(
-        ("call", "value"), observe(fleet, write(folder, "spin", SPIN), count), strict=True
-    ):
-        first, last = np.median(row[: count // 10]), np.median(row[-(count // 10) :])
-        met &= abs(last / first - 1) <= MOST_DRIFT
-        print(f"{name:6} first {first:.3f} ms, last {last:.3f} ms: {last / first - 1:+.1%}")
-    return met
+    """The last tenth takes turns with a new fleet, which shows what is due to the host's load."""
+    benchmark, tenth = write(folder, "spin", SPIN), count // 10
+    env = built(fleet, benchmark)
+    (early,) = observe([env], count - tenth)
+    with optfleet.Fleet(workers=1) as other:
+        lasts, news = np.median(observe([env, built(other, benchmark)], tenth), axis=2)
+    firsts = np.median(early[:, :tenth], axis=1)
+    for name, first, last, new in zip(("call", "value"), firsts, lasts, news, strict=True):
+        print(
+            f"{name:6} first {first:.3f} ms, last {last:.3f} ms: {last / first - 1:+.1%}; "
+            f"against a new fleet beside it: {last / new - 1:+.1%}"
+        )
+    return bool((abs(lasts / firsts - 1) <= MOST_DRIFT).all())
 
 
 def overhead(fleet, folder, count):
@@ -81,7 +91,7 @@ def overhead(fleet, folder, count):
     }
     met = True
     for name, (benchmark, times) in programs.items():
-        calls, values = observe(fleet, benchmark, times)
+        calls, values = observe([built(fleet, benchmark)], times)[0]
         extra = np.median(calls - values)
         met &= extra < MOST_OVERHEAD_MS
         print(f"{name:24} program {np.median(values):7.3f} ms, overhead {extra:.3f} ms")

@@ -92,6 +92,10 @@ void cores_release(cores_t *cores, int64_t now_ms) {
     }
     cores->timed_ms = cores->claim == CLAIM_EXCLUSIVE ? now_ms : cores->timed_ms;
     cores->claim = CLAIM_NONE;
+    // The next claim starts where the scheduler has put the thread, away from other programs' load.
+    if (cores->pinned) {
+        cores->pinned = sched_setaffinity(0, sizeof cores->allowed, &cores->allowed) != 0;
+    }
     if (cores->in_season && now_ms - cores->timed_ms >= SEASON_MS) {
         cores->in_season = !lock(cores, F_UNLCK, SEASON_BYTE, 1);
     }
@@ -157,9 +161,6 @@ static bool take_all(cores_t *cores) {
     }
     if (!lock(cores, F_RDLCK, least, most - least + 1)) {
         return false;
-    }
-    if (cores->pinned) {
-        cores->pinned = sched_setaffinity(0, sizeof cores->allowed, &cores->allowed) != 0;
     }
     cores->claim = CLAIM_ALL;
     return true;
