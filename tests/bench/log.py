@@ -1,10 +1,8 @@
-"""What logging costs a client. docs/log.md has the method."""
+"""What a lean log costs uncached steps. docs/log.md has the method."""
 
 import argparse
-import json
 import os
 import statistics
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -16,26 +14,6 @@ import optfleet
 ID = "llvm-autophase-ic-v0"
 PROGRAMS = ["builtin-v0/sort", "builtin-v0/hash", "builtin-v0/json", "builtin-v0/interpreter"]
 STEPS = 45
-
-# Runs under the peer's Python, which has CompilerGym 0.2.5.
-PEER = """
-import json, pathlib, sys, time
-import compiler_gym
-from compiler_gym.datasets import Benchmark
-from compiler_gym.wrappers import SynchronousSqliteLogger
-benchmark = Benchmark.from_file("benchmark://bench-v0/x", sys.argv[1])
-env = compiler_gym.make("llvm-autophase-ic-v0", benchmark=benchmark)
-env.reset()
-env = SynchronousSqliteLogger(env, pathlib.Path(sys.argv[2]))
-start = time.perf_counter()
-for episode in json.loads(sys.argv[3]):
-    env.reset()
-    for action in episode:
-        assert not env.step(action)[2]
-env.flush()
-print(time.perf_counter() - start)
-env.close()
-"""
 
 
 def cpu_seconds(pids):
@@ -82,47 +60,14 @@ def lean(arguments, folder):
         )
 
 
-def compilergym(arguments, folder):
-    episodes = np.random.default_rng(0).integers(124, size=(arguments.episodes, STEPS)).tolist()
-    with optfleet.Fleet(arguments.workers, folder / "ours.db", record="compilergym") as fleet:
-        env = fleet.make(ID, benchmark=arguments.bitcode)
-        env.reset()
-        start = time.perf_counter()
-        for episode in episodes:
-            env.reset()
-            for action in episode:
-                env.step(action)
-        fleet.flush()
-        ours = time.perf_counter() - start
-    peer = arguments.peer
-    places = {"COMPILER_GYM_SITE_DATA": f"{peer}/site", "COMPILER_GYM_CACHE": f"{peer}/cache"}
-    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    words = [arguments.bitcode, folder / "theirs.db", json.dumps(episodes)]
-    theirs = float(
-        subprocess.check_output([f"{peer}/bin/python", "-c", PEER, *words], env=places | inherited)
-    )
-    scale = 1000 / (arguments.episodes * STEPS)
-    print(
-        f"ms/step: {ours * scale:.2f}, CompilerGym {theirs * scale:.2f}; {theirs / ours:.1f} times"
-    )
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, default=1)
-    commands = parser.add_subparsers(required=True)
-    first = commands.add_parser("lean", help="uncached steps with a lean log, against none")
-    first.add_argument("--envs", type=int, default=8)
-    first.add_argument("--rounds", type=int, default=16)
-    first.set_defaults(run=lean)
-    second = commands.add_parser("compilergym", help="against its SynchronousSqliteLogger")
-    second.add_argument("peer", help="the prefix of a Python that has CompilerGym")
-    second.add_argument("bitcode", help="a program from LLVM 10")
-    second.add_argument("--episodes", type=int, default=4)
-    second.set_defaults(run=compilergym)
+    parser.add_argument("--envs", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=16)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        arguments.run(arguments, Path(folder))
+        lean(arguments, Path(folder))
 
 
 if __name__ == "__main__":

@@ -239,8 +239,10 @@ def test_a_copy_goes_on_identically_and_by_itself(fleet, calm, duplicate):
     same(*rollouts)
 
 
-def test_torchrls_own_wrapper_takes_an_id(fleet):
+def test_torchrls_own_wrapper_takes_an_id_even_beside_compats_gym(fleet):
     from torchrl.envs import GymEnv
+
+    import optfleet.compat  # noqa: F401
 
     env = GymEnv("optfleet/llvm-autophase-ic-v0", fleet=fleet)
     assert env.rollout(2)["next", "observation"].shape == (2, 56)

@@ -56,3 +56,11 @@ class Discrete(gymnasium.spaces.Discrete):  # type: ignore[type-arg,unused-ignor
         if self._np_random is None:
             self.seed()
         return int(self._np_random.randint(self.n))
+
+
+def __getattr__(name: str) -> Any:
+    # TorchRL asks whether a space is a gym.spaces.space.Space, and goes on to Gymnasium only after
+    # an ImportError. A yes would make it take every Gymnasium environment for one of Gym 0.21.
+    if name == "space":
+        raise ImportError("the stand-in for Gym has no gym.spaces.space; use gym.spaces.Space")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
