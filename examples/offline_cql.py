@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 import torch
+from gain import compare
 from numpy.typing import NDArray
-from scipy import stats
 from tensordict import TensorDict
 from torchrl.data import Categorical
 from torchrl.modules import MLP, QValueActor
@@ -104,27 +104,6 @@ def train(log: optfleet.Log, updates: int, seed: int) -> Policy:
     return policy
 
 
-def interval(samples: NDArray[np.float64]) -> list[float] | None:
-    """Student's 95% interval for the mean of logarithms, as ratios."""
-    if len(samples) < 2:
-        return None
-    half = stats.t.ppf(0.975, len(samples) - 1) * stats.sem(samples)
-    return [float(np.exp(samples.mean() + side * half)) for side in (-1, 1)]
-
-
-def compare(trained: NDArray[np.float64], random: NDArray[np.float64]) -> dict[str, Any]:
-    """`trained` has a row for each seed, and both have a column for each program."""
-    gain = trained - random
-    over = {"programs": interval(gain.mean(axis=0)), "seeds": interval(gain.mean(axis=1))}
-    return {
-        "cql": float(np.exp(trained.mean())),
-        "random": float(np.exp(random.mean())),
-        "gain": float(np.exp(gain.mean())),
-        "gain_intervals": over,
-        "beats_random": all(bounds is not None and bounds[0] > 1 for bounds in over.values()),
-    }
-
-
 def describe(result: dict[str, Any]) -> str:
     lines = [
         f"Trained on {result['transitions']} logged transitions.",
@@ -153,7 +132,7 @@ def run(path: Path, flags: argparse.Namespace) -> dict[str, Any]:
     with optfleet.default_fleet() as fleet:
         trained = np.array([play(fleet, TEST_PROGRAMS, policy) for policy in policies])
         random = play(fleet, TEST_PROGRAMS * RANDOM_EPISODES, random_policy(1))
-    result = compare(trained, random.reshape(RANDOM_EPISODES, -1).mean(axis=0))
+    result = compare("cql", trained, random.reshape(RANDOM_EPISODES, -1).mean(axis=0))
     return {**result, "transitions": len(log)}
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from gain import compare
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
-from scipy import stats
 
 import optfleet
 
@@ -76,27 +76,6 @@ def score(fleet: optfleet.Fleet, programs: Sequence[str], policy: Policy) -> NDA
 def random_policy(seed: int) -> Policy:
     rng, actions = np.random.default_rng(seed), len(optfleet.ACTION_SETS["autophase"])
     return lambda observations: rng.integers(actions, size=len(observations))
-
-
-def interval(samples: NDArray[np.float64]) -> list[float] | None:
-    """Student's 95% interval for the mean of logarithms, as ratios."""
-    if len(samples) < 2:
-        return None
-    half = stats.t.ppf(0.975, len(samples) - 1) * stats.sem(samples)
-    return [float(np.exp(samples.mean() + side * half)) for side in (-1, 1)]
-
-
-def compare(trained: NDArray[np.float64], random: NDArray[np.float64]) -> dict[str, Any]:
-    """Summarises scores that have a row for each seed and a column for each program."""
-    gain = trained - random
-    over = {"programs": interval(gain.mean(axis=0)), "seeds": interval(gain.mean(axis=1))}
-    return {
-        "ppo": float(np.exp(trained.mean())),
-        "random": float(np.exp(random.mean())),
-        "gain": float(np.exp(gain.mean())),
-        "gain_intervals": over,
-        "beats_random": all(bounds is not None and bounds[0] > 1 for bounds in over.values()),
-    }
 
 
 def plot(
@@ -176,7 +155,7 @@ def main(name: str, title: str, train: Trainer) -> None:
             progress = "{} steps in {:.0f} s, mean return {:.3f}".format(*budgets[-1].curve[-1])
             print(f"Seed {seed}: {progress}", file=sys.stderr)
     plot(title, budgets, {"PPO": np.array(trained), "random": np.array(random)}, flags.plot)
-    result = compare(np.array(trained), np.array(random))
+    result = compare("ppo", np.array(trained), np.array(random))
     result.update(train_programs=seen, test_programs=unseen)
     result["steps"] = [budget.curve[-1][0] for budget in budgets]
     print(json.dumps(result) if flags.json else describe(result))

@@ -184,6 +184,7 @@ def test_the_benchmark_times_each_sampler_and_fails_on_a_miss(monkeypatch, capsy
 
 
 def test_the_example_learns_from_a_log_alone(tmp_path, monkeypatch, capsys, fleet):
+    monkeypatch.syspath_prepend(EXAMPLE.parent)
     example = runpy.run_path(str(EXAMPLE))
     path = tmp_path / "random.db"
     example["collect"](path, 30)
@@ -197,5 +198,5 @@ def test_the_example_learns_from_a_log_alone(tmp_path, monkeypatch, capsys, flee
     assert result["transitions"] == 600 and result["gain"] > 1
     assert not result["beats_random"] and "needs two or more" in example["describe"](result)
     noise = np.random.default_rng(0).normal(0, 0.01, (3, 7))
-    verdicts = [example["compare"](noise + gain, np.zeros(7)) for gain in (0.1, 0, -0.1)]
+    verdicts = [example["compare"]("cql", noise + gain, np.zeros(7)) for gain in (0.1, 0, -0.1)]
     assert [verdict["beats_random"] for verdict in verdicts] == [True, False, False]

@@ -70,8 +70,8 @@ def test_a_gain_counts_only_if_it_holds_over_both_seeds_and_programs(common):
     one_seed, one_program = noise.copy(), noise.copy()
     one_seed[0] += 1
     one_program[:, 0] += 1
-    assert common.compare(noise + 0.1, random)["beats_random"]
+    assert common.compare("ppo", noise + 0.1, random)["beats_random"]
     for trained in (noise, noise - 0.1, one_seed, one_program):
-        assert not common.compare(trained, random)["beats_random"]
-    low, high = np.log(common.interval(np.array([1.0, 2.0, 3.0])))
+        assert not common.compare("ppo", trained, random)["beats_random"]
+    low, high = np.log(importlib.import_module("gain").interval(np.array([1.0, 2.0, 3.0])))
     assert (low, high) == pytest.approx((2 - 4.303 / 3**0.5, 2 + 4.303 / 3**0.5), abs=1e-3)
