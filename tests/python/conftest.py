@@ -20,6 +20,12 @@ def _no_outside_broker():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_raises():
+    """A shell starts a background job with SIGINT ignored, and Python then leaves it so."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 @pytest.fixture(scope="session")
 def fleet():
     """Shared by the whole session, so do not close it."""
