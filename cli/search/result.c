@@ -1,5 +1,7 @@
 #include "cli/search/result.h"
 
+#include "logger/read/format.h"
+
 #include <math.h>
 #include <stdio.h>
 
@@ -69,16 +71,6 @@ void result_write_actions(const cJSON *result, buffer_t *text) {
     }
 }
 
-static void write_field(buffer_t *text, const char *field) {
-    const char *quote = strpbrk(field, ",\"\r\n") ? "\"" : "";
-    buffer_append_text(text, quote);
-    for (const char *at = field; *at; at++) {
-        buffer_append(text, "\"", *at == '"');
-        buffer_append(text, at, 1);
-    }
-    buffer_append_text(text, quote);
-}
-
 void result_write_csv(const cJSON *result, buffer_t *text) {
     double initial = result_number(result, "initial");
     double reward = (initial - result_number(result, "best")) /
@@ -92,10 +84,10 @@ void result_write_csv(const cJSON *result, buffer_t *text) {
     // Only a path can start like a spreadsheet's formula, and after ./ it names the same file.
     const char *benchmark = result_text(result, "benchmark");
     char *name = text_format("%s%s", strspn(benchmark, "=+-@\t\r") ? "./" : "", benchmark);
-    write_field(text, name);
+    format_text(text, FORMAT_CSV, slice_of(name));
     free(name);
     buffer_append_text(text, numbers);
-    write_field(text, command.data);
+    format_text(text, FORMAT_CSV, buffer_slice(&command));
     buffer_append_text(text, "\n");
     buffer_release(&command);
 }
