@@ -1,6 +1,7 @@
 #include "broker/command.h"
 
 #include "broker/advertise.h"
+#include "broker/notice.h"
 #include "broker/server.h"
 #include "common/os/diag.h"
 #include "common/os/flags.h"
@@ -31,6 +32,7 @@ typedef struct {
     guard_t *guard;
     server_t *server;
     http_t *http;
+    cJSON *stale;     // what was in the endpoint file
     cJSON *published; // to the endpoint file
 } parts_t;
 
@@ -41,25 +43,15 @@ static void announce(const char *event, const char *text) {
 static status_t open_parts(const settings_t *settings, parts_t *parts, err_t *err) {
     const char *key_file = keys_choose_file(settings->keys, settings->bind);
     server_prepare_process();
+    if (settings->endpoint_file) {
+        TRY(notice_inspect(settings->endpoint_file, &parts->stale, err));
+    }
     if (key_file || (settings->endpoint_file && !settings->insecure)) {
         TRY(guard_open(key_file, &parts->guard, err));
     }
     TRY(server_open(settings->bind, settings->insecure, parts->guard, &parts->server, err));
     return settings->http ? http_open(settings->http, parts->broker, &parts->http, err)
                           : OPTFLEET_OK;
-}
-
-// A slip such as --endpoint-file run.db must not cost the user that file.
-static status_t check_replaceable(const char *path, err_t *err) {
-    cJSON *present = NULL;
-    bool replaceable = keys_read_file(path, &present, NULL) == OPTFLEET_NOT_FOUND ||
-                       cJSON_HasObjectItem(present, "endpoint");
-    cJSON_Delete(present);
-    return replaceable ? OPTFLEET_OK
-                       : err_set(err, OPTFLEET_BAD_ARGUMENT,
-                                 "cannot replace %s: it is not an endpoint file of yours; choose "
-                                 "another path",
-                                 path);
 }
 
 static status_t publish(const settings_t *settings, parts_t *parts, err_t *err) {
@@ -79,22 +71,11 @@ static status_t publish(const settings_t *settings, parts_t *parts, err_t *err) 
         keys_to_json(guard_guest(parts->guard), json);
     }
     if (settings->endpoint_file) {
-        TRY(check_replaceable(settings->endpoint_file, err));
-        TRY(keys_write_file(settings->endpoint_file, json, err));
+        TRY(notice_post(settings->endpoint_file, parts->stale, json, err));
     }
     printf("%s\n", endpoint);
     (void)fflush(stdout);
     return OPTFLEET_OK;
-}
-
-// A successor may have written its own by now.
-static void withdraw(const char *path, const cJSON *published) {
-    cJSON *present = NULL;
-    if (path && keys_read_file(path, &present, NULL) == OPTFLEET_OK &&
-        cJSON_Compare(present, published, true)) {
-        unlink(path);
-    }
-    cJSON_Delete(present);
 }
 
 static uint64_t random_serial(void) {
@@ -121,10 +102,13 @@ static int serve(const settings_t *settings) {
                    publish(settings, &parts, &err) == OPTFLEET_OK;
     if (started) {
         server_run(parts.server, parts.broker, parts.http);
-        withdraw(settings->endpoint_file, parts.published);
+        if (settings->endpoint_file) {
+            notice_withdraw(settings->endpoint_file, parts.published);
+        }
     } else {
         diag("broker", "%s", err.message);
     }
+    cJSON_Delete(parts.stale);
     cJSON_Delete(parts.published);
     http_close(&parts.http);
     server_close(&parts.server);

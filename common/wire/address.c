@@ -18,7 +18,7 @@ static status_t set_endpoint(address_t *address, const char *endpoint, err_t *er
     return OPTFLEET_OK;
 }
 
-static status_t take_contents(const cJSON *json, const char *path, address_t *address, err_t *err) {
+status_t address_from_json(const cJSON *json, const char *path, address_t *address, err_t *err) {
     const char *endpoint = cJSON_GetStringValue(cJSON_GetObjectItem(json, "endpoint"));
     if (!endpoint) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
@@ -34,7 +34,7 @@ static status_t read_endpoint_file(const char *path, address_t *address, err_t *
     cJSON *json = NULL;
     status_t status = keys_read_file(path, &json, err);
     if (status == OPTFLEET_OK) {
-        status = take_contents(json, path, address, err);
+        status = address_from_json(json, path, address, err);
     }
     cJSON_Delete(json);
     return status == OPTFLEET_NOT_FOUND ? OPTFLEET_OK : status;

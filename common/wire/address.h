@@ -15,6 +15,9 @@ typedef struct {
 // The path of the endpoint file that a user's `target` names, or null if it is an endpoint.
 const char *address_file(const char *target);
 
+// Reads the contents of an endpoint file into a zeroed `address`. `path` is only for the message.
+status_t address_from_json(const cJSON *json, const char *path, address_t *address, err_t *err);
+
 // Keys in an endpoint file come before those of `key_file`, which may be null. An endpoint file
 // that is not there yet is no error: the endpoint is then empty.
 status_t address_resolve(const char *target, const char *key_file, address_t *address, err_t *err);

@@ -55,7 +55,7 @@ static void hang_up(dial_t *dial) {
     dial->socket = dial->monitor = NULL;
 }
 
-static void configure(void *socket, const address_t *address, bool with_keys) {
+void dial_configure(void *socket, const address_t *address, bool with_keys) {
     // Nothing queues up for a broker that is away. While it is there, credits bound what is sent.
     set_option(socket, ZMQ_IMMEDIATE, 1);
     set_option(socket, ZMQ_SNDHWM, 0);
@@ -99,7 +99,7 @@ static status_t connect_socket(dial_t *dial, err_t *err) {
     if (!open_sockets(dial)) {
         return err_set(err, OPTFLEET_SYSTEM, "cannot open a socket: %s", zmq_strerror(errno));
     }
-    configure(dial->socket, address, keys_are_set(&address->keys) && !dial->probing);
+    dial_configure(dial->socket, address, keys_are_set(&address->keys) && !dial->probing);
     if (zmq_connect(dial->socket, address->endpoint) != 0) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
                        "cannot connect to '%s': %s; an endpoint is tcp://HOST:PORT or ipc://PATH, "

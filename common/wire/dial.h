@@ -1,9 +1,9 @@
 // The socket under a link. It follows an endpoint file to wherever the broker now is, and turns
-// failed handshakes, which ZeroMQ tells only to a monitor, into errors. Private to the link.
+// failed handshakes, which ZeroMQ tells only to a monitor, into errors.
 #ifndef COMMON_WIRE_DIAL_H
 #define COMMON_WIRE_DIAL_H
 
-#include "common/base/error.h"
+#include "common/wire/address.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -22,5 +22,8 @@ bool dial_tend(dial_t *dial, int64_t now_ms, err_t *refusal);
 
 // What is known to keep it from the broker, or "".
 const char *dial_trouble(const dial_t *dial);
+
+// Gives a socket the options with which a peer connects to `address`.
+void dial_configure(void *socket, const address_t *address, bool with_keys);
 
 #endif

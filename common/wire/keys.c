@@ -72,15 +72,26 @@ status_t keys_read_file(const char *path, cJSON **json, err_t *err) {
     return status;
 }
 
-status_t keys_write_file(const char *path, const cJSON *json, err_t *err) {
+// link() is exclusive over NFS too. A file system that has no links gets a plain rename.
+static int move_unless_taken(const char *from, const char *to) {
+    if (link(from, to) == 0) {
+        unlink(from);
+        return 0;
+    }
+    return errno == EEXIST ? -1 : rename(from, to);
+}
+
+static status_t write_file(const char *path, const cJSON *json,
+                           int (*move)(const char *, const char *), err_t *err) {
     TRY(file_make_parents(path, err));
     char *text = memory_check(cJSON_Print(json));
     char *partial = text_format("%s.XXXXXX", path);
     int fd = mkostemp(partial, O_CLOEXEC);
     status_t status = OPTFLEET_OK;
     if (fd < 0 || !file_write_all(fd, slice_of(text)) || !file_write_all(fd, slice_of("\n")) ||
-        fsync(fd) != 0 || rename(partial, path) != 0) {
-        status = err_set(err, OPTFLEET_SYSTEM, "cannot write %s: %s", path, strerror(errno));
+        fsync(fd) != 0 || move(partial, path) != 0) {
+        status = err_set(err, errno == EEXIST ? OPTFLEET_REFUSED : OPTFLEET_SYSTEM,
+                         "cannot write %s: %s", path, strerror(errno));
     }
     if (fd >= 0 && status != OPTFLEET_OK) {
         unlink(partial);
@@ -89,6 +100,14 @@ status_t keys_write_file(const char *path, const cJSON *json, err_t *err) {
     free(partial);
     free(text);
     return status;
+}
+
+status_t keys_write_file(const char *path, const cJSON *json, err_t *err) {
+    return write_file(path, json, rename, err);
+}
+
+status_t keys_create_file(const char *path, const cJSON *json, err_t *err) {
+    return write_file(path, json, move_unless_taken, err);
 }
 
 const char *keys_choose_file(const char *named, const char *endpoint) {

@@ -28,6 +28,9 @@ status_t keys_read_file(const char *path, cJSON **json, err_t *err);
 // Replaces the file in one step. At no time can another user read it.
 status_t keys_write_file(const char *path, const cJSON *json, err_t *err);
 
+// The same, but gives OPTFLEET_REFUSED if the file exists.
+status_t keys_create_file(const char *path, const cJSON *json, err_t *err);
+
 // The key file to use, or null: `named`, or else $OPTFLEET_KEYS. That does not apply to ipc, so
 // that a private fleet still starts where it is set.
 const char *keys_choose_file(const char *named, const char *endpoint);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import threading
@@ -162,6 +163,47 @@ def test_a_stale_file_never_leads_into_another_jobs_fleet(tmp_path, processes):
     processes.serve("broker", "--endpoint-file", file)
     until(lambda: status(file)["workers"])
     assert not status(other)["workers"]
+
+
+@pytest.mark.parametrize("guard", ["new keys", "--keys", "--insecure"])
+def test_an_endpoint_file_is_taken_over_only_from_a_dead_broker(tmp_path, processes, keys, guard):
+    file = tmp_path / "fleet.json"
+    file.touch()
+    own = {"new keys": [], "--keys": [guard, keys / "broker.key"], "--insecure": [guard]}[guard]
+    first = processes.serve("broker", "--endpoint-file", file, *own)
+    written = file.read_text()
+    for command in (["broker", *own], ["broker"], ["up", "--workers", 0]):
+        line = complaint(*command, "--bind", "tcp://127.0.0.1:0", "--endpoint-file", file)
+        assert first.endpoint in line and "another --endpoint-file" in line
+        assert file.read_text() == written
+    for bind in (first.endpoint, "tcp://127.0.0.1:0"):
+        first.kill()
+        first.wait()
+        first = processes.serve("broker", "--endpoint-file", file, *own, bind=bind)
+        assert json.loads(file.read_text())["endpoint"] == first.endpoint
+
+
+def test_a_silent_broker_loses_its_file_and_leaves_its_successors(tmp_path, processes):
+    file = tmp_path / "fleet.json"
+    old = processes.serve("broker", "--endpoint-file", file)
+    old.send_signal(signal.SIGSTOP)
+    flags = ["--bind", "tcp://127.0.0.1:0", "--endpoint-file", file]
+    new = processes.start("broker", *flags, stderr=subprocess.PIPE)
+    assert "has not answered in 5 s" in read_line(new.stderr)
+    endpoint = read_line(new.stdout)
+    old.send_signal(signal.SIGCONT)
+    old.terminate()
+    assert old.wait(PATIENCE) == 0
+    assert json.loads(file.read_text())["endpoint"] == endpoint
+
+
+def test_of_brokers_that_start_together_one_gets_the_file(tmp_path, processes):
+    file = tmp_path / "fleet.json"
+    flags = ["--bind", "tcp://127.0.0.1:0", "--endpoint-file", file]
+    brokers = [processes.start("broker", *flags) for _ in range(6)]
+    (endpoint,) = filter(None, [read_line(broker.stdout) for broker in brokers])
+    assert json.loads(file.read_text())["endpoint"] == endpoint
+    assert list(tmp_path.iterdir()) == [file]
 
 
 def test_an_endpoint_file_replaces_nothing_else(tmp_path):
