@@ -3,6 +3,7 @@
 import math
 import numbers
 import operator
+from collections.abc import Mapping
 from typing import Any
 
 from optfleet.errors import UsageError
@@ -34,3 +35,13 @@ def milliseconds(name: str, seconds: Any) -> int:
 def one_of(name: str, value: Any, *allowed: Any) -> None:
     if value not in allowed:
         raise UsageError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+
+
+def reset_options(options: Any, *allowed: str) -> Mapping[str, Any]:
+    """Returns the `options` of a reset(), with None as none."""
+    if not isinstance(options, Mapping | None):
+        raise UsageError(f'options is a dict, such as {{"benchmark": ...}}, not {options!r:.100}')
+    for key in options or ():
+        if key not in allowed:
+            raise UsageError(f"reset() has no option {key!r}; it takes {' and '.join(allowed)}")
+    return options or {}

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from optfleet import _core, _episode, _notes, _own_reward, runtime, settings
+from optfleet import _checks, _core, _episode, _notes, _own_reward, runtime, settings
 from optfleet._observations import Observations
 from optfleet._rules import Rules
 from optfleet.actions import Action, as_sequence
@@ -28,15 +28,25 @@ class Env(gymnasium.Env[Any, Any]):
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
 
     def __init__(self, fleet: "Fleet", env_id: str, options: settings.Options) -> None:
-        self._rules = rules = Rules(fleet, env_id, options)
-        self._episode = _episode.Episode(rules)
+        rules = Rules(fleet, env_id, options)
+        self._adopt(rules, _episode.Episode(rules))
+
+    @classmethod
+    def _onto(cls, rules: Rules, episode: _episode.Episode) -> "Env":
+        """A view of an episode that a batch owns."""
+        view = object.__new__(cls)
+        view._adopt(rules, episode)
+        return view
+
+    def _adopt(self, rules: Rules, episode: _episode.Episode) -> None:
+        self._rules, self._episode = rules, episode
         self.observation_space = rules.observation_space
         self.action_space = gymnasium.spaces.Discrete(len(rules.action_names))
         self.render_mode = rules.options["render_mode"]
         self.spec = gymnasium.envs.registration.EnvSpec(
             f"optfleet/{rules.env_id}",
             entry_point="optfleet:make",
-            kwargs={"env_id": rules.env_id, "fleet": fleet, **rules.options},
+            kwargs={"env_id": rules.env_id, "fleet": rules.fleet, **rules.options},
             nondeterministic=bool(rules.judge.schedule),
         )
 
@@ -76,9 +86,10 @@ class Env(gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """Starts an episode. `options={"benchmark": ...}` names its program."""
+        benchmark = _checks.reset_options(options, "benchmark").get("benchmark")
         episode = self._episode
         draw = episode.draw if seed is None else Draw.first(seed)
-        result = episode.run_reset(draw, options.get("benchmark") if options else None)
+        result = episode.run_reset(draw, benchmark)
         super().reset(seed=None if seed is None else int(seed))
         observation, _, _, _, info = self._report(result, reset=True)
         return observation, info

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from stable_baselines3.common import vec_env
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from optfleet import _adapter
+from optfleet import _adapter, _checks
 from optfleet.batch import Batch
 from optfleet.errors import UsageError
 from optfleet.fleet import Fleet
@@ -65,8 +65,9 @@ class VecEnv(vec_env.VecEnv):
 
     def reset(self) -> NDArray[Any]:
         """Uses up what seed() and set_options() gave. The one option is "benchmark"."""
+        given = [_checks.reset_options(options, "benchmark") for options in self._options]
         self.batch.cancel()
-        benchmarks = [options.get("benchmark") for options in self._options]
+        benchmarks = [options.get("benchmark") for options in given]
         first = self.batch.reset(seed=self._seeds, benchmark=benchmarks)
         self.reset_infos = first.infos()
         self._reset_seeds()

@@ -11,10 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from optfleet import _checks
 from optfleet.batch import Batch, Ids, Seeds, Transitions
+from optfleet.env import Env
 from optfleet.errors import UsageError
 
 Info = dict[str, Any]
 VectorStep = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], Info]
+
+# On one environment, these would change its episode behind the batch's back.
+_WHOLE_ONLY = ("reset", "step", "multistep", "load_state_dict")
+_SETTABLE = ("runtime_observation_count", "runtime_warmup_runs_count")
 
 
 def _read_mode(mode: AutoresetMode | str) -> AutoresetMode:
@@ -71,13 +76,13 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, Info]:
         """Takes the options "reset_mask", and "benchmark": one program, or one for each."""
-        options = options or {}
-        where = np.asarray(options.get("reset_mask", np.ones(self.num_envs, np.bool_)))
+        given = _checks.reset_options(options, "benchmark", "reset_mask")
+        where = np.asarray(given.get("reset_mask", np.ones(self.num_envs, np.bool_)))
         if where.dtype != np.bool_ or where.shape != (self.num_envs,) or not where.any():
             raise UsageError(f"reset_mask is {self.num_envs} bools, at least one of them true")
         if isinstance(seed, int):
             super().reset(seed=seed)
-        seeds, benchmark = self._chosen(seed, where), self._chosen(options.get("benchmark"), where)
+        seeds, benchmark = self._chosen(seed, where), self._chosen(given.get("benchmark"), where)
         self.batch.cancel(where)
         first = self.batch.reset(where, seed=seeds, benchmark=benchmark)
         self._ended[where] = False
@@ -168,6 +173,28 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def attach(self, env_id: Ids = None, /, **values: Any) -> None:
         """Logs values with the next steps: each has an entry for each environment."""
         self.batch.attach(env_id, **values)
+
+    def _views(self) -> list[Env]:
+        return [Env._onto(self.batch._rules, episode) for episode in self.batch._episodes]
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """A member of Env, for each environment: a method's result, or an attribute's value."""
+        if name in _WHOLE_ONLY:
+            raise UsageError(f"call() cannot {name}; use the vector environment's own methods")
+        members = [getattr(view, name) for view in self._views()]
+        return tuple(one(*args, **kwargs) if callable(one) else one for one in members)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """The same as call(name), as in Gymnasium."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Sets a count of runs to one value, or to a list or tuple with one for each."""
+        if name not in _SETTABLE:
+            raise UsageError(f"set_attr() takes {' and '.join(_SETTABLE)}, not {name!r}")
+        each = values if isinstance(values, list | tuple) else [values] * self.num_envs
+        for view, value in zip(self._views(), self._chosen(each, self._everyone), strict=True):
+            setattr(view, name, value)
 
     def render(self) -> Any:
         return tuple(self.batch.observe("Ir")) if self.render_mode == "ansi" else None

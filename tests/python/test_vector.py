@@ -174,3 +174,38 @@ def test_a_copy_goes_on_identically(fleet, programs, same, clone):
     envs.step([103] * 3)
     twin = clone(envs)
     same([envs.step([53] * 3) for _ in range(4)], [twin.step([53] * 3) for _ in range(4)])
+
+
+def test_reset_refuses_an_option_that_it_lacks(fleet):
+    env, envs = fleet.make(ID), fleet.make_vec(ID, 2)
+    with pytest.raises(ValueError, match=r"no option 'benchmrk'; it takes benchmark$"):
+        env.reset(options={"benchmrk": "builtin-v0/hash"})
+    with pytest.raises(ValueError, match="no option 'mask'; it takes benchmark and reset_mask"):
+        envs.reset(options={"mask": np.ones(2, bool)})
+    for either in (env, envs):
+        with pytest.raises(ValueError, match="options is a dict"):
+            either.reset(options="builtin-v0/hash")
+        either.reset(options={})
+
+
+def test_call_and_attributes_are_those_of_a_sync_vector_env(fleet, same):
+    ours, theirs = fleet.make_vec(ID, 2), SyncVectorEnv([lambda: fleet.make(ID)] * 2)
+    for envs in (ours, theirs):
+        envs.reset(seed=0)
+        envs.step([103, 53])
+        envs.set_attr("runtime_observation_count", [2, 3])
+        envs.set_attr("runtime_warmup_runs_count", 1)
+    for name in ("state_id", "actions", "runtime_observation_count", "runtime_warmup_runs_count"):
+        assert ours.get_attr(name) == theirs.get_attr(name)
+    same(ours.call("action_masks"), theirs.call("action_masks"))
+    assert [len(run.runtimes) for run in ours.call("measure", runs=2)] == [2, 2]
+    ours.call("fork")[1].step(103)
+    same(ours.step([53, 53])[:4], theirs.step([53, 53])[:4])
+    with pytest.raises(ValueError, match="cannot step"):
+        ours.call("step", 0)
+    with pytest.raises(ValueError, match="not 'max_episode_steps'"):
+        ours.set_attr("max_episode_steps", 3)
+    with pytest.raises(ValueError, match="one for each of 2"):
+        ours.set_attr("runtime_observation_count", [1])
+    with pytest.raises(AttributeError):
+        ours.get_attr("nothing")

@@ -189,3 +189,10 @@ def test_stable_baselines_makes_environments_from_an_id(fleet):
     assert envs.step(np.array([103, 103]))[1].min() > 0
     with pytest.raises(optfleet.UsageError, match="'ansi'"):
         fleet.make(ID, render_mode="rgb_array")
+
+
+def test_a_mistyped_option_is_refused(fleet):
+    envs = VecEnv(fleet, ID, 2)
+    envs.set_options({"benchmrk": "builtin-v0/hash"})
+    with pytest.raises(ValueError, match="no option 'benchmrk'"):
+        envs.reset()
