@@ -181,9 +181,11 @@ static void put_result(buffer_t *out, slice_t uri, double reward, slice_t flags)
     if (!isnan(reward)) {
         format_real(out, FORMAT_CSV, reward);
     }
-    buffer_append_text(out, ",0.0,opt ");
-    buffer_append(out, flags.data, flags.size);
-    buffer_append_text(out, " input.bc -o output.bc\n");
+    buffer_append_text(out, ",0.0,");
+    char *command = text_format("opt %.*s input.bc -o output.bc", SLICE_ARGS(flags));
+    format_text(out, FORMAT_CSV, slice_of(command));
+    free(command);
+    buffer_append_text(out, "\n");
 }
 
 static bool add_flag(buffer_t *flags, long action) {
@@ -192,6 +194,14 @@ static bool add_flag(buffer_t *flags, long action) {
         buffer_append_text(flags, CATALOG[action].flag);
     }
     return action >= 0 && action < CATALOG_SIZE;
+}
+
+// As a search's --csv spells an action that has no flag.
+static status_t add_pipeline(buffer_t *flags, slice_t pipeline, err_t *err) {
+    TRY(pipeline_check(pipeline, err) ? OPTFLEET_FAILED : OPTFLEET_OK);
+    buffer_append_text(flags, flags->size ? " " : "");
+    buffer_append(flags, pipeline.data, pipeline.size);
+    return OPTFLEET_OK;
 }
 
 static status_t put_episode(export_t *export, spot_t spot, arena_t *arena, void *gym, err_t *err) {
@@ -205,8 +215,7 @@ static status_t put_episode(export_t *export, spot_t spot, arena_t *arena, void 
     for (size_t i = 0; i < way.moves.count && status == OPTFLEET_OK; i++) {
         const move_t *move = &way.moves.at[i];
         if (!add_flag(&flags, gym_action(move->action, move->pipeline))) {
-            status =
-                err_set(err, OPTFLEET_FAILED, "CompilerGym has no flag for %s", move->action.data);
+            status = add_pipeline(&flags, move->pipeline, err);
         }
     }
     if (status == OPTFLEET_OK) {

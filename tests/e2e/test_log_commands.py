@@ -139,12 +139,18 @@ def test_best_has_an_opt_line_that_is_checked_or_says_why_not(small, tmp_path, l
     assert lines("export", small, "--best", "--opt", idle, *FLEET)[0]["opt_note"].endswith("IR")
 
 
-def test_results_leave_out_what_compilergym_cannot_spell(small):
+def test_results_have_flags_and_pipelines(small):
     done = run("log", "export", small, "--format=results", *FLEET)
-    (row,) = csv.DictReader(io.StringIO(done.stdout))
+    row, other = csv.DictReader(io.StringIO(done.stdout))
     assert row["commandline"] == "opt -mem2reg -barrier -instcombine input.bc -o output.bc"
     assert row["benchmark"] == f"benchmark://{SORT}" and 0 < float(row["reward"]) < 1
-    assert "1 of 2 lines are left out" in done.stderr
+    assert other["commandline"] == "opt -sroa function(gvn,adce) input.bc -o output.bc"
+    assert not done.stderr
+
+
+def test_the_best_results_of_a_search_are_valid(searched):
+    results = run("log", "export", searched[0], "--best", "--format=results", *FLEET).stdout
+    assert "2 of 2 are valid" in run("validate", "-", "--no-run", *FLEET, input=results).stdout
 
 
 def test_merging_adds_each_row_once(searched, small, tmp_path):

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
+import optfleet
 from optfleet.compat.compiler_env_state import CompilerEnvState
+from optfleet.compat.datasets import Benchmark
 from optfleet.compat.errors import ServiceError, ValidationError
 from optfleet.compat.validation_result import ValidationResult
 
@@ -32,12 +34,20 @@ def _check_semantics(env: Any, result: ValidationResult) -> None:
         result.errors += errors
 
 
+def benchmark_of(state: CompilerEnvState, known: Benchmark) -> Benchmark | str:
+    """`known` may have been made from files, and then no dataset has its URI."""
+    if known == state.benchmark:
+        return known
+    if os.path.isfile(state.benchmark):  # as `optfleet search` names a program of the user's
+        return Benchmark.from_program(state.benchmark, optfleet.Program(state.benchmark))
+    return state.benchmark
+
+
 def replay(env: Any, state: CompilerEnvState, known: Any) -> ValidationResult:
     """Resets `env`, takes it to `state`, and checks what it finds there."""
     start = time.monotonic()
     result = ValidationResult(state=state, walltime=0)
-    # The benchmark `known` may have been made from files, and then no dataset has its URI.
-    env.reset(known if known == state.benchmark else state.benchmark)
+    env.reset(benchmark_of(state, known))
     try:
         env.apply(state)
     except (ValueError, OSError, ServiceError) as failure:

@@ -264,3 +264,25 @@ def test_gyms_own_wrappers_and_registry_are_stood_in_for(compat, make, fleet, sa
         assert env.reset() == 8 and env.action_space.n == 124
         observation, reward, done, info = env.step(0)
         assert (observation, reward, done, info["TimeLimit.truncated"]) == (5, 1.2, True, True)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("program", ["builtin-v0/hash", "my prog.c"])
+def test_a_state_with_pipelines_is_replayed(compat, fleet, program, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my prog.c").write_text("int twice(int x) { int y = x; return x + y; }")
+    passes = "-sroa default<Oz> function(gvn,adce) -O3"
+    native = fleet.make(benchmark=program, reward_space="IrInstructionCountOz")
+    native.reset()
+    reward = native.multistep(passes)[1]
+    row = f'{program},{reward},1,"opt {passes} input.bc -o output.bc"'
+    (state,) = compat.CompilerEnvStateReader(io.StringIO(row))
+    with compat.make("llvm-ic-v0", service=fleet) as env:
+        result = env.validate(state)
+        assert result.okay() and result.reward_validated
+        env.apply(state)
+        assert (env.ir_sha1, env.commandline()) == (native.state_id, state.commandline)
+        assert env.validate().okay()
+        assert env.validate(state.copy(update={"reward": 9})).reward_validation_failed
+        unknown = state.copy(update={"commandline": "opt nonsense input.bc -o output.bc"})
+        assert env.validate(unknown).actions_replay_failed

@@ -29,7 +29,15 @@ _FILE = "BitcodeFile"  # whose values are files that close() deletes
 _FLAGS = [CommandlineFlag(action.flag, action.flag, "") for action in optfleet.ACTIONS]
 
 
-def _index(action: Any) -> int:
+class Pipeline(str):
+    """An action without a flag, from a state's command line. step() refuses any other text."""
+
+    __slots__ = ()
+
+
+def _index(action: Any) -> int | Pipeline:
+    if isinstance(action, Pipeline):
+        return action
     try:
         index = operator.index(action)
     except TypeError:
@@ -64,7 +72,7 @@ class SteppingEnv(CompilerEnv):
         self.datasets = datasets
         self.action_spaces = [Commandline(_FLAGS, "PassesAll")]
         self._action_space: Any = self.action_spaces[0]
-        self.actions: list[int] = []
+        self.actions: list[int | Pipeline] = []
         self.episode_reward: Any = None
         self.episode_start_time = time.time()
         self.observation_space_spec: ObservationSpaceSpec | None = None
@@ -260,7 +268,8 @@ class SteppingEnv(CompilerEnv):
         """
         seen, scored = renamed(observation_spaces, reward_spaces, observations, rewards)
         session, view = self._live_session(), self.observation
-        indices, default = list(map(_index, actions)), self.reward_space_spec
+        indices: list[Any] = list(map(_index, actions))
+        default = self.reward_space_spec
         specs = _chosen(seen, self.observation_space_spec, view.spaces)
         spaces: list[Reward] = _chosen(scored, default, self.reward.spaces)
         needs = [[view.spaces[name] for name in space.observation_spaces] for space in spaces]

@@ -10,10 +10,10 @@ from typing import Any, Self
 
 from optfleet.compat import validate
 from optfleet.compat.compiler_env_state import CompilerEnvState
-from optfleet.compat.datasets import Benchmark
+from optfleet.compat.datasets import Benchmark, BenchmarkUri
 from optfleet.compat.envs.llvm import benchmark_from_command_line, datasets, llvm_benchmark
 from optfleet.compat.envs.llvm._session import Session
-from optfleet.compat.envs.llvm._stepping import SteppingEnv
+from optfleet.compat.envs.llvm._stepping import Pipeline, SteppingEnv
 from optfleet.compat.envs.llvm.inst2vec import Inst2vecEncoder
 from optfleet.compat.errors import ServiceError
 from optfleet.compat.service.connection import ConnectionOpts, find_fleet
@@ -22,6 +22,7 @@ from optfleet.compat.validation_result import ValidationResult
 from optfleet.compat.views import ObservationSpaceSpec
 
 _COMMAND = re.compile(r"opt (.*?) ?(?:input\.bc -o output\.bc|input\.ll -S -o output\.ll)")
+_PIPELINE = re.compile(r"[^-].*|-O[0-3sz]")
 
 _RUNNING = ("IsRunnable", "Runtime", "Buildtime")
 _FAILED_RUN = ("COMPILE_FAILED", "EXEC_FAILED", "EVAL_FAILED")
@@ -35,6 +36,13 @@ _NUMBERS = {
     "llvm.{}_buildtimes_per_observation_count": (1, 1),
     "service.benchmark_cache.{}_max_size_in_bytes": (256 << 20, 0),
 }
+
+
+def _passes_of(commandline: str) -> str:
+    match = _COMMAND.fullmatch(commandline.strip())
+    if match is None:
+        raise ValueError(f"Invalid commandline: `{commandline}`")
+    return match[1]
 
 
 class LlvmEnv(SteppingEnv):
@@ -136,13 +144,12 @@ class LlvmEnv(SteppingEnv):
 
     def commandline(self, textformat: bool = False) -> str:
         files = "input.ll -S -o output.ll" if textformat else "input.bc -o output.bc"
-        return f"opt {self.action_spaces[0].commandline(self.actions)} {files}"
+        flags = self.action_spaces[0].flags
+        words = [one if isinstance(one, Pipeline) else flags[one] for one in self.actions]
+        return f"opt {' '.join(words)} {files}"
 
     def commandline_to_actions(self, commandline: str) -> list[int]:
-        match = _COMMAND.fullmatch(commandline.strip())
-        if match is None:
-            raise ValueError(f"Invalid commandline: `{commandline}`")
-        return self.action_spaces[0].from_commandline(match[1])
+        return self.action_spaces[0].from_commandline(_passes_of(commandline))
 
     @property
     def state(self) -> CompilerEnvState:
@@ -155,10 +162,13 @@ class LlvmEnv(SteppingEnv):
 
     def apply(self, state: CompilerEnvState) -> None:
         """Takes a state's actions, on top of those of any episode under way."""
-        actions = self.commandline_to_actions(state.commandline)
+        flags, words = self.action_spaces[0].flags, _passes_of(state.commandline).split()
+        actions = [
+            Pipeline(word) if _PIPELINE.fullmatch(word) else flags.index(word) for word in words
+        ]
         if not self.in_episode:
-            self.reset(None if self.benchmark == state.benchmark else state.benchmark)
-        elif self.benchmark != state.benchmark:
+            self.reset(validate.benchmark_of(state, self.benchmark))
+        elif self.benchmark not in (state.benchmark, BenchmarkUri.canonicalize(state.benchmark)):
             warnings.warn(
                 f"Applying a state of '{state.benchmark}' to an episode of '{self.benchmark}'",
                 stacklevel=2,
