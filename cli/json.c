@@ -5,6 +5,10 @@
 #include <sodium.h>
 #include <stdio.h>
 
+double json_number(const cJSON *object, const char *key) {
+    return cJSON_GetNumberValue(cJSON_GetObjectItem(object, key));
+}
+
 cJSON *json_of_numbers(array_t numbers) {
     cJSON *array = cJSON_CreateArray();
     for (size_t i = 0; i < array_count(numbers); i++) {

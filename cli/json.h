@@ -1,4 +1,4 @@
-// JSON output that several commands share.
+// JSON helpers that several commands share.
 #ifndef CLI_JSON_H
 #define CLI_JSON_H
 
@@ -6,6 +6,9 @@
 
 #include <cjson/cJSON.h>
 #include <optfleet.h>
+
+// NaN unless `object` has a number under `key`.
+double json_number(const cJSON *object, const char *key);
 
 cJSON *json_of_numbers(array_t numbers);
 

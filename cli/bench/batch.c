@@ -3,6 +3,7 @@
 #include "cli/bench/batch.h"
 
 #include "cli/bench/summary.h"
+#include "cli/json.h"
 #include "common/os/clock.h"
 
 #include <stdio.h>
@@ -16,7 +17,7 @@ static const char *const KEYS[FIGURE_COUNT] = {"uncached_steps_per_second", "fle
 
 static int64_t cpu_ns_of(const cJSON *process, const char *key) {
     clockid_t clock = 0;
-    pid_t pid = (pid_t)cJSON_GetNumberValue(cJSON_GetObjectItem(process, key));
+    pid_t pid = (pid_t)json_number(process, key);
     return clock_getcpuclockid(pid, &clock) == 0 ? clock_read_ns(clock) : 0;
 }
 
@@ -132,7 +133,7 @@ void batch_print(const cJSON *sheet) {
     }
     double medians[FIGURE_COUNT];
     for (size_t figure = 0; figure < FIGURE_COUNT; figure++) {
-        medians[figure] = cJSON_GetNumberValue(cJSON_GetObjectItem(sheet, KEYS[figure]));
+        medians[figure] = json_number(sheet, KEYS[figure]);
     }
     printf("  uncached  %9.0f steps/s; CPU per step %.0f us, bare passes %.0f us: %.2f times\n",
            medians[UNCACHED_RATE], medians[FLEET_US], medians[FLOOR_US], medians[RATIO]);

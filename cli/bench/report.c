@@ -131,31 +131,27 @@ static cJSON *compare_all(const summary_t *base, const summary_t *new, uint64_t 
     return json;
 }
 
-static double number_at(const cJSON *object, const char *key) {
-    return cJSON_GetObjectItem(object, key)->valuedouble;
-}
-
 static void print_row(const cJSON *row) {
     printf("| ");
     for (const char *at = cJSON_GetObjectItem(row, "name")->valuestring; *at; at++) {
         printf("%s%c", strchr("\\`*[]<>|&", *at) ? "\\" : "", *at);
     }
-    printf(" | %s | %s |", duration_of(number_at(row, "max")).text,
-           duration_of(number_at(row, "mean")).text);
+    printf(" | %s | %s |", duration_of(json_number(row, "max")).text,
+           duration_of(json_number(row, "mean")).text);
     static const char *const RATES[] = {"ops", "base_ops"};
     for (size_t i = 0; i < COUNT_OF(RATES); i++) {
-        double rate = number_at(row, RATES[i]);
+        double rate = json_number(row, RATES[i]);
         (void)(isnan(rate) ? printf(" - |") : printf(" %.*f |", rate < 100 ? 2 : 0, rate));
     }
-    if (!isnan(number_at(row, "change"))) {
-        printf(" %+.1f%%", number_at(row, "change"));
+    if (!isnan(json_number(row, "change"))) {
+        printf(" %+.1f%%", json_number(row, "change"));
     }
     const char *verdict = cJSON_GetObjectItem(row, "verdict")->valuestring;
     if (strcmp(verdict, VERDICTS[SAME]) != 0) {
         printf(" %s", verdict);
     }
-    if (number_at(row, "failures") > 0) {
-        printf(" (%.0f failed)", number_at(row, "failures"));
+    if (json_number(row, "failures") > 0) {
+        printf(" (%.0f failed)", json_number(row, "failures"));
     }
     printf(" |\n");
 }
@@ -167,8 +163,8 @@ static void print_markdown(const cJSON *json, uint64_t threshold) {
     }
     printf("\nBeyond %d%% and beyond noise: %.0f improved, %.0f worsened. Within noise: %.0f. In "
            "one run only: %.0f.\n",
-           (int)threshold, number_at(json, "improved"), number_at(json, "worsened"),
-           number_at(json, "noisy"), number_at(json, "unmatched"));
+           (int)threshold, json_number(json, "improved"), json_number(json, "worsened"),
+           json_number(json, "noisy"), json_number(json, "unmatched"));
 }
 
 static status_t read_both(const argv_t *paths, summary_t *base, summary_t *new, err_t *err) {
@@ -191,7 +187,7 @@ static int compare(const argv_t *paths, uint64_t threshold, bool as_json) {
     int exit_status = complain(read_both(paths, &base, &new, &err), &err);
     if (exit_status == EXIT_SUCCESS) {
         cJSON *json = compare_all(&base, &new, threshold);
-        exit_status = number_at(json, "worsened") > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+        exit_status = json_number(json, "worsened") > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
         if (as_json) {
             json_print(&json);
         } else {

@@ -1,7 +1,9 @@
 #include "cli/fleet/overview.h"
 
+#include "cli/json.h"
 #include "common/base/memory.h"
 
+#include <math.h>
 #include <stdio.h>
 
 enum { SHOWN_FAILURES = 5, OTHER_LINES = 10 };
@@ -15,15 +17,11 @@ static const char *text_at(const cJSON *object, const char *key, const char *fal
     return text ? text : fallback;
 }
 
-static double number_at(const cJSON *object, const char *key) {
-    return cJSON_IsNumber(part(object, key)) ? part(object, key)->valuedouble : 0;
-}
-
 // A count that went down is that of a broker that was started again.
 static double growth(const cJSON *report, const cJSON *before, const char *object,
                      const char *key) {
-    double now = number_at(part(report, object), key);
-    double then = number_at(part(before, object), key);
+    double now = json_number(part(report, object), key);
+    double then = json_number(part(before, object), key);
     return now >= then ? now - then : now;
 }
 
@@ -40,7 +38,7 @@ void overview_add_rates(cJSON *report, const cJSON *before, double seconds) {
 
 static void print_process(const char *role, const cJSON *process) {
     if (cJSON_IsObject(process)) {
-        printf("%-8s pid %.0f on %s", role, number_at(process, "pid"),
+        printf("%-8s pid %.0f on %s", role, json_number(process, "pid"),
                text_at(process, "host", "unknown"));
     } else {
         printf("%-8s none", role);
@@ -49,13 +47,13 @@ static void print_process(const char *role, const cJSON *process) {
 
 static void print_broker(const cJSON *report) {
     print_process("broker", part(report, "broker"));
-    printf(", up %.0f s, %d clients\n", number_at(report, "uptime_ms") / 1000,
+    printf(", up %.0f s, %d clients\n", json_number(report, "uptime_ms") / 1000,
            cJSON_GetArraySize(part(report, "clients")));
     print_process("logger", part(report, "logger"));
     if (cJSON_IsTrue(part(report, "logging"))) {
         const cJSON *log = part(report, "log");
-        printf(", %.0f rows and %.1f s behind", number_at(log, "lag_rows"),
-               number_at(log, "lag_ms") / 1000);
+        printf(", %.0f rows and %.1f s behind", json_number(log, "lag_rows"),
+               json_number(log, "lag_ms") / 1000);
     }
     putchar('\n');
 }
@@ -66,23 +64,24 @@ static void print_load(const cJSON *report) {
     const cJSON *queue = part(report, "queue");
     if (rates) {
         printf("%-8s %.0f steps/s, %.0f%% from the cache, %.0f rows/s\n", "speed",
-               number_at(rates, "steps_per_second"), 100 * number_at(rates, "hit_rate"),
-               number_at(rates, "rows_per_second"));
+               json_number(rates, "steps_per_second"),
+               100 * fmax(json_number(rates, "hit_rate"), 0),
+               json_number(rates, "rows_per_second"));
     }
-    printf("%-8s %.0f hits, %.0f misses, %.1f MiB\n", "cache", number_at(cache, "hits"),
-           number_at(cache, "misses"), number_at(cache, "bytes") / MIB);
-    printf("%-8s %.0f waiting, %.0f at %d workers\n", "queue", number_at(queue, "waiting"),
-           number_at(queue, "running"), cJSON_GetArraySize(part(report, "workers")));
+    printf("%-8s %.0f hits, %.0f misses, %.1f MiB\n", "cache", json_number(cache, "hits"),
+           json_number(cache, "misses"), json_number(cache, "bytes") / MIB);
+    printf("%-8s %.0f waiting, %.0f at %d workers\n", "queue", json_number(queue, "waiting"),
+           json_number(queue, "running"), cJSON_GetArraySize(part(report, "workers")));
 }
 
 static void print_worker(const cJSON *worker) {
     print_process("worker", worker);
-    printf(", %.0f MiB, %s", number_at(worker, "resident_bytes") / MIB,
+    printf(", %.0f MiB, %s", json_number(worker, "resident_bytes") / MIB,
            cJSON_IsTrue(part(worker, "draining")) ? "draining, " : "");
     const char *job = text_at(worker, "job", NULL);
     if (job) {
-        printf("%.0f items, %.1f s in %.40s\n", number_at(worker, "items"),
-               number_at(worker, "job_ms") / 1000, job);
+        printf("%.0f items, %.1f s in %.40s\n", json_number(worker, "items"),
+               json_number(worker, "job_ms") / 1000, job);
     } else {
         puts("idle");
     }
@@ -90,7 +89,7 @@ static void print_worker(const cJSON *worker) {
 
 static void print_failure(const cJSON *failure) {
     const char *action = text_at(failure, "action", "");
-    printf("%-8s %.0f s ago on %s: %.40s%s%s\n", "failure", number_at(failure, "age_ms") / 1000,
+    printf("%-8s %.0f s ago on %s: %.40s%s%s\n", "failure", json_number(failure, "age_ms") / 1000,
            text_at(failure, "host", "unknown"), action, *action ? ": " : "",
            text_at(failure, "message", ""));
 }

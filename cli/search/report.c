@@ -48,7 +48,7 @@ static double ratio_at(const cJSON *result, double seconds) {
     double ratio = 1;
     for (const cJSON *at = curve ? curve->child : NULL; at; at = at->next) {
         if (cJSON_GetNumberValue(cJSON_GetArrayItem(at, 0)) <= seconds) {
-            ratio = fmax(result_number(result, "baseline"), 1) /
+            ratio = fmax(json_number(result, "baseline"), 1) /
                     fmax(cJSON_GetNumberValue(cJSON_GetArrayItem(at, 1)), 1);
         }
     }
@@ -64,9 +64,9 @@ typedef struct {
 static axes_t axes_of(const cJSON *results) {
     axes_t axes = {0.001, 1, 1.02};
     for (const cJSON *at = results->child; at; at = at->next) {
-        axes.seconds = fmax(axes.seconds, result_number(at, "seconds"));
-        axes.lowest = fmin(axes.lowest, result_number(at, "ratio"));
-        axes.highest = fmax(axes.highest, result_number(at, "ratio"));
+        axes.seconds = fmax(axes.seconds, json_number(at, "seconds"));
+        axes.lowest = fmin(axes.lowest, json_number(at, "ratio"));
+        axes.highest = fmax(axes.highest, json_number(at, "ratio"));
     }
     return axes;
 }
@@ -130,13 +130,13 @@ static void put_programs(buffer_t *page, const cJSON *results, axes_t axes) {
         put_text(page, result_text(at, "benchmark"));
         put(page, "</summary><code>");
         put_text(page, actions.data);
-        put(page, "</code></details><td>%.0f<td>%.0f<td>%.0f", result_number(at, "initial"),
-            result_number(at, "baseline"), result_number(at, "best"));
-        double score = result_number(at, "score");
+        put(page, "</code></details><td>%.0f<td>%.0f<td>%.0f", json_number(at, "initial"),
+            json_number(at, "baseline"), json_number(at, "best"));
+        double score = json_number(at, "score");
         isnan(score) ? put(page, "<td title='-Oz is no smaller than -O0'>none")
                      : put(page, "<td>%.3f", score);
-        put(page, "<td>%.3f", result_number(at, "ratio"));
-        put_bar(page, (result_number(at, "ratio") - 1) / (axes.highest - 1));
+        put(page, "<td>%.3f", json_number(at, "ratio"));
+        put_bar(page, (json_number(at, "ratio") - 1) / (axes.highest - 1));
         buffer_release(&actions);
     }
     put(page, "</table>\n");

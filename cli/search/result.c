@@ -45,10 +45,6 @@ cJSON *result_new(const char *benchmark, const char *objective, const optfleet_e
     return result;
 }
 
-double result_number(const cJSON *result, const char *key) {
-    return cJSON_GetNumberValue(cJSON_GetObjectItem(result, key));
-}
-
 const char *result_text(const cJSON *result, const char *key) {
     return cJSON_GetStringValue(cJSON_GetObjectItem(result, key));
 }
@@ -56,7 +52,7 @@ const char *result_text(const cJSON *result, const char *key) {
 bool result_is_whole(const cJSON *result) {
     const cJSON *actions = cJSON_GetObjectItem(result, "actions");
     bool whole = cJSON_IsArray(actions) && result_text(result, "benchmark") &&
-                 result_text(result, "objective") && result_number(result, "ratio") > 0;
+                 result_text(result, "objective") && json_number(result, "ratio") > 0;
     for (const cJSON *at = whole ? actions->child : NULL; at; at = at->next) {
         whole = whole && cJSON_IsString(at);
     }
@@ -72,11 +68,11 @@ void result_write_actions(const cJSON *result, buffer_t *text) {
 }
 
 void result_write_csv(const cJSON *result, buffer_t *text) {
-    double initial = result_number(result, "initial");
-    double reward = (initial - result_number(result, "best")) /
-                    fmax(initial - result_number(result, "baseline"), 1);
+    double initial = json_number(result, "initial");
+    double reward = (initial - json_number(result, "best")) /
+                    fmax(initial - json_number(result, "baseline"), 1);
     char numbers[80];
-    text_print(numbers, sizeof numbers, ",%.17g,%.3f,", reward, result_number(result, "seconds"));
+    text_print(numbers, sizeof numbers, ",%.17g,%.3f,", reward, json_number(result, "seconds"));
     buffer_t command = {0};
     buffer_append_text(&command, "opt ");
     result_write_actions(result, &command);
@@ -95,27 +91,31 @@ void result_write_csv(const cJSON *result, buffer_t *text) {
 void result_print(const cJSON *result) {
     const char *objective = result_text(result, "objective");
     printf("%s\n", result_text(result, "benchmark"));
-    printf("  -O0      %.0f %s\n", result_number(result, "initial"),
+    printf("  -O0      %.0f %s\n", json_number(result, "initial"),
            strcmp(objective, "IrInstructionCount") == 0 ? "instructions" : objective);
-    printf("  -Oz      %.0f\n", result_number(result, "baseline"));
-    if (!isnan(result_number(result, "clang_oz"))) {
-        printf("  clang    %.0f (clang -Oz -c on the sources)\n",
-               result_number(result, "clang_oz"));
+    printf("  -Oz      %.0f\n", json_number(result, "baseline"));
+    if (!isnan(json_number(result, "clang_oz"))) {
+        printf("  clang    %.0f (clang -Oz -c on the sources)\n", json_number(result, "clang_oz"));
     }
-    printf("  best     %.0f\n", result_number(result, "best"));
-    printf("  scores   Oz/best %.3f, (O0-best)/(O0-Oz) ", result_number(result, "ratio"));
-    if (isnan(result_number(result, "score"))) {
+    printf("  best     %.0f\n", json_number(result, "best"));
+    printf("  scores   Oz/best %.3f, (O0-best)/(O0-Oz) ", json_number(result, "ratio"));
+    if (isnan(json_number(result, "score"))) {
         printf("undefined: -Oz is no smaller than -O0\n");
     } else {
-        printf("%.3f\n", result_number(result, "score"));
+        printf("%.3f\n", json_number(result, "score"));
     }
+    char work[64];
+    text_print(work, sizeof work, "%.0f steps", json_number(result, "steps"));
+    result_print_ending(result, work);
+}
+
+void result_print_ending(const cJSON *result, const char *work) {
     buffer_t actions = {0};
     result_write_actions(result, &actions);
     printf("  actions  '%s'\n  state    %s\n", actions.data, result_text(result, "state_id"));
     buffer_release(&actions);
-    printf("  tried    %.0f candidates, %.0f steps, in %.1f s%s\n",
-           result_number(result, "evaluations"), result_number(result, "steps"),
-           result_number(result, "seconds"),
+    printf("  tried    %.0f candidates, %s, in %.1f s%s\n", json_number(result, "evaluations"),
+           work, json_number(result, "seconds"),
            cJSON_IsTrue(cJSON_GetObjectItem(result, "interrupted")) ? " (interrupted)" : "");
     (void)fflush(stdout);
 }
@@ -124,7 +124,7 @@ double results_mean_ratio(const cJSON *results) {
     double sum = 0;
     double count = 0;
     for (const cJSON *at = results->child; at; at = at->next) {
-        sum += log(result_number(at, "ratio"));
+        sum += log(json_number(at, "ratio"));
         count++;
     }
     return exp(sum / fmax(count, 1));

@@ -13,7 +13,6 @@ cJSON *result_new(const char *benchmark, const char *objective, const optfleet_e
 // Whether an object from a file has all that the functions below read.
 bool result_is_whole(const cJSON *result);
 
-double result_number(const cJSON *result, const char *key);
 const char *result_text(const cJSON *result, const char *key);
 
 // Appends its actions, separated by spaces.
@@ -24,6 +23,9 @@ void result_write_actions(const cJSON *result, buffer_t *text);
 void result_write_csv(const cJSON *result, buffer_t *text);
 
 void result_print(const cJSON *result);
+
+// The lines that end a result of any objective. `work` follows the count of candidates.
+void result_print_ending(const cJSON *result, const char *work);
 
 // The geometric mean of baseline / best over an array of results.
 double results_mean_ratio(const cJSON *results);

@@ -85,24 +85,18 @@ status_t speed_search(client_t *client, char *const *paths, size_t count,
 
 void speed_print(const cJSON *result) {
     printf("%s\n", result_text(result, "benchmark"));
-    printf("  -O0      %.3f ms\n", 1000 * result_number(result, "initial"));
-    printf("  -O3      %.3f ms\n", 1000 * result_number(result, "baseline"));
-    printf("  best     %.3f ms, on %s\n", 1000 * result_number(result, "best"),
+    printf("  -O0      %.3f ms\n", 1000 * json_number(result, "initial"));
+    printf("  -O3      %.3f ms\n", 1000 * json_number(result, "baseline"));
+    printf("  best     %.3f ms, on %s\n", 1000 * json_number(result, "best"),
            result_text(result, "host"));
-    if (result_number(result, "ratio") > 1) {
-        printf("  O3/best  %.3f (95%%: %.3f to %.3f)%s\n", result_number(result, "ratio"),
-               result_number(result, "ratio_low"), result_number(result, "ratio_high"),
-               result_number(result, "ratio_low") > 1 ? "" : ", which may be chance");
+    if (json_number(result, "ratio") > 1) {
+        printf("  O3/best  %.3f (95%%: %.3f to %.3f)%s\n", json_number(result, "ratio"),
+               json_number(result, "ratio_low"), json_number(result, "ratio_high"),
+               json_number(result, "ratio_low") > 1 ? "" : ", which may be chance");
     } else {
         printf("  O3/best  1: nothing faster than -O3 was found\n");
     }
-    buffer_t actions = {0};
-    result_write_actions(result, &actions);
-    printf("  actions  '%s'\n  state    %s\n", actions.data, result_text(result, "state_id"));
-    buffer_release(&actions);
-    printf("  tried    %.0f candidates, of which %.0f failed, in %.1f s%s\n",
-           result_number(result, "evaluations"), result_number(result, "rejected"),
-           result_number(result, "seconds"),
-           cJSON_IsTrue(cJSON_GetObjectItem(result, "interrupted")) ? " (interrupted)" : "");
-    (void)fflush(stdout);
+    char work[64];
+    text_print(work, sizeof work, "of which %.0f failed", json_number(result, "rejected"));
+    result_print_ending(result, work);
 }

@@ -125,3 +125,10 @@ def test_every_daemons_lines_can_be_json(tmp_path, processes):
     )
     assert json.loads(line)["component"] == "logger"
     assert "text or json" in complaint("broker", "--log-format", "xml", code=2)
+
+
+def test_watch_of_an_idle_fleet_shows_zeroes(processes):
+    endpoint = processes.serve("broker").endpoint
+    watch = processes.start("status", "--watch", "--interval=50ms", "--connect", endpoint)
+    line = next(line for line in watch.stdout if line.startswith("speed"))
+    assert "0 steps/s, 0% from the cache, 0 rows/s" in line
