@@ -6,7 +6,6 @@
 #include "common/wire/link.h"
 
 #include <signal.h>
-#include <sys/stat.h>
 
 static bool is_interrupted(void *opaque) {
     const client_t *client = opaque;
@@ -110,13 +109,6 @@ status_t client_load(client_t *client, char *const *paths, size_t count,
     return OPTFLEET_OK;
 }
 
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first;
-    struct stat second;
-    return strcmp(a, b) == 0 || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
-                                 first.st_dev == second.st_dev && first.st_ino == second.st_ino);
-}
-
 status_t client_check_output(const client_t *client, const char *flag, const char *path,
                              err_t *err) {
     static const char *const SOURCES[] = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".toml"};
@@ -127,7 +119,7 @@ status_t client_check_output(const client_t *client, const char *flag, const cha
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
                        "%s takes a file's name, not '-'; standard output holds the result", flag);
     }
-    if (client->options.log && is_same_file(path, client->options.log)) {
+    if (client->options.log && file_is_same(path, client->options.log)) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "%s %s would replace the log; name another file",
                        flag, path);
     }
@@ -139,7 +131,7 @@ status_t client_check_output(const client_t *client, const char *flag, const cha
                            path);
         }
     }
-    return OPTFLEET_OK;
+    return file_spare_database(path, err);
 }
 
 status_t client_save(optfleet_env_t *env, const char *path, err_t *err) {

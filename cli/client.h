@@ -33,7 +33,7 @@ optfleet_source_options_t client_sources(client_t *client, char *const *paths, s
 status_t client_load(client_t *client, char *const *paths, size_t count,
                      optfleet_program_t **program, err_t *err);
 
-// Refuses a name for a result file that would cost the user a source or the log. `path` may be
+// Refuses a name for a result file that would cost the user a source or a log. `path` may be
 // null.
 status_t client_check_output(const client_t *client, const char *flag, const char *path,
                              err_t *err);

@@ -109,7 +109,7 @@ static status_t write_to(export_t *export, as_t as, const char *path, err_t *err
 static status_t write_file(export_t *export, as_t as, const char *path, err_t *err) {
     struct stat info;
     bool exists = lstat(path, &info) == 0;
-    if (log_is_same_file(path, export->visit.reader->path) || (exists && as == AS_GYM)) {
+    if (exists && as == AS_GYM) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
                        "%s exists, and a database is never replaced; name a new file", path);
     }
@@ -174,6 +174,7 @@ static status_t run(export_t *export, const argv_t *spaces, const char *format, 
         TRY(wish_add(&export->wish, spaces->words[i], err));
     }
     TRY(choose(export, format, output, &as, err));
+    TRY(output ? file_spare_database(output, err) : OPTFLEET_OK);
     TRY(visit_open(&export->visit, err));
     reader_t *reader = export->visit.reader;
     if (reader->has_steps) {

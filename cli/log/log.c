@@ -1,9 +1,8 @@
 #include "cli/log/log.h"
 
 #include "cli/commands.h"
+#include "common/os/file.h"
 #include "logger/merge.h"
-
-#include <sys/stat.h>
 
 const char LOG_BEST_QUERY[] =
     "SELECT p.id, s.episode, s.step + 1, coalesce(s.next_state, p.state), "
@@ -16,13 +15,6 @@ const char LOG_BEST_QUERY[] =
 spot_t log_read_spot(sqlite3_stmt *query) {
     return (spot_t){column_integer(query, 0), column_integer(query, 1), column_integer(query, 2),
                     column_digest(query, 3)};
-}
-
-bool log_is_same_file(const char *one, const char *other) {
-    struct stat a;
-    struct stat b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
 }
 
 static status_t open_fleet(void *context, optfleet_t **fleet, err_t *err) {
@@ -77,7 +69,7 @@ static status_t merge_all(const argv_t *paths, const char *output, err_t *err) {
     }
     for (size_t i = 0; i < paths->count; i++) {
         reader_t *reader = NULL;
-        if (log_is_same_file(paths->words[i], output)) {
+        if (file_is_same(paths->words[i], output)) {
             return err_set(err, OPTFLEET_BAD_ARGUMENT, "%s is the output; name it only after -o",
                            output);
         }

@@ -22,9 +22,6 @@ status_t visit_open(visit_t *visit, err_t *err);
 // Prints the error, if `status` is one, and releases everything. Returns the exit status.
 int visit_finish(visit_t *visit, status_t status, const err_t *err);
 
-// Whether two paths name one file that exists.
-bool log_is_same_file(const char *one, const char *other);
-
 // For each program, the earliest of the rows with the fewest instructions, or else its start. Each
 // gives the four members of a spot_t, and then `instructions` and `episode_id`.
 extern const char LOG_BEST_QUERY[];

@@ -37,6 +37,17 @@ static bool is_folder(const char *path) {
     return path && stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
+// Where a program's best module goes, as a new string; or null.
+static char *module_path(const run_t *run, const char *program) {
+    if (!is_folder(run->output)) {
+        return run->output ? text_copy(slice_of(run->output)) : NULL;
+    }
+    char *name = roll_file_name(program);
+    char *path = text_format("%s/%s", run->output, name);
+    free(name);
+    return path;
+}
+
 // A fault of one program is reported, and the others go on. Any other ends the run.
 static status_t forgive(run_t *run, const char *name, status_t status, const err_t *err) {
     if (status == OPTFLEET_OK || status == OPTFLEET_BAD_ARGUMENT || status == OPTFLEET_BAD_ACTION ||
@@ -91,13 +102,7 @@ static status_t begin_next(run_t *run, hunt_t *hunt, err_t *err) {
         return OPTFLEET_OK;
     }
     hunt->meter = &run->meter;
-    if (is_folder(run->output)) {
-        char *name = roll_file_name(paths[0]);
-        hunt->output = text_format("%s/%s", run->output, name);
-        free(name);
-    } else if (run->output) {
-        hunt->output = text_copy(slice_of(run->output));
-    }
+    hunt->output = module_path(run, paths[0]);
     argv_t openings = {0};
     list_openings(run, &openings);
     optfleet_search_options_t options = run->options;
@@ -187,7 +192,7 @@ static status_t check_outputs(const run_t *run, err_t *err) {
                            run->ledger.report_path};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         for (size_t j = 0; j < i && paths[i]; j++) {
-            if (paths[j] && strcmp(paths[i], paths[j]) == 0) {
+            if (paths[j] && file_is_same(paths[i], paths[j])) {
                 return err_set(err, OPTFLEET_BAD_ARGUMENT,
                                "%s is named for two outputs; give each its own file", paths[i]);
             }
@@ -197,6 +202,17 @@ static status_t check_outputs(const run_t *run, err_t *err) {
     TRY(client_check_output(&run->client, "--results", run->ledger.results_path, err));
     TRY(client_check_output(&run->client, "--csv", run->ledger.csv_path, err));
     return client_check_output(&run->client, "--report", run->ledger.report_path, err);
+}
+
+static status_t check_module_paths(const run_t *run, err_t *err) {
+    status_t status = OPTFLEET_OK;
+    for (size_t i = 0; run->output && i < run->meter.total && status == OPTFLEET_OK; i++) {
+        char *path = module_path(run, run->programs.words[i]);
+        status = client_check_output(&run->client, "-o", path, err);
+        status = status == OPTFLEET_OK ? file_check_writable(path, err) : status;
+        free(path);
+    }
+    return status;
 }
 
 static status_t plan(run_t *run, err_t *err) {
@@ -220,6 +236,7 @@ static status_t plan(run_t *run, err_t *err) {
         }
         TRY(roll_check_file_names(&run->programs, err));
     }
+    TRY(check_module_paths(run, err));
     run->ledger.objective = run->options.objective;
     return ledger_open(&run->ledger, err);
 }

@@ -4,7 +4,6 @@
 #include "client/program/reference.h"
 #include "common/os/clock.h"
 #include "common/os/diag.h"
-#include "common/os/file.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -75,9 +74,6 @@ static int64_t measure_clang(const hunt_t *hunt, client_t *client, char *const *
 
 status_t hunt_begin(hunt_t *hunt, client_t *client, char *const *paths, size_t count,
                     optfleet_search_options_t options, err_t *err) {
-    if (hunt->output) {
-        TRY(file_check_writable(hunt->output, err));
-    }
     meter_erase(hunt->meter);
     TRY(client_load(client, paths, count, &hunt->program, err));
     hunt->clang_bytes = measure_clang(hunt, client, paths, count, options.objective);

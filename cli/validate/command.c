@@ -9,6 +9,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #define PROGRAMS_KEPT_BYTES (512 * MIB)
 
@@ -161,7 +162,7 @@ static const char *text_at(const cJSON *json, const char *key) {
 static void print_case(const cJSON *json) {
     if (cJSON_IsTrue(cJSON_GetObjectItem(json, "valid"))) {
         printf("ok    %s: reward %.6g, output %s\n", text_at(json, "benchmark"),
-               cJSON_GetNumberValue(cJSON_GetObjectItem(json, "reward")),
+               json_number(json, "reward"),
                cJSON_IsTrue(cJSON_GetObjectItem(json, "output_checked")) ? "right" : "not checked");
         return;
     }
@@ -233,6 +234,11 @@ static status_t read_claims(validation_t *validation, err_t *err) {
 }
 
 static status_t validate_all(validation_t *validation, err_t *err) {
+    struct stat info;
+    if (validation->output && stat(validation->output, &info) == 0 && !S_ISDIR(info.st_mode)) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT, "-o names a folder, and %s is a file",
+                       validation->output);
+    }
     TRY(read_claims(validation, err));
     TRY(client_open(&validation->client, err));
     optfleet_env_options_t options = {.size = sizeof options, .reward = validation->reward};

@@ -77,7 +77,55 @@ status_t file_write(const char *path, slice_t content, err_t *err) {
     return status;
 }
 
+static bool is_database(const char *path) {
+    static const char MAGIC[] = "SQLite format 3";
+    char head[sizeof MAGIC];
+    struct stat info;
+    // To open a pipe, even for reading, would disturb whoever is at its other end.
+    bool is_regular = stat(path, &info) == 0 && S_ISREG(info.st_mode);
+    int fd = is_regular ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    bool found = fd >= 0 && read(fd, head, sizeof head) == (ssize_t)sizeof head &&
+                 memcmp(head, MAGIC, sizeof head) == 0;
+    file_close(fd);
+    return found;
+}
+
+status_t file_spare_database(const char *path, err_t *err) {
+    static const char *const ENDINGS[] = {"", "-wal", "-shm", "-journal"};
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(ENDINGS) && !found; i++) {
+        if (text_ends_with(path, ENDINGS[i])) {
+            char *stem = text_copy((slice_t){path, strlen(path) - strlen(ENDINGS[i])});
+            found = is_database(stem);
+            free(stem);
+        }
+    }
+    return found ? err_set(err, OPTFLEET_BAD_ARGUMENT,
+                           "%s holds a log or another database, which is never replaced; name "
+                           "another file",
+                           path)
+                 : OPTFLEET_OK;
+}
+
+static bool is_same_inode(const char *one, const char *other) {
+    struct stat a;
+    struct stat b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+bool file_is_same(const char *one, const char *other) {
+    char *folders[] = {file_folder_of(one), file_folder_of(other)};
+    bool same =
+        strcmp(one, other) == 0 || is_same_inode(one, other) ||
+        (strcmp(basename(one), basename(other)) == 0 && is_same_inode(folders[0], folders[1]));
+    free(folders[0]);
+    free(folders[1]);
+    return same;
+}
+
 status_t file_check_writable(const char *path, err_t *err) {
+    TRY(file_spare_database(path, err));
     struct stat info;
     if (stat(path, &info) == 0 && S_ISDIR(info.st_mode)) {
         return err_set(err, OPTFLEET_SYSTEM, "cannot write %s: it is a folder; name a file", path);

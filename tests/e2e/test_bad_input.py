@@ -168,3 +168,34 @@ def test_an_unknown_cpu_is_named_as_the_cause():
     assert "cannot use this --cpu" in complaint(
         "eval", SORT, "--workers", 1, "--cpu", "nope", code=2
     )
+
+
+def test_no_output_replaces_another_log(tmp_path):
+    run("eval", SORT, "--actions=-sroa", "--log", tmp_path / "old.db", "--workers=1")
+    before = (tmp_path / "old.db").read_bytes()
+    (tmp_path / "out").mkdir()
+    for copy in ("other.db", "out/sort.bc"):
+        (tmp_path / copy).write_bytes(before)
+    (tmp_path / "link").symlink_to("old.db")
+    commands = [
+        *(["search", SORT, flag] for flag in ("-o", "--csv", "--report", "--results")),
+        ["search", SORT, "--objective=Runtime", "-o"],
+        ["eval", SORT, "-o"],
+        ["log", "export", "other.db", "--format=csv", "-o"],
+    ]
+    for command in commands:
+        for name in ("old.db", "link", "old.db-wal"):
+            assert "never replaced" in complaint(*command, name, cwd=tmp_path, code=2)
+    both = ["builtin-v0/hash", SORT]
+    assert "sort.bc" in complaint("search", *both, "-o", "out", cwd=tmp_path, code=2)
+    assert "is a file" in complaint("validate", SORT, "-o", "old.db", cwd=tmp_path, code=2)
+    assert (tmp_path / "old.db").read_bytes() == before
+    assert [path.read_bytes() for path in (tmp_path / "out").iterdir()] == [before]
+
+
+def test_two_spellings_of_a_new_file_are_one_file(tmp_path):
+    line = complaint("eval", SORT, "--log=new.db", "-o", "./new.db", cwd=tmp_path, code=2)
+    assert "the log" in line
+    line = complaint("search", SORT, "--csv=a", "--report=./a", cwd=tmp_path, code=2)
+    assert "two outputs" in line
+    assert not list(tmp_path.iterdir())

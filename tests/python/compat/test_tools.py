@@ -55,6 +55,20 @@ def test_validate_reports_each_state(under_compat, sample, tmp_path):
     assert complaint.startswith("error: No inputs") and complaint.count("\n") == 1
 
 
+def test_no_output_replaces_a_log(under_compat, logged, tmp_path):
+    logged[0].close()
+    before = (tmp_path / "log.db").read_bytes()
+    flags = ["--env=llvm-ic-v0", "--validation_logfile=log.db"]
+    assert "never replaced" in tool(under_compat, "validate", "-", *flags, code=1).stderr
+    (tmp_path / "idle.py").write_text(
+        "from compiler_gym.leaderboard.llvm_instcount import eval_llvm_instcount_policy\n"
+        "eval_llvm_instcount_policy(lambda env: None)\n"
+    )
+    done = under_compat(str(tmp_path / "idle.py"), "--leaderboard_results=log.db", code=1)
+    assert "never replaced" in done.stderr
+    assert (tmp_path / "log.db").read_bytes() == before
+
+
 def test_a_search_is_replayed_and_summarised(under_compat, sample, tmp_path):
     flags = ["--env=llvm-ic-v0", f"--benchmark=file://{sample}", "--output_dir=all/one"]
     done = tool(

@@ -74,6 +74,7 @@ def check(make_env: Callable[[], Any], states: list[CompilerEnvState], given: An
 
 def main() -> int:
     given = _flags.parse([*_flags.ENVIRONMENT, *FLAGS], __doc__, files=True)
+    _flags.check_outputs(given.validation_logfile)
     states = list(CompilerEnvStateReader.read_paths(given.files))
     return check(lambda: _flags.make_env(given), states, given)
 

@@ -89,6 +89,9 @@ def _run_all(policy: Policy, given: Any, results: Path) -> None:
 def eval_llvm_instcount_policy(policy: Policy) -> NoReturn:
     """Reads the command line, writes a state for each run of `policy`, validates, and exits."""
     given = _read_flags()
+    _flags.check_outputs(
+        given.leaderboard_results, given.leaderboard_logfile, given.validation_logfile
+    )
     results = Path(given.leaderboard_results)
     if given.leaderboard_logfile:
         logging.getLogger().addHandler(logging.FileHandler(given.leaderboard_logfile))
