@@ -7,8 +7,13 @@
 static void print_commands(FILE *stream, const char *title, const char *about,
                            const command_t *commands, size_t count) {
     (void)fprintf(stream, "usage: %s COMMAND [options]\n\n%s\n\ncommands:\n", title, about);
+    int width = 0;
     for (size_t i = 0; i < count; i++) {
-        (void)fprintf(stream, "  %-10s %s\n", commands[i].name, commands[i].summary);
+        int size = (int)strlen(commands[i].name);
+        width = size > width ? size : width;
+    }
+    for (size_t i = 0; i < count; i++) {
+        (void)fprintf(stream, "  %-*s  %s\n", width, commands[i].name, commands[i].summary);
     }
     (void)fprintf(stream, "\n'%s COMMAND --help' says more.\n", title);
 }

@@ -168,6 +168,9 @@ static void print_case(const cJSON *json) {
     }
     printf("FAIL  %s: %s: %s\n", text_at(json, "benchmark"), text_at(json, "outcome"),
            text_at(json, "message"));
+    if (text_at(json, "sanitizer")) {
+        printf("      under the %s sanitizer\n", text_at(json, "sanitizer"));
+    }
     const cJSON *minimal = cJSON_GetObjectItem(json, "minimal_actions");
     if (minimal) {
         printf("      %s", minimal->child ? "shrunk to:" : "it fails with no action at all");
@@ -233,12 +236,28 @@ static status_t read_claims(validation_t *validation, err_t *err) {
                : err_set(err, OPTFLEET_FAILED, "there are no results to check");
 }
 
-static status_t validate_all(validation_t *validation, err_t *err) {
+static status_t check_flags(const validation_t *validation, err_t *err) {
+    bool has_program = false;
+    for (size_t i = 0; i < validation->operands.count; i++) {
+        has_program = has_program || !claims_is_file(validation->operands.words[i]);
+    }
+    if (validation->actions.count > 0 && !has_program) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                       "a file of results has its own sequences; give --actions with a program");
+    }
+    if (validation->sanitizers.count > 0 && validation->no_run) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT, "--sanitizer needs a run; leave out --no-run");
+    }
     struct stat info;
     if (validation->output && stat(validation->output, &info) == 0 && !S_ISDIR(info.st_mode)) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "-o names a folder, and %s is a file",
                        validation->output);
     }
+    return OPTFLEET_OK;
+}
+
+static status_t validate_all(validation_t *validation, err_t *err) {
+    TRY(check_flags(validation, err));
     TRY(read_claims(validation, err));
     TRY(client_open(&validation->client, err));
     optfleet_env_options_t options = {.size = sizeof options, .reward = validation->reward};

@@ -13,6 +13,7 @@ from optfleet import _checks, _core, _episode, _notes, _own_reward, runtime, set
 from optfleet._observations import Observations
 from optfleet._rules import Rules
 from optfleet.actions import Action, as_sequence
+from optfleet.errors import UsageError
 from optfleet.program import Program
 from optfleet.sampling import Draw
 
@@ -180,6 +181,10 @@ class Env(gymnasium.Env[Any, Any]):
 
         A failure is in the result, and changes nothing in the episode.
         """
+        if not isinstance(rival, Env | None):
+            raise UsageError(
+                f"rival is an unwrapped environment, such as a fork, not {rival!r:.100}"
+            )
         other = None if rival is None else rival._episode.core
         return runtime.measure(self._episode.core, other, runs, timed, sanitizer)
 

@@ -1,6 +1,7 @@
 """Run time as a reward, and single measurements. docs/runtime.md is the manual."""
 
 import math
+import numbers
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -68,8 +69,9 @@ def last_run(core: _core.Env) -> Run:
 def measure(
     core: _core.Env, rival: _core.Env | None, runs: int | None, timed: bool, sanitizer: str | None
 ) -> Run:
+    count = 0 if runs is None else _count("runs", runs, 1, _MOST_RUNS)
     probe = core.fork()
-    probe.send_measure(rival, _checks.whole_or_zero("runs", runs), not timed, sanitizer)
+    probe.send_measure(rival, count, not timed, sanitizer)
     try:
         probe.receive()
     finally:
@@ -78,17 +80,25 @@ def measure(
 
 
 def _count(name: str, given: Any, least: int, most: int) -> int:
-    count = _checks.whole(name, given, least=least)
-    if count > most:
-        raise UsageError(f"{name} is at most {most}, not {count}")
-    return count
+    if not isinstance(given, numbers.Integral) or not least <= int(given) <= most:
+        raise UsageError(f"{name} must be an integer from {least} to {most}, not {given!r}")
+    return int(given)
+
+
+def _real(what: str, given: Any) -> float:
+    try:
+        return float(given)
+    except (TypeError, ValueError):
+        raise UsageError(f"{what} must be a number, not {given!r:.100}") from None
 
 
 def _penalties(given: Any, default: float) -> tuple[float, ...]:
     given = {} if given is None else given
     if not isinstance(given, Mapping) or not given.keys() <= set(FAILURES):
         raise UsageError(f"penalties is a dict whose keys are among {', '.join(FAILURES)}")
-    return tuple(given.get(outcome, default) for outcome in FAILURES)
+    return tuple(
+        _real(f"the reward for {outcome}", given.get(outcome, default)) for outcome in FAILURES
+    )
 
 
 class Judge:
@@ -126,7 +136,12 @@ class Judge:
         return tally._replace(runs=runs, warmups=warmups)
 
     def _estimate(self, runtimes: Seconds) -> float:
-        return float(self._estimator(runtimes)) if len(runtimes) else math.nan
+        if not len(runtimes):
+            return math.nan
+        seconds = _real("what estimator gives", self._estimator(runtimes))
+        if seconds <= 0:
+            raise UsageError(f"estimator must give a time above 0, not {seconds}")
+        return seconds
 
     def _compare(self, run: Run, tally: Tally) -> tuple[Seconds, float]:
         """The previous run times, and the speed-up over them."""
@@ -147,7 +162,9 @@ class Judge:
         if run.outcome != "PASS" or not len(run.runtimes):
             return None
         if self._reward is not None:
-            return float(self._reward(run.runtimes.copy(), previous.copy()))
+            return _real(
+                "what runtime_reward gives", self._reward(run.runtimes.copy(), previous.copy())
+            )
         if self.schedule == "each_step":
             return speedup - 1
         return -1000 * self._estimate(run.runtimes)

@@ -167,3 +167,8 @@ def test_bad_input_gets_one_line(tmp_path, module):
         (2, "no row in common", ("compare", good, other)),
     ):
         assert words in complaint("bench", *args, code=code)
+
+
+def test_the_help_sets_each_summary_in_one_column():
+    rows = [line for line in run("bench", "--help").stdout.splitlines() if line.startswith("  ")]
+    assert len({len(row) - len(row.split(maxsplit=1)[1]) for row in rows}) == 1

@@ -116,5 +116,16 @@ def test_a_sanitizer_finds_what_the_output_hides(connect, tmp_path, llvm_major, 
     assert "reproduced: exit status" in reproduce(tmp_path, llvm_major).stdout
 
 
+def test_a_failure_under_a_sanitizer_says_so(connect, tmp_path):
+    path = program(tmp_path, SANITIZED["address"])
+    flags = (*connect, f"--actions={BREAKS}", "--sanitizer=address", "--no-shrink")
+    assert "under the address sanitizer" in run("validate", path, *flags, code=1).stdout
+
+
+def test_a_flag_that_could_do_nothing_is_misuse():
+    assert "--no-run" in complaint("validate", SORT, "--sanitizer=address", "--no-run", code=2)
+    assert "its own sequences" in complaint("validate", "r.csv", "--actions=-gvn", code=2)
+
+
 def test_an_unknown_sanitizer_is_misuse():
     assert "address, memory and thread" in complaint("validate", SORT, "--sanitizer=x", code=2)

@@ -263,3 +263,30 @@ def test_compat_validates_a_programs_output(fleet):
         assert env.validate().benchmark_semantics_validated and env.validate().okay()
         env.step(env.action_space[IDLE])
         assert [error.type for error in env.validate().errors] == ["Runtime error (SIGABRT)"]
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"runtime_observation_count": 0}, "from 1 to 10000"),
+        ({"codegen_level": -1}, "from 0 to 3"),
+        ({"penalties": {"EVAL_FAILED": "a"}}, "the reward for EVAL_FAILED must be a number"),
+        ({"estimator": lambda times: 0}, "estimator must give a time above 0"),
+        ({"estimator": lambda times: "x"}, "estimator gives must be a number"),
+        ({"runtime_reward": lambda times, before: None}, "runtime_reward gives must be a number"),
+    ],
+)
+def test_a_bad_option_is_named_with_what_it_takes(fleet, write, options, reason):
+    with pytest.raises(optfleet.UsageError, match=reason):
+        env = fleet.make("llvm-runtime-delayed-v0", benchmark=write(), **options)
+        env.reset()
+        env.step(END)
+
+
+def test_measure_names_a_bad_argument(fleet, write):
+    env = fleet.make(benchmark=write())
+    env.reset()
+    with pytest.raises(optfleet.UsageError, match="rival is an unwrapped environment"):
+        env.measure(3)
+    with pytest.raises(optfleet.UsageError, match="runs must be an integer from 1 to 10000"):
+        env.measure(runs=0)
