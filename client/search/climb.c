@@ -7,11 +7,14 @@ typedef struct {
     uint32_t move;
 } attempt_t;
 
-void climb_init(climb_t *climb, step_t start, uint64_t cost, uint64_t seed, bool unsafe) {
+void climb_init(climb_t *climb, step_t start, uint64_t cost, uint64_t seed, bool unsafe,
+                unsigned llvm_major) {
     *climb = (climb_t){.random = {seed}, .start = start, .no_effect = table_new(4 * MIB, NULL)};
+    climb->llvm_major = llvm_major;
     climb->start_cost = climb->current.cost = climb->best.cost = cost;
     for (size_t i = 0; i < MOVE_COUNT; i++) {
-        bool allowed = unsafe || i >= CATALOG_SIZE || !CATALOG[i].unsafe;
+        bool allowed =
+            (unsafe || !move_is_unsafe(i)) && move_exists(slice_of(move_name(i)), llvm_major);
         climb->weights[i] = allowed ? move_prior(i) : 0;
     }
 }
@@ -57,6 +60,7 @@ static bool condense(const climb_t *climb, trail_t *trail, sequence_t *sequence)
     *sequence = (sequence_t){.trail = trail, .count = count, .cost = (uint64_t)trail->cost};
     for (size_t i = 0; i < count; i++) {
         sequence->steps[i] = newest_first[count - 1 - i];
+        sequence->letters += sequence->steps[i]->action->name.size;
     }
     return count <= CLIMB_LONGEST;
 }
@@ -81,10 +85,13 @@ static void note_effect(climb_t *climb, const trail_t *step) {
 }
 
 static bool is_better(const sequence_t *a, const sequence_t *b) {
-    return a->cost < b->cost || (a->cost == b->cost && a->count < b->count);
+    if (a->cost != b->cost) {
+        return a->cost < b->cost;
+    }
+    return a->count != b->count ? a->count < b->count : a->letters < b->letters;
 }
 
-void climb_learn(climb_t *climb, trail_t *trail, size_t added, double temperature) {
+uint64_t climb_learn(climb_t *climb, trail_t *trail, size_t added, double temperature) {
     trail_t *lowest = NULL;
     for (trail_t *at = trail; added > 0; at = at->before, added--) {
         note_effect(climb, at);
@@ -96,7 +103,7 @@ void climb_learn(climb_t *climb, trail_t *trail, size_t added, double temperatur
     sequence_t found;
     if (!lowest || (double)lowest->cost > (double)climb->current.cost * (1 + tolerance) ||
         !condense(climb, lowest, &found)) {
-        return;
+        return lowest ? (uint64_t)lowest->cost : UINT64_MAX;
     }
     if (temperature >= 0 &&
         (found.cost < climb->current.cost || found.count <= climb->current.count)) {
@@ -106,6 +113,7 @@ void climb_learn(climb_t *climb, trail_t *trail, size_t added, double temperatur
         adopt(&climb->best, &found);
         climb->improvements++;
     }
+    return found.cost;
 }
 
 void climb_return_to_best(climb_t *climb) {

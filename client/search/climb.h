@@ -16,11 +16,13 @@ typedef struct {
     trail_t *trail;
     trail_t *steps[CLIMB_ROOM];
     size_t count;
+    size_t letters; // in their names
     uint64_t cost;
 } sequence_t;
 
 typedef struct {
     random_t random;
+    unsigned llvm_major;
     step_t start;
     uint64_t start_cost;
     sequence_t current;
@@ -32,7 +34,8 @@ typedef struct {
     table_t *no_effect; // keys only: a state and a move
 } climb_t;
 
-void climb_init(climb_t *climb, step_t start, uint64_t cost, uint64_t seed, bool unsafe);
+void climb_init(climb_t *climb, step_t start, uint64_t cost, uint64_t seed, bool unsafe,
+                unsigned llvm_major);
 void climb_release(climb_t *climb);
 
 // A move that is likely to help, and not known to do nothing in `state`, which may be null.
@@ -41,7 +44,8 @@ size_t climb_draw(climb_t *climb, const digest_t *state);
 // `trail` is where a proposal ended, and its last `added` steps are new. The cheapest of those may
 // become the best sequence. It becomes the current one if it is no worse than that, or by chance if
 // it is worse by about the share `temperature`; with a negative temperature, never.
-void climb_learn(climb_t *climb, trail_t *trail, size_t added, double temperature);
+// Returns its cost, or UINT64_MAX if there is none.
+uint64_t climb_learn(climb_t *climb, trail_t *trail, size_t added, double temperature);
 
 void climb_return_to_best(climb_t *climb);
 void climb_forget_current(climb_t *climb);

@@ -1,59 +1,117 @@
-// Priors and openings come from searches of builtin-v0 and of zlib's gun.c and enough.c.
+// Priors, openings and trials come from cJSON, libyaml's loader, MuJS, Zopfli, LZ4's frame format
+// and two of its examples, stb_truetype, stb_vorbis, builtin-v0, and zlib's gun.c and enough.c.
+//
+// iroutliner would take off another 2%, but it gives all copies of a region the first one's flags,
+// such as nsw, and so can change what a program does.
 #include "client/search/moves.h"
 
-#include "common/base/text.h"
+#define MERGE "simplifycfg<hoist-common-insts;sink-common-insts;no-keep-loops>"
+#define MERGE_ALL                                                                                  \
+    "simplifycfg<hoist-common-insts;sink-common-insts;no-keep-loops;switch-range-to-icmp;"         \
+    "switch-to-lookup>"
 
-#define MERGE_BLOCKS                                                                               \
-    "simplifycfg<hoist-common-insts;sink-common-insts;switch-range-to-icmp;switch-to-lookup>"
+// Passes that go together are one action, since writing a state costs more than most passes do.
+#define PROMOTE                                                                                    \
+    "early-cse," MERGE ",lower-expect,sroa," MERGE_ALL ",early-cse<memssa>,jump-threading," MERGE
+#define SINK "mergereturn,gvn-sink,speculative-execution," MERGE
+#define PROPAGATE                                                                                  \
+    "inferattrs,ipsccp<no-func-spec>,globalopt,deadargelim,elim-avail-extern,function-attrs"
+#define SIMPLIFY                                                                                   \
+    "instcombine," MERGE_ALL ",early-cse<memssa>,memcpyopt,jump-threading,"                        \
+    "correlated-propagation,dse,adce," MERGE
+#define NUMBER "require<globals-aa>,gvn-hoist,gvn<no-pre;no-load-pre>,dse,instcombine"
+#define THREAD "jump-threading," MERGE
+#define TIDY "early-cse<memssa>,instcombine," MERGE_ALL
+#define WIDEN "slp-vectorizer,vector-combine," TIDY
+#define HOIST "require<globals-aa>,function(loop-mssa(licm))"
+// Turns the constants in which functions differ into parameters, so that mergefunc can join them.
+#define SHARE "global-merge-func,mergefunc"
+#define INLINE "scc-oz-module-inliner"
 
-static const double USUAL_PRIOR = 0.08;
+static const double USUAL_PRIOR = 0.03;
 
 static const struct {
     const char *name;
     double prior;
-} EXTRAS[MOVE_EXTRAS] = {
-    {"default<Oz>", 0.3},
-    {"lto<Oz>", 0.2},
-    {"scc-oz-module-inliner", 0.2},
-    {MERGE_BLOCKS, 1},
-    {"gvn<no-pre;no-load-pre>", 0.6},
-    {"vector-combine", 0.2},
+} EXTRAS[] = {
+    {"default<Oz>", 0.1},
+    {"lto<Oz>", 0.1},
+    {INLINE, 0.1},
+    {"function-simplification<Oz>", 0.1},
+    {MERGE, 0.6},
+    {MERGE_ALL, 0.6},
+    {"simplifycfg<no-keep-loops;forward-switch-cond;bonus-inst-threshold=4>", 0.4},
+    {PROMOTE, 0.2},
+    {SINK, 1},
+    {PROPAGATE, 0.6},
+    {SIMPLIFY, 0.4},
+    {NUMBER, 0.6},
+    {THREAD, 0.4},
+    {TIDY, 0.4},
+    {WIDEN, 0.4},
+    {HOIST, 0.4},
+    {SHARE, 0.4},
+    {"gvn<no-pre;no-load-pre>", 0.4},
+    {"gvn<no-pre>", 0.3},
+    {"gvn-sink", 0.6},
+    {"loop-rotate<no-header-duplication>", 0.3},
+    {"loop-unroll-full", 0.1},
+    {"typepromotion", 0.2},
+    {"vector-combine", 0.3},
     {"constraint-elimination", 0.2},
 };
+_Static_assert(COUNT_OF(EXTRAS) == MOVE_EXTRAS, "MOVE_EXTRAS counts them");
 
-static const char OFTEN[] = " -gvn -gvn-hoist -newgvn -load-store-vectorizer -slp-vectorizer "
-                            "-loop-rotate -instcombine -simplifycfg -early-cse-memssa -sroa ";
+static const char OFTEN[] = " -gvn-hoist -load-store-vectorizer -slp-vectorizer -licm "
+                            "-loop-rotate -instcombine -jump-threading -reassociate ";
 static const char SOMETIMES[] =
-    " -reg2mem -mem2reg -argpromotion -mergefunc -ipsccp -sccp -licm -indvars -inline -globalopt "
-    "-globaldce -deadargelim -jump-threading -speculative-execution -memcpyopt -functionattrs "
-    "-correlated-propagation -reassociate -separate-const-offset-from-gep -dse -adce -bdce -sink "
-    "-loop-deletion -loop-idiom -loop-unroll -partial-inliner -elim-avail-extern -instsimplify "
-    "-inferattrs -tailcallelim -flattencfg -mldst-motion -aggressive-instcombine -slsr ";
+    " -reg2mem -mem2reg -argpromotion -mergefunc -ipsccp -sccp -indvars -inline -globalopt -gvn "
+    "-simplifycfg -early-cse-memssa -sroa -speculative-execution -memcpyopt -functionattrs "
+    "-correlated-propagation -separate-const-offset-from-gep -dse -adce -bdce -sink -lcssa "
+    "-loop-deletion -loop-idiom -loop-unroll -loop-simplify -instsimplify -nary-reassociate "
+    "-tailcallelim -flattencfg -mldst-motion -aggressive-instcombine -slsr -break-crit-edges "
+    "-newgvn ";
 
-#define SHRINK "-gvn-hoist -newgvn -instcombine " MERGE_BLOCKS " -mergefunc -globaldce"
-#define WIDEN "-slp-vectorizer -load-store-vectorizer -early-cse-memssa -instcombine"
-// Without the inlining, unrolling and unswitching by which default<Oz> can add instructions.
-#define PLAIN                                                                                      \
-    "-inferattrs -sroa -ipsccp -globalopt -instcombine " MERGE_BLOCKS " -functionattrs "           \
-    "-early-cse-memssa -memcpyopt -jump-threading -correlated-propagation -dse -adce "             \
-    "-elim-avail-extern"
+// Without the inlining, specialising and unrolling by which default<Oz> can add instructions.
+#define BEGIN PROMOTE " " SINK " " SHARE " " PROPAGATE " " SIMPLIFY
+#define FINISH NUMBER " " SINK " " THREAD " " WIDEN
 
+// The search waits for the last, so that one is short.
 static const char *const OPENINGS[MOVE_OPENINGS] = {
     "default<Oz>",
-    "default<Oz> " SHRINK " " WIDEN,
-    PLAIN " " SHRINK " " WIDEN,
-    "default<Oz> -loop-rotate -reg2mem default<Oz> " SHRINK " " WIDEN,
-    PLAIN " " SHRINK " default<Oz> " SHRINK " " WIDEN,
-    PLAIN " -loop-rotate -licm -gvn -simplifycfg " SHRINK " " WIDEN,
+    BEGIN " " FINISH,
+    "default<Oz> " SHARE " " PROPAGATE " " SIMPLIFY " " FINISH,
+    BEGIN " " INLINE " " PROPAGATE " " SIMPLIFY " " FINISH,
+    BEGIN " -loop-rotate " HOIST " " FINISH,
 };
 
-const char *const MOVE_TIDYING[MOVE_TIDIERS] = {
-    "-instcombine -simplifycfg",
-    "-instcombine " MERGE_BLOCKS,
-    MERGE_BLOCKS " -early-cse -instcombine",
-    "-sroa -early-cse-memssa -instcombine -simplifycfg",
-    "-newgvn -instcombine -adce " MERGE_BLOCKS,
-    "default<Oz>",
+const char *const MOVE_TRYING[] = {
+    HOIST " " TIDY,
+    "-aggressive-instcombine " TIDY,
+    "-load-store-vectorizer " WIDEN,
+    SHARE " " PROPAGATE " " TIDY,
+    "typepromotion " TIDY,
+    "-separate-const-offset-from-gep " TIDY,
+    "-reassociate " TIDY,
+    "-indvars " TIDY,
+    "-lcssa " SINK,
+    "-loop-rotate " TIDY,
+    "-argpromotion -sroa " TIDY,
+    "-sink " SINK,
+    "-functionattrs " NUMBER " " MERGE,
+    "-loop-idiom -loop-deletion " TIDY,
+    "loop-rotate<no-header-duplication> " TIDY,
+    "gvn<no-pre> " TIDY,
+    "-ipsccp -deadargelim " TIDY,
+    "-sroa " SIMPLIFY,
+    "constraint-elimination -bdce " TIDY,
+    "-load-store-vectorizer -instcombine " WIDEN,
+    "function-simplification<Oz> " FINISH,
+    "lto<Oz> " PROPAGATE " " SIMPLIFY " " FINISH,
+};
+
+const char *const MOVE_TIDYING[] = {
+    TIDY, TIDY, MERGE, WIDEN, SINK " " TIDY, NUMBER " " MERGE,
 };
 
 const char *move_name(size_t index) {
@@ -67,6 +125,18 @@ double move_prior(size_t index) {
     char word[64];
     text_print(word, sizeof word, " %s ", CATALOG[index].flag);
     return strstr(OFTEN, word) ? 1 : strstr(SOMETIMES, word) ? 0.4 : USUAL_PRIOR;
+}
+
+// NewGVN can delete the store of a loop that counts in memory. The code after the loop then folds
+// away, which is just what a search rewards.
+bool move_is_unsafe(size_t index) {
+    return index < CATALOG_SIZE &&
+           (CATALOG[index].unsafe || strcmp(CATALOG[index].flag, "-newgvn") == 0);
+}
+
+// LLVM 19 lacks the pass, and 22 is the first in which it is tested.
+bool move_exists(slice_t name, unsigned llvm_major) {
+    return llvm_major >= 22 || !slice_is(name, SHARE);
 }
 
 const char *move_opening(size_t index) {

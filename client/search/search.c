@@ -7,8 +7,7 @@ enum {
     DEFAULT_BUDGET_MS = 10000,
     REPORT_INTERVAL_MS = 100,
     CANDIDATES_PER_WORKER = 4,
-    MOST_CANDIDATES = 1024,
-    ENDING_PERCENT = 92,
+    ENDING_PERCENT = 95,
     // One pass that hangs must not use up the budget. This is about twenty times what the whole of
     // default<Oz> takes.
     LEAST_TIMEOUT_MS = 1500,
@@ -105,9 +104,9 @@ static status_t ask_for_baseline(optfleet_search_t *search, int64_t now_ms, err_
         .step_timeout_ms = fleet->step_timeout_ms ? fleet->step_timeout_ms : timeout_ms,
     };
     uint64_t workers = search->options.workers ? search->options.workers : program->shard->workers;
-    workers = workers < MOST_CANDIDATES / CANDIDATES_PER_WORKER
+    workers = workers < MOST_IN_FLIGHT / CANDIDATES_PER_WORKER
                   ? workers + !workers
-                  : MOST_CANDIDATES / CANDIDATES_PER_WORKER;
+                  : MOST_IN_FLIGHT / CANDIDATES_PER_WORKER;
     search->ring_size = workers * CANDIDATES_PER_WORKER;
     search->ring = memory_new(search->ring_size, sizeof(optfleet_env_t *));
     TRY(optfleet_env_new(fleet, &options, &search->ring[0], err));
@@ -124,7 +123,8 @@ static status_t take_baseline(optfleet_search_t *search, err_t *err) {
     search->progress.initial = program_fact(program, search->reward.cost)->integer;
     search->progress.baseline = program_fact(program, search->reward.baseline)->integer;
     climb_init(&search->planner.climb, env_current(search->ring[0]),
-               (uint64_t)search->progress.initial, search->options.seed, search->options.unsafe);
+               (uint64_t)search->progress.initial, search->options.seed, search->options.unsafe,
+               optfleet_llvm_major(program->fleet));
     for (size_t i = 1; i < search->ring_size; i++) {
         search->ring[i] = optfleet_env_fork(search->ring[0]);
     }
@@ -160,9 +160,9 @@ static status_t take_oldest(optfleet_search_t *search, err_t *err) {
     search->planner.in_flight--;
     if (status == OPTFLEET_OK) {
         search->progress.steps += env->place.steps - steps_before;
-        climb_learn(&search->planner.climb, env->trail, result->passed,
-                    search->strategy->temperature);
     }
+    strategy_learn(search->strategy, &search->planner, env->trail,
+                   status == OPTFLEET_OK ? result->passed : 0);
     return status == OPTFLEET_FAILED ? OPTFLEET_OK : status; // that costs only this candidate
 }
 
@@ -239,6 +239,7 @@ status_t optfleet_search_finish(optfleet_search_t **search, optfleet_env_t **bes
             optfleet_env_destroy(&ended->ring[i]);
         }
         climb_release(&ended->planner.climb);
+        guide_release(&ended->planner.guide);
         optfleet_program_destroy(&ended->program);
         arena_release(&ended->texts);
         free(ended->ring);

@@ -2,17 +2,7 @@
 #ifndef CLIENT_SEARCH_STRATEGY_H
 #define CLIENT_SEARCH_STRATEGY_H
 
-#include "client/search/climb.h"
-
-#include <optfleet.h>
-
-// Take `actions` from the end of `prefix`. It borrows from the climb until that next learns.
-typedef struct {
-    trail_t *prefix;
-    optfleet_action_t actions[CLIMB_ROOM];
-    size_t count;
-    arena_t words;
-} proposal_t;
+#include "client/search/guided.h"
 
 // All zeroes, but for `climb` and the user's openings, is the start of a search.
 typedef struct {
@@ -23,14 +13,13 @@ typedef struct {
     size_t opened;
     bool past_openings;
     size_t cursor;
-    uint64_t improvements_seen;
-    uint64_t summit; // the lowest cost since the last restart, or 0
-    uint64_t stale;  // proposals since that fell
+    uint64_t learnt; // candidates
+    guide_t guide;
 } planner_t;
 
 typedef struct {
     const char *name;
-    double temperature; // for climb_learn()
+    double temperature; // for climb_learn(), at most
     // Fills an empty proposal. Returns false to wait for results, or with none in flight, to stop.
     bool (*propose)(planner_t *planner, proposal_t *proposal);
 } strategy_t;
@@ -40,5 +29,9 @@ status_t strategy_find(const char *name, const strategy_t **strategy, err_t *err
 
 // The user's openings come first, whatever the strategy, but for the default's baseline.
 bool strategy_propose(const strategy_t *strategy, planner_t *planner, proposal_t *proposal);
+
+// Takes in the oldest candidate in flight, as climb_learn() does. One that failed has added
+// nothing.
+void strategy_learn(const strategy_t *strategy, planner_t *planner, trail_t *trail, size_t added);
 
 #endif

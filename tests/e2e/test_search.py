@@ -88,6 +88,7 @@ def test_unsafe_actions_are_tried_only_when_asked_for(tmp_path, unsafe):
     )
     tried = {action for (action,) in query(db, "SELECT DISTINCT action FROM Transitions")}
     assert bool(tried & {a["flag"] for a in run_json("actions") if a["unsafe"]}) == unsafe
+    assert ("-newgvn" in tried) == unsafe
 
 
 def test_the_report_shows_progress_and_the_counts_beside_the_baselines():
