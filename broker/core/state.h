@@ -116,8 +116,9 @@ typedef struct {
     bool at_home;   // placed where its state is live
     bool missed;    // a worker lacked what the directory promised
     uint64_t ticket;
-    size_t sent_from;  // position on the chain where the sent path starts
-    bool sent_content; // bitcode or sources went with it
+    size_t sent_from; // position on the chain where the sent path starts
+    bool sent_bitcode;
+    bool sent_sources;
 
     size_t computed; // steps that no cache or leader supplied
     size_t done;

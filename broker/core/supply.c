@@ -16,6 +16,12 @@ typedef struct {
     list_t waiters;
 } fetch_t;
 
+typedef struct {
+    uint64_t source; // the serial of the worker that it came from
+    size_t size;
+    char data[];
+} fetched_t;
+
 // Prefers one that is not stalled, which may mean stopped.
 static peer_t *find_holder(broker_t *broker, const digest_t *state) {
     const whereabouts_t *where = directory_find(broker->directory, state);
@@ -79,7 +85,8 @@ static void transmit(broker_t *broker, job_t *job, size_t from, item_t item) {
     peer_t *worker = job->worker;
     roster_mark_sent(broker, job);
     job->sent_from = from;
-    job->sent_content = item.base.data.data || item.sources.count > 0;
+    job->sent_bitcode = item.base.data.data != NULL;
+    job->sent_sources = item.sources.count > 0;
     item.id = job->ticket;
     item.op = job->item->op;
     item.timeout_ms = job->item->timeout_ms;
@@ -145,9 +152,10 @@ void supply_send(broker_t *broker, job_t *job) {
         return;
     }
     const digest_t *state = chain_state(job, base);
-    const slice_t *bitcode = table_get(broker->blobs, TABLE_KEY(*state));
+    const fetched_t *bitcode = table_get(broker->blobs, TABLE_KEY(*state));
     if (bitcode) {
-        transmit(broker, job, base, (item_t){.base = {.id = *state, .data = *bitcode}});
+        blob_t blob = {.id = *state, .data = {bitcode->data, bitcode->size}};
+        transmit(broker, job, base, (item_t){.base = blob});
     } else {
         await_fetch(broker, job, state);
     }
@@ -173,16 +181,24 @@ void supply_receive_blob(broker_t *broker, peer_t *worker, const blob_t *blob) {
     if (!fetch || fetch->node.list != &worker->worker.fetches) {
         return;
     }
-    digest_t found = digest_of(blob->data);
-    bool arrived = blob->data.size > 0 && digest_equal(&found, &blob->id);
+    bool arrived = blob->data.size > 0;
     if (arrived) {
-        slice_t *kept = memory_new(1, sizeof *kept + blob->data.size);
-        *kept = (slice_t){memcpy(kept + 1, blob->data.data, blob->data.size), blob->data.size};
+        fetched_t *kept = memory_new(1, sizeof *kept + blob->data.size);
+        *kept = (fetched_t){worker->serial, blob->data.size};
+        memcpy(kept->data, blob->data.data, blob->data.size);
         table_put(broker->blobs, TABLE_KEY(blob->id), kept, sizeof *kept + kept->size);
     } else {
         directory_remove(broker->directory, &blob->id, worker->serial);
     }
     end_fetch(broker, fetch, arrived);
+}
+
+void supply_drop_blob(broker_t *broker, const digest_t *state) {
+    fetched_t *kept = table_take(broker->blobs, TABLE_KEY(*state));
+    if (kept) {
+        directory_remove(broker->directory, state, kept->source);
+        free(kept);
+    }
 }
 
 void supply_abandon_fetches(broker_t *broker, peer_t *worker) {

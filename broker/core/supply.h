@@ -16,6 +16,9 @@ void supply_send(broker_t *broker, job_t *job);
 
 void supply_receive_blob(broker_t *broker, peer_t *worker, const blob_t *blob);
 
+// Only a worker can check bitcode against its id. This is for bitcode that one has turned down.
+void supply_drop_blob(broker_t *broker, const digest_t *state);
+
 // Gives up on the fetches that the worker was asked for.
 void supply_abandon_fetches(broker_t *broker, peer_t *worker);
 

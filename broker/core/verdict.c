@@ -7,6 +7,7 @@
 #include "broker/core/news.h"
 #include "broker/core/place.h"
 #include "broker/core/roster.h"
+#include "broker/core/supply.h"
 
 enum { MOST_RETRIES = 3 };
 
@@ -23,7 +24,7 @@ static bool is_for_client(const job_t *job, need_t need) {
 
 static bool fits(const job_t *job, const result_t *result) {
     if (result->need != NEED_NOTHING) {
-        return result->need == NEED_STATE && !job->sent_content;
+        return result->need == NEED_STATE && !job->sent_sources;
     }
     if (job->item->op == OP_LOAD) {
         return digest_is_set(&result->state);
@@ -52,7 +53,7 @@ static void on_load(broker_t *broker, const peer_t *worker, job_t *job, const re
 
 static void on_steps(broker_t *broker, const peer_t *worker, job_t *job, const result_t *result) {
     const item_t *item = job->item;
-    if (job->sent_content) {
+    if (job->sent_bitcode || job->sent_sources) {
         directory_add(broker->directory, chain_state(job, job->sent_from), worker->serial, false);
     }
     for (size_t i = 0; i < result->steps.count; i++) {
@@ -82,6 +83,9 @@ static void on_steps(broker_t *broker, const peer_t *worker, job_t *job, const r
 static void on_miss(broker_t *broker, const peer_t *worker, job_t *job) {
     for (size_t at = job->sent_from; at <= chain_end(job); at++) {
         directory_remove(broker->directory, chain_state(job, at), worker->serial);
+    }
+    if (job->sent_bitcode) {
+        supply_drop_blob(broker, chain_state(job, job->sent_from));
     }
     job->missed = true;
     job_requeue(broker, job);

@@ -1,5 +1,5 @@
-// Content ids: BLAKE2b with a 20-byte output. A state's id is the digest of its canonical bitcode,
-// and a source's id the digest of its bytes, so anyone can check either.
+// Content ids: BLAKE2b with a 20-byte output. A source's id is the digest of its bytes, so anyone
+// can check it. worker/identity/identity.h says what a state's id is the digest of.
 #ifndef COMMON_BASE_DIGEST_H
 #define COMMON_BASE_DIGEST_H
 

@@ -1,5 +1,4 @@
 import base64
-import hashlib
 import json
 import shutil
 import subprocess
@@ -18,12 +17,12 @@ def test_an_index_a_flag_and_a_pipeline_name_the_same_action():
     assert ids != {state_of(SORT)}
 
 
-def test_observations_agree_with_each_other():
+def test_observations_agree_with_each_other(tmp_path):
     spaces = "Ir,IrSha1,Bitcode,Autophase,InstCount,IrInstructionCount,IrInstructionCountO0"
     result = run_json("eval", SORT, "--actions", "-sroa", "--observe", spaces)
     seen = result["observations"]
-    bitcode = base64.b64decode(seen["Bitcode"])
-    assert hashlib.blake2b(bitcode, digest_size=20).hexdigest() == result["state_id"]
+    (tmp_path / "saved.bc").write_bytes(base64.b64decode(seen["Bitcode"]))
+    assert state_of(tmp_path / "saved.bc") == result["state_id"]
     assert seen["IrSha1"] == result["state_id"]
     assert (len(seen["Autophase"]), len(seen["InstCount"])) == (56, 70)
     assert seen["Autophase"][51] == seen["InstCount"][0] == seen["IrInstructionCount"]

@@ -73,10 +73,11 @@ static void cancel(job_t *job, uint64_t id) {
 }
 
 static void answer_fetch(job_t *job, const digest_t *state) {
-    const snapshot_t *snapshot = store_find(job->tools.store, state);
-    bool fits = snapshot && snapshot->size <= WIRE_MAX_PAYLOAD_BYTES;
-    blob_t blob = {.id = *state, .data = fits ? snapshot_bitcode(snapshot) : (slice_t){0}};
+    bitcode_t *bitcode = store_export(job->tools.store, job->tools.engine, state);
+    bool fits = bitcode && bitcode->size <= WIRE_MAX_PAYLOAD_BYTES;
+    blob_t blob = {.id = *state, .data = bitcode_slice(fits ? bitcode : NULL)};
     link_send(job->link, &(message_t){.type = MESSAGE_BLOB, .blob = blob});
+    free(bitcode);
 }
 
 static void handle(job_t *job, packet_t *packet) {
@@ -268,10 +269,12 @@ status_t job_serve(const job_options_t *options, engine_t *engine, slot_t *slot,
         .pulse = pulse,
         .memory_mb = options->memory_mb,
     };
+    engine_set_pulse(engine, pulse, &job);
     job.cores = cores_open(getenv("OPTFLEET_CORES_FILE"));
     job.tools.runner =
         runner_new(observer_codegen(job.tools.observer), job.cores, options->store_mb * MIB);
     status_t status = serve(&job, err);
+    engine_set_pulse(engine, NULL, NULL);
     drop_all(&job);
     link_close(&job.link);
     buffer_release(&job.results.encoded);

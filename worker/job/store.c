@@ -52,10 +52,25 @@ snapshot_t *store_find(store_t *store, const digest_t *state) {
 }
 
 void store_add(store_t *store, snapshot_t *snapshot) {
-    if (!table_get(store->snapshots, TABLE_KEY(snapshot->id))) {
+    const snapshot_t *held = table_get(store->snapshots, TABLE_KEY(snapshot->id));
+    // One that has been saved in the meantime is put in again, with its true size.
+    if (!held || held == snapshot || snapshot->distance < held->distance) {
         table_put(store->snapshots, TABLE_KEY(snapshot->id), snapshot_retain(snapshot),
                   sizeof *snapshot + snapshot->size);
     }
+}
+
+void store_forget(store_t *store, const digest_t *state) {
+    table_remove(store->snapshots, TABLE_KEY(*state));
+}
+
+bitcode_t *store_export(store_t *store, const engine_t *engine, const digest_t *state) {
+    const snapshot_t *snapshot = store_find(store, state);
+    if (snapshot && snapshot_is_saved(snapshot)) {
+        return bitcode_of_bytes(snapshot_bitcode(snapshot));
+    }
+    const live_t *live = table_get(store->lives, TABLE_KEY(*state));
+    return live ? live_export(live, engine) : NULL;
 }
 
 live_t *store_take_live(store_t *store, const digest_t *state) {

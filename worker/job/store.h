@@ -15,6 +15,10 @@ void store_clear(store_t *store);
 // Borrowed until the store next changes. Null if the state is not held.
 snapshot_t *store_find(store_t *store, const digest_t *state);
 void store_add(store_t *store, snapshot_t *snapshot);
+void store_forget(store_t *store, const digest_t *state);
+
+// A held state's bitcode, or null if finding it would take passes. It changes no snapshot.
+bitcode_t *store_export(store_t *store, const engine_t *engine, const digest_t *state);
 
 // A live module has one owner: the store, or the item that is stepping it.
 live_t *store_take_live(store_t *store, const digest_t *state);

@@ -15,6 +15,7 @@ typedef struct {
     snapshot_t *snapshot; // the current state
     live_t *live;         // null, or the same state parsed
     bool abandoned;
+    digest_t lost; // a held state that its own steps no longer lead to
     err_t err;
 } task_t;
 
@@ -26,6 +27,16 @@ static void enter(task_t *task, phase_t phase, size_t index, uint64_t instructio
 
 static status_t leave(task_t *task, status_t status) {
     task->abandoned = !task->tools->leave(task->tools->context) || task->abandoned;
+    return status;
+}
+
+// After a call that may have taken the current state's steps again.
+static status_t leave_replay(task_t *task, status_t status) {
+    leave(task, status);
+    if (status == OPTFLEET_NOT_FOUND) {
+        task->lost = task->snapshot->id;
+        store_forget(task->tools->store, &task->lost);
+    }
     return status;
 }
 
@@ -57,7 +68,24 @@ static status_t make_live(task_t *task) {
         return OPTFLEET_OK;
     }
     enter(task, PHASE_LOAD, 0, task->snapshot->size / BYTES_PER_INSTRUCTION);
-    return leave(task, live_open(task->snapshot, &task->live, &task->err));
+    return leave_replay(task,
+                        live_open(task->tools->engine, task->snapshot, &task->live, &task->err));
+}
+
+// Gives the current snapshot its bitcode.
+static status_t save(task_t *task) {
+    if (snapshot_is_saved(task->snapshot)) {
+        return OPTFLEET_OK;
+    }
+    TRY(make_live(task));
+    enter(task, PHASE_LOAD, 0, live_instructions(task->live));
+    status_t status = leave(task, live_save(task->live, task->tools->engine, &task->err));
+    if (status == OPTFLEET_OK) {
+        set_snapshot(task, live_snapshot(task->live));
+    } else {
+        live_destroy(&task->live);
+    }
+    return status;
 }
 
 static status_t apply(task_t *task, slice_t pipeline, phase_t phase, size_t index) {
@@ -65,7 +93,8 @@ static status_t apply(task_t *task, slice_t pipeline, phase_t phase, size_t inde
     TRY(make_live(task));
     const char *text = arena_copy(task->arena, pipeline).data;
     enter(task, phase, index, live_instructions(task->live));
-    status_t status = leave(task, live_step(task->live, task->tools->engine, text, &task->err));
+    status_t status =
+        leave_replay(task, live_step(task->live, task->tools->engine, text, &task->err));
     if (status == OPTFLEET_OK) {
         set_snapshot(task, live_snapshot(task->live));
     } else if (status != OPTFLEET_BAD_ACTION) {
@@ -85,6 +114,20 @@ static status_t load(task_t *task, const char **notice) {
                                  &task->live, notice, &task->err)));
     set_snapshot(task, live_snapshot(task->live));
     return OPTFLEET_OK;
+}
+
+// Bitcode that is not its state's is dropped, and the state then counts as not held.
+static void import(task_t *task, const blob_t *base) {
+    const snapshot_t *held = store_find(task->tools->store, &base->id);
+    if (held && snapshot_is_saved(held)) {
+        return;
+    }
+    live_t *live = NULL;
+    enter(task, PHASE_LOAD, 0, base->data.size / BYTES_PER_INSTRUCTION);
+    if (leave(task, live_import(base->data, &base->id, &live, &task->err)) == OPTFLEET_OK) {
+        store_add(task->tools->store, live_snapshot(live));
+        store_put_live(task->tools->store, &live);
+    }
 }
 
 // State 0 of an item's path is its origin, and the last is the item's own state.
@@ -144,7 +187,7 @@ static status_t take_steps(task_t *task) {
     result->steps.at = arena_new(task->arena, task->item->actions.count, sizeof(step_t));
     for (size_t i = 0; i < task->item->actions.count && !task->abandoned; i++) {
         status_t status = take_step(task, i, &result->steps.at[i]);
-        if (status == OPTFLEET_BAD_ACTION) {
+        if (status == OPTFLEET_BAD_ACTION || digest_is_set(&task->lost)) {
             return status;
         }
         if (status != OPTFLEET_OK) {
@@ -170,9 +213,9 @@ static snapshot_t *find_other(task_t *task, const digest_t *state) {
     }
     task_t aside = {task->tools, &way, task->arena, &(result_t){0}};
     if (digest_equal(state, &task->snapshot->id)) {
-        return snapshot_retain(task->snapshot);
+        return save(task) == OPTFLEET_OK ? snapshot_retain(task->snapshot) : NULL;
     }
-    if (!rebuild(&aside)) {
+    if (!rebuild(&aside) || save(&aside) != OPTFLEET_OK) {
         snapshot_release(&aside.snapshot);
     }
     store_put_live(task->tools->store, &aside.live);
@@ -245,6 +288,7 @@ static status_t observe_one(task_t *task, slice_t name, value_t *value) {
         TRY(make_live(task));
         subject.live = task->live;
     } else if (needs == NEEDS_BITCODE) {
+        TRY(save(task));
         subject.bitcode = snapshot_bitcode(task->snapshot);
     }
     enter(task, PHASE_OBSERVE, 0,
@@ -311,9 +355,7 @@ static status_t carry_out(task_t *task) {
         return err_set(&task->err, OPTFLEET_BAD_ARGUMENT, "this worker does not know that 'op'");
     }
     if (item->base.data.size > 0) {
-        snapshot_t *base = snapshot_of_bytes(item->base.data); // filed under its own digest
-        store_add(task->tools->store, base);
-        snapshot_release(&base);
+        import(task, &item->base);
     }
     TRY(admit_order(task));
     if (task->result->need || !rebuild(task)) {
@@ -328,7 +370,9 @@ bool task_run(const task_tools_t *tools, const item_t *item, arena_t *arena, res
     *result = (result_t){.id = item->id};
     task_t task = {.tools = tools, .item = item, .arena = arena, .result = result};
     status_t status = carry_out(&task);
-    if (status != OPTFLEET_OK) {
+    if (digest_is_set(&task.lost)) {
+        *result = (result_t){.id = item->id, .diverged = task.lost};
+    } else if (status != OPTFLEET_OK) {
         *result = (result_t){.id = item->id,
                              .error = status,
                              .message = arena_copy(arena, slice_of(task.err.message))};

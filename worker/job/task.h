@@ -19,7 +19,7 @@ typedef struct {
     store_t *store;
     bool reuse;
 
-    // Called around each stage. Between the two, another thread may call store_find().
+    // Called around each stage. Between the two, another thread may call store_export().
     // `leave` returns false if the item is no longer wanted.
     void (*enter)(void *context, const stage_t *stage);
     bool (*leave)(void *context);

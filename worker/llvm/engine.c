@@ -25,6 +25,8 @@ struct engine {
     table_t *machines;
     LLVMPassBuilderOptionsRef options;
     size_t standard_bytes; // of an empty module's bitcode
+    bool (*pulse)(void *context);
+    void *pulse_context;
 };
 
 static void on_diagnostic(LLVMDiagnosticInfoRef info, void *opaque) {
@@ -38,12 +40,15 @@ static void on_diagnostic(LLVMDiagnosticInfoRef info, void *opaque) {
 
 void context_open(context_t *context, bool keep_names) {
     context->llvm = LLVMContextCreate();
+    context->kinds = 0;
     context->error[0] = '\0';
     LLVMContextSetDiscardValueNames(context->llvm, !keep_names);
     // Without a handler, LLVM exits on bad bitcode.
     LLVMContextSetDiagnosticHandler(context->llvm, on_diagnostic, context);
     for (size_t i = 0; i < COUNT_OF(COMMON_KINDS); i++) {
-        LLVMGetMDKindIDInContext(context->llvm, COMMON_KINDS[i], (unsigned)strlen(COMMON_KINDS[i]));
+        const char *name = COMMON_KINDS[i];
+        unsigned kind = LLVMGetMDKindIDInContext(context->llvm, name, (unsigned)strlen(name));
+        context->kinds = kind >= context->kinds ? kind + 1 : context->kinds;
     }
 }
 
@@ -218,6 +223,17 @@ status_t engine_run(engine_t *engine, LLVMModuleRef module, const char *pipeline
     status_t status = explain(pipeline, message, err);
     LLVMDisposeErrorMessage(message);
     return status;
+}
+
+void engine_set_pulse(engine_t *engine, bool (*pulse)(void *context), void *context) {
+    engine->pulse = pulse;
+    engine->pulse_context = context;
+}
+
+void engine_pulse(const engine_t *engine) {
+    if (engine->pulse) {
+        engine->pulse(engine->pulse_context);
+    }
 }
 
 status_t engine_verify(LLVMModuleRef module, err_t *err) {

@@ -9,13 +9,14 @@
 #include <llvm/Config/llvm-config.h>
 
 // Raise this whenever the same program could get another id, or the same step another result.
-enum { HASH_VERSION = 1 };
+enum { HASH_VERSION = 2 };
 
 typedef struct engine engine_t;
 
 // A context, with the first error that LLVM reported through it.
 typedef struct {
     LLVMContextRef llvm;
+    unsigned kinds; // of metadata, that have the same numbers in every context
     char error[400];
 } context_t;
 
@@ -23,7 +24,7 @@ typedef struct {
 engine_t *engine_new(const char *cpu);
 void engine_destroy(engine_t **engine);
 
-// "LLVM 22.1.8; x86_64; cpu generic; hash 1".
+// "LLVM 22.1.8; x86_64; cpu generic; hash 2".
 const char *engine_fingerprint(const engine_t *engine);
 
 // Null for a generic one.
@@ -38,6 +39,11 @@ status_t engine_machine(engine_t *engine, LLVMModuleRef module, LLVMTargetMachin
 
 // One bare call of the pass manager. OPTFLEET_BAD_ACTION means that nothing was run.
 status_t engine_run(engine_t *engine, LLVMModuleRef module, const char *pipeline, err_t *err);
+
+// `pulse`, if not null, is called between the passes of a replay, so that each has a time limit of
+// its own. Its result is ignored.
+void engine_set_pulse(engine_t *engine, bool (*pulse)(void *context), void *context);
+void engine_pulse(const engine_t *engine);
 
 // Only text needs a context that keeps value names. `context` must not move while it is open.
 void context_open(context_t *context, bool keep_names);

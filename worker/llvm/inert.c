@@ -87,12 +87,12 @@ static bool any_function_meets(LLVMModuleRef module, const rule_t *rule) {
     return false;
 }
 
-static bool is_met(const rule_t *rule, LLVMModuleRef module, const outline_t *outline) {
+static bool is_met(const rule_t *rule, LLVMModuleRef module, const census_t *census) {
     switch (rule->kind) {
     case NEEDS_THE_IMPOSSIBLE:
         return false;
     case NEEDS_CONTENT:
-        return outline->content & rule->content;
+        return census->content & rule->content;
     case NEEDS_MODULE_FLAG:
         return LLVMGetModuleFlag(module, rule->names[0], strlen(rule->names[0]));
     case NEEDS_ALIAS:
@@ -102,10 +102,10 @@ static bool is_met(const rule_t *rule, LLVMModuleRef module, const outline_t *ou
     }
 }
 
-bool inert_on(const char *pipeline, LLVMModuleRef module, const outline_t *outline) {
-    for (size_t i = 0; i < COUNT_OF(RULES) && OUTLINE_KNOWS_THIS_LLVM; i++) {
+bool inert_on(const char *pipeline, LLVMModuleRef module, const census_t *census) {
+    for (size_t i = 0; i < COUNT_OF(RULES) && TAPE_KNOWS_THIS_LLVM; i++) {
         if (strcmp(RULES[i].pipeline, pipeline) == 0) {
-            return !is_met(&RULES[i], module, outline);
+            return !is_met(&RULES[i], module, census);
         }
     }
     return false;

@@ -3,9 +3,9 @@
 #ifndef WORKER_LLVM_INERT_H
 #define WORKER_LLVM_INERT_H
 
-#include "worker/llvm/outline.h"
+#include "worker/identity/tape.h"
 
-// True only if `pipeline` cannot change the state. `outline` is the module's current one.
-bool inert_on(const char *pipeline, LLVMModuleRef module, const outline_t *outline);
+// True only if `pipeline` cannot change the state. `census` is the module's current one.
+bool inert_on(const char *pipeline, LLVMModuleRef module, const census_t *census);
 
 #endif

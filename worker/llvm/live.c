@@ -1,15 +1,18 @@
 #include "worker/llvm/live.h"
 
-#include "common/base/memory.h"
+#include "worker/identity/identity.h"
+#include "worker/llvm/canonical.h"
 #include "worker/llvm/inert.h"
 #include "worker/llvm/intrinsics.h"
+#include "worker/llvm/purge.h"
 #include "worker/llvm/traits.h"
 
 #include <llvm-c/Analysis.h>
 
 enum {
-    SETTLE_ROUNDS = 6,
     RUNS_PER_CONTEXT = 500, // contexts only grow
+    RUNS_PER_SKELETON = 25, // and LLVM's tables of blocks grow with the blocks' numbers
+    LONGEST_REPLAY = 24,
     CONTEXT_BYTES = 128 * 1024,
     BYTES_PER_INSTRUCTION = 320,
     BYTES_PER_BITCODE_BYTE = 4,
@@ -19,6 +22,7 @@ struct live {
     context_t context;
     LLVMModuleRef module;
     snapshot_t *snapshot;
+    identity_t identity;
     outline_t outline;
     outline_t before; // the outline before the last run
     uint64_t runs;    // since the module was parsed
@@ -27,79 +31,140 @@ struct live {
     features_t features;
 };
 
-static status_t reload(live_t *live, err_t *err) {
-    context_close(&live->context);
-    context_open(&live->context, false);
-    TRY(context_read_bitcode(&live->context, snapshot_bitcode(live->snapshot), &live->module, err));
-    outline_take(&live->outline, live->module);
+// Takes the snapshot.
+static void set_snapshot(live_t *live, snapshot_t *snapshot) {
+    live->has_features = live->has_features && digest_equal(&live->snapshot->id, &snapshot->id);
+    snapshot_release(&live->snapshot);
+    live->snapshot = snapshot;
+}
+
+// For a module that has just been parsed.
+static void start_over(live_t *live, bool with_parts, unsigned probes) {
+    identity_release(&live->identity);
+    outline_release(&live->before);
+    outline_take(&live->outline, with_parts ? &live->before : NULL, &live->context, live->module,
+                 probes);
     live->runs = 0;
-    live->most_instructions = live->outline.instructions;
+    live->most_instructions = live->outline.census.instructions;
+}
+
+static status_t reload(live_t *live, err_t *err) {
+    TRY(canonical_read(&live->context, snapshot_bitcode(live->snapshot), &live->module, err));
+    start_over(live, false, live->snapshot->probes);
     return OPTFLEET_OK;
 }
 
-// Takes the snapshot. Returns whether it differs from the one before.
-static bool replace_snapshot(live_t *live, snapshot_t *snapshot) {
-    bool differs = !live->snapshot || !digest_equal(&live->snapshot->id, &snapshot->id);
-    snapshot_release(&live->snapshot);
-    live->snapshot = snapshot;
-    live->has_features = live->has_features && !differs;
-    return differs;
-}
-
-// Bitcode made by way of text, which forgets the metadata kinds that the module does not use.
-static status_t write_by_way_of_text(LLVMModuleRef module, snapshot_t **snapshot, err_t *err) {
-    char *text = LLVMPrintModuleToString(module);
-    context_t scratch;
-    context_open(&scratch, true);
-    LLVMModuleRef named = NULL;
-    status_t status = context_read_text(&scratch, slice_of(text), "-", &named, err);
-    if (status == OPTFLEET_OK) {
-        *snapshot = snapshot_of_module(named);
+// A snapshot that is still to be given a way or bitcode. Null if the module is exotic.
+static snapshot_t *identify(live_t *live) {
+    digest_t id;
+    if (!identity_find(&live->identity, live->module, &live->outline, &id)) {
+        return NULL;
     }
-    context_close(&scratch);
-    LLVMDisposeMessage(text);
-    return status;
+    return snapshot_new(id, false, live->outline.census.probes | live->identity.probes);
 }
 
-// The reader drops value names, upgrades old forms and resets the attributes of intrinsics.
-// Canonical bitcode is what it leaves alone.
-static status_t settle(live_t *live, const engine_t *engine, err_t *err) {
-    for (int round = 0; round < SETTLE_ROUNDS; round++) {
-        TRY(reload(live, err));
-        snapshot_t *written = NULL;
-        if (context_is_standard(engine, &live->context)) {
-            written = snapshot_of_module(live->module);
-        } else {
-            TRY(write_by_way_of_text(live->module, &written, err));
-        }
-        if (!replace_snapshot(live, written)) {
-            return OPTFLEET_OK;
-        }
+static void accept_exotic(live_t *live, bitcode_t **bitcode) {
+    snapshot_t *snapshot = snapshot_new(digest_of(bitcode_slice(*bitcode)), true,
+                                        TAPE_KNOWS_THIS_LLVM ? PROBE_ALL : 0);
+    snapshot_save(snapshot, bitcode);
+    set_snapshot(live, snapshot);
+}
+
+// Makes the module, which has just been parsed from `bitcode`, the state.
+static void accept_parsed(live_t *live, bitcode_t **bitcode, unsigned probes) {
+    start_over(live, true, TAPE_KNOWS_THIS_LLVM ? probes : 0);
+    snapshot_t *snapshot = identify(live);
+    if (snapshot) {
+        snapshot_save(snapshot, bitcode);
+        set_snapshot(live, snapshot);
+    } else {
+        accept_exotic(live, bitcode);
     }
-    return err_set(err, OPTFLEET_FAILED, "the module changes each time it is saved and read back");
 }
 
-status_t live_open(snapshot_t *snapshot, live_t **live, err_t *err) {
-    *live = memory_new(1, sizeof **live);
-    (*live)->snapshot = snapshot_retain(snapshot);
-    status_t status = reload(*live, err);
+static status_t settle(live_t *live, const engine_t *engine, bitcode_t **bitcode, unsigned probes,
+                       err_t *err) {
+    TRY(canonical_settle(engine, &live->context, bitcode, &live->module, err));
+    accept_parsed(live, bitcode, probes);
+    return OPTFLEET_OK;
+}
+
+bitcode_t *live_export(const live_t *live, const engine_t *engine) {
+    return context_is_standard(engine, &live->context) ? bitcode_of_module(live->module) : NULL;
+}
+
+status_t live_save(live_t *live, const engine_t *engine, err_t *err) {
+    if (snapshot_is_saved(live->snapshot)) {
+        return OPTFLEET_OK;
+    }
+    bitcode_t *bitcode = live_export(live, engine);
+    if (!bitcode) {
+        bitcode = bitcode_of_module(live->module);
+        TRY(canonical_settle(engine, &live->context, &bitcode, &live->module, err));
+        start_over(live, false, live->snapshot->probes);
+    }
+    snapshot_save(live->snapshot, &bitcode);
+    return OPTFLEET_OK;
+}
+
+// A state that is wanted twice is likely to be wanted again, and so are those before it.
+static status_t go_to(live_t *live, engine_t *engine, snapshot_t *wanted, err_t *err) {
+    if (snapshot_is_saved(wanted)) {
+        set_snapshot(live, snapshot_retain(wanted));
+        return reload(live, err);
+    }
+    TRY(go_to(live, engine, wanted->parent, err));
+    engine_pulse(engine);
+    if (live_step(live, engine, wanted->pipeline, err) != OPTFLEET_OK ||
+        !digest_equal(&live->snapshot->id, &wanted->id)) {
+        return err_set(err, OPTFLEET_NOT_FOUND, "'%.200s' gave another result the second time",
+                       wanted->pipeline);
+    }
+    engine_pulse(engine);
+    set_snapshot(live, snapshot_retain(wanted));
+    return live_save(live, engine, err);
+}
+
+static status_t keep_if(status_t status, live_t **live) {
     if (status != OPTFLEET_OK) {
         live_destroy(live);
     }
     return status;
+}
+
+status_t live_open(engine_t *engine, snapshot_t *snapshot, live_t **live, err_t *err) {
+    *live = memory_new(1, sizeof **live);
+    return keep_if(go_to(*live, engine, snapshot, err), live);
+}
+
+static status_t import(live_t *live, slice_t bytes, const digest_t *state, err_t *err) {
+    // Few states need the probes, and one that does has another id without them.
+    static const unsigned TRIES[] = {0, PROBE_ALL};
+    bool parsed = canonical_read(&live->context, bytes, &live->module, err) == OPTFLEET_OK;
+    for (size_t i = 0; i < COUNT_OF(TRIES) && parsed; i++) {
+        bitcode_t *bitcode = bitcode_of_bytes(bytes);
+        accept_parsed(live, &bitcode, TRIES[i]);
+        if (digest_equal(&live->snapshot->id, state)) {
+            return OPTFLEET_OK;
+        }
+    }
+    return err_set(err, OPTFLEET_NOT_FOUND, "that is not the bitcode of %s",
+                   digest_hex(state).text);
+}
+
+status_t live_import(slice_t bitcode, const digest_t *state, live_t **live, err_t *err) {
+    *live = memory_new(1, sizeof **live);
+    return keep_if(import(*live, bitcode, state, err), live);
 }
 
 status_t live_adopt(engine_t *engine, LLVMModuleRef module, live_t **live, err_t *err) {
     *live = memory_new(1, sizeof **live);
     // Bitcode holds a little that text does not, such as the width of an inrange's bounds.
-    if (write_by_way_of_text(module, &(*live)->snapshot, NULL) != OPTFLEET_OK) {
-        (*live)->snapshot = snapshot_of_module(module);
+    bitcode_t *bitcode = NULL;
+    if (canonical_by_way_of_text(module, &bitcode, NULL) != OPTFLEET_OK) {
+        bitcode = bitcode_of_module(module);
     }
-    status_t status = settle(*live, engine, err);
-    if (status != OPTFLEET_OK) {
-        live_destroy(live);
-    }
-    return status;
+    return keep_if(settle(*live, engine, &bitcode, PROBE_ALL, err), live);
 }
 
 void live_destroy(live_t **live) {
@@ -108,6 +173,7 @@ void live_destroy(live_t **live) {
     if (destroyed) {
         context_close(&destroyed->context);
         snapshot_release(&destroyed->snapshot);
+        identity_release(&destroyed->identity);
         outline_release(&destroyed->outline);
         outline_release(&destroyed->before);
         free(destroyed);
@@ -123,19 +189,27 @@ static status_t run(live_t *live, engine_t *engine, const char *pipeline, err_t 
     return OPTFLEET_OK;
 }
 
+// Leaves the module as if it had just been parsed.
+static status_t refresh(live_t *live, const engine_t *engine, err_t *err) {
+    TRY(live_save(live, engine, err));
+    return live->runs > 0 ? reload(live, err) : OPTFLEET_OK;
+}
+
 status_t live_step_plainly(live_t *live, engine_t *engine, const char *pipeline, err_t *err) {
-    if (live->runs > 0) {
-        TRY(reload(live, err));
-    }
+    TRY(refresh(live, engine, err));
     TRY(run(live, engine, pipeline, err));
     TRY(engine_verify(live->module, err));
-    bool changed = replace_snapshot(live, snapshot_of_module(live->module));
-    return changed ? settle(live, engine, err) : reload(live, err);
+    bitcode_t *bitcode = bitcode_of_module(live->module);
+    if (slice_equal(bitcode_slice(bitcode), snapshot_bitcode(live->snapshot))) {
+        free(bitcode);
+        return reload(live, err);
+    }
+    return settle(live, engine, &bitcode, PROBE_ALL, err);
 }
 
 static bool has_new_names(const live_t *live) {
     for (size_t i = 0; i < live->outline.names.count; i++) {
-        if (!marks_contain(&live->before.names, live->outline.names.at[i].hash)) {
+        if (!marks_find(&live->before.names, live->outline.names.at[i].hash)) {
             return true;
         }
     }
@@ -143,18 +217,34 @@ static bool has_new_names(const live_t *live) {
 }
 
 static status_t verify_changes(const live_t *live, err_t *err) {
-    if (live->outline.rest != live->before.rest ||
+    if (live->outline.rest.hash != live->before.rest.hash ||
         live->outline.bodies.count < live->before.bodies.count) {
         return engine_verify(live->module, err);
     }
     for (size_t i = 0; i < live->outline.bodies.count; i++) {
         const mark_t *body = &live->outline.bodies.at[i];
-        if (!marks_contain(&live->before.bodies, body->hash) &&
+        if (!marks_find(&live->before.bodies, body->hash) &&
             LLVMVerifyFunction(body->value, LLVMReturnStatusAction)) {
             return engine_verify(live->module, err); // only this one says what is wrong
         }
     }
     return OPTFLEET_OK;
+}
+
+// Removes what earlier passes have left behind, and the next could see.
+static status_t prepare(live_t *live, engine_t *engine, traits_t traits, err_t *err) {
+    const outline_t *outline = &live->outline;
+    if (live->runs == 0) {
+        return OPTFLEET_OK;
+    }
+    if (live->runs + live->identity.skeletons * RUNS_PER_SKELETON >= RUNS_PER_CONTEXT ||
+        outline->dead_block_addresses ||
+        (outline->dead_constants &&
+         (live->snapshot->exotic || !purge_dead_constants(engine, live->module)))) {
+        return refresh(live, engine, err);
+    }
+    outline_prefetch(outline);
+    return traits.names ? live_save(live, engine, err) : OPTFLEET_OK;
 }
 
 static status_t run_and_outline(live_t *live, engine_t *engine, const char *pipeline,
@@ -171,43 +261,74 @@ static status_t run_and_outline(live_t *live, engine_t *engine, const char *pipe
         outline_t spare = live->before;
         live->before = live->outline;
         live->outline = spare;
-        outline_take(&live->outline, live->module);
+        outline_take(&live->outline, &live->before, &live->context, live->module,
+                     live->snapshot->probes);
     }
     buffer_release(&notes);
     return status;
 }
 
+// The pass has changed the module, and the reader would change it no further.
+static status_t accept_stepped(live_t *live, const engine_t *engine, const char *pipeline,
+                               err_t *err) {
+    snapshot_t *snapshot = identify(live);
+    if (snapshot && digest_equal(&snapshot->id, &live->snapshot->id)) {
+        snapshot_release(&snapshot);
+        return OPTFLEET_OK;
+    }
+    if (snapshot) {
+        snapshot_follow(snapshot, live->snapshot, pipeline);
+        set_snapshot(live, snapshot);
+        return snapshot->distance >= LONGEST_REPLAY ? live_save(live, engine, err) : OPTFLEET_OK;
+    }
+    bitcode_t *bitcode = live_export(live, engine);
+    if (!bitcode) {
+        bitcode = bitcode_of_module(live->module);
+        return settle(live, engine, &bitcode, PROBE_ALL, err);
+    }
+    accept_exotic(live, &bitcode);
+    return OPTFLEET_OK;
+}
+
+// A name is made unique by a counter that earlier passes have advanced, and parsing resets.
+static status_t step_again(live_t *live, engine_t *engine, const char *pipeline, err_t *err) {
+    snapshot_t *from = snapshot_retain(live->snapshot);
+    status_t status = go_to(live, engine, from, err);
+    snapshot_release(&from);
+    TRY(status);
+    TRY(refresh(live, engine, err));
+    return live_step(live, engine, pipeline, err);
+}
+
 status_t live_step(live_t *live, engine_t *engine, const char *pipeline, err_t *err) {
-    if (inert_on(pipeline, live->module, &live->outline)) {
+    if (inert_on(pipeline, live->module, &live->outline.census)) {
         return OPTFLEET_OK;
     }
     traits_t traits = traits_of(slice_of(pipeline));
     if (!traits.standard) {
         return live_step_plainly(live, engine, pipeline, err);
     }
-    if (live->runs >= RUNS_PER_CONTEXT || (live->runs > 0 && live->outline.dead_constants)) {
-        TRY(reload(live, err));
-    }
-    outline_prefetch(&live->outline);
+    TRY(prepare(live, engine, traits, err));
     TRY(run_and_outline(live, engine, pipeline, traits, err));
-    if (live->outline.whole == live->before.whole && !traits.stealthy) {
+    const census_t *census = &live->outline.census;
+    if (traits.stealthy) {
+        live->identity.headers = 0;
+    } else if (live->outline.whole == live->before.whole) {
         return OPTFLEET_OK;
     }
-    // A name is made unique by a counter that earlier passes have advanced, and parsing resets.
     if (live->runs > 1 && has_new_names(live)) {
-        TRY(reload(live, err));
-        return live_step(live, engine, pipeline, err);
+        return step_again(live, engine, pipeline, err);
     }
     TRY(verify_changes(live, err));
-    replace_snapshot(live, snapshot_of_module(live->module));
-    if (live->outline.instructions > live->most_instructions) {
-        live->most_instructions = live->outline.instructions;
+    if (census->instructions > live->most_instructions) {
+        live->most_instructions = census->instructions;
     }
     // The outline looks for dead block addresses only in a module that still uses some.
-    bool unsettled = traits.unsettling ||
-                     live->outline.block_addresses != live->before.block_addresses ||
-                     !context_is_standard(engine, &live->context);
-    return unsettled ? settle(live, engine, err) : OPTFLEET_OK;
+    if (traits.unsettling || census->block_addresses != live->before.census.block_addresses) {
+        bitcode_t *bitcode = bitcode_of_module(live->module);
+        return settle(live, engine, &bitcode, live->snapshot->probes, err);
+    }
+    return accept_stepped(live, engine, pipeline, err);
 }
 
 snapshot_t *live_snapshot(const live_t *live) {
@@ -227,7 +348,7 @@ const features_t *live_features(live_t *live) {
 }
 
 uint64_t live_instructions(const live_t *live) {
-    return live->outline.instructions;
+    return live->outline.census.instructions;
 }
 
 size_t live_bytes(const live_t *live) {

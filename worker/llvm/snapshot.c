@@ -4,19 +4,47 @@
 
 #include <llvm-c/BitWriter.h>
 
-snapshot_t *snapshot_of_bytes(slice_t bitcode) {
-    snapshot_t *snapshot = memory_check(malloc(sizeof *snapshot + bitcode.size));
-    *snapshot = (snapshot_t){.references = 1, .id = digest_of(bitcode), .size = bitcode.size};
-    memcpy(snapshot->data, bitcode.data, bitcode.size);
+bitcode_t *bitcode_of_bytes(slice_t bytes) {
+    bitcode_t *bitcode = memory_check(malloc(sizeof *bitcode + bytes.size));
+    bitcode->size = bytes.size;
+    memcpy(bitcode->data, bytes.data, bytes.size);
+    return bitcode;
+}
+
+bitcode_t *bitcode_of_module(LLVMModuleRef module) {
+    LLVMMemoryBufferRef buffer = LLVMWriteBitcodeToMemoryBuffer(module);
+    bitcode_t *bitcode =
+        bitcode_of_bytes((slice_t){LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)});
+    LLVMDisposeMemoryBuffer(buffer);
+    return bitcode;
+}
+
+snapshot_t *snapshot_new(digest_t id, bool exotic, unsigned probes) {
+    snapshot_t *snapshot = memory_new(1, sizeof *snapshot);
+    *snapshot = (snapshot_t){.references = 1, .id = id, .exotic = exotic, .probes = probes};
     return snapshot;
 }
 
-snapshot_t *snapshot_of_module(LLVMModuleRef module) {
-    LLVMMemoryBufferRef buffer = LLVMWriteBitcodeToMemoryBuffer(module);
-    snapshot_t *snapshot =
-        snapshot_of_bytes((slice_t){LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)});
-    LLVMDisposeMemoryBuffer(buffer);
-    return snapshot;
+void snapshot_follow(snapshot_t *snapshot, snapshot_t *parent, const char *pipeline) {
+    snapshot->parent = snapshot_retain(parent);
+    snapshot->pipeline = text_copy(slice_of(pipeline));
+    snapshot->distance = parent->distance + 1;
+    snapshot->size = parent->size;
+}
+
+static void forget_way(snapshot_t *snapshot) {
+    snapshot_release(&snapshot->parent);
+    free(snapshot->pipeline);
+    snapshot->pipeline = NULL;
+    snapshot->distance = 0;
+}
+
+void snapshot_save(snapshot_t *snapshot, bitcode_t **bitcode) {
+    INVARIANT(!snapshot_is_saved(snapshot));
+    snapshot->size = (*bitcode)->size;
+    snapshot->bitcode = *bitcode;
+    *bitcode = NULL;
+    forget_way(snapshot);
 }
 
 snapshot_t *snapshot_retain(snapshot_t *snapshot) {
@@ -26,6 +54,8 @@ snapshot_t *snapshot_retain(snapshot_t *snapshot) {
 
 void snapshot_release(snapshot_t **snapshot) {
     if (*snapshot && --(*snapshot)->references == 0) {
+        forget_way(*snapshot);
+        free((*snapshot)->bitcode);
         free(*snapshot);
     }
     *snapshot = NULL;

@@ -2,7 +2,7 @@
 
 #include "common/env/catalog.h"
 #include "common/env/pipeline.h"
-#include "worker/llvm/outline.h"
+#include "worker/identity/tape.h"
 
 static bool is_standard_action(slice_t pipeline) {
     for (size_t i = 0; i < CATALOG_SIZE && pipeline.size > 0; i++) {
@@ -27,16 +27,19 @@ static bool is_standard_pass(slice_t name) {
 
 traits_t traits_of(slice_t pipeline) {
     bool listed = is_standard_action(pipeline);
-    traits_t traits = {.standard = true, .stealthy = !OUTLINE_KNOWS_THIS_LLVM};
+    traits_t traits = {.standard = true, .stealthy = !TAPE_KNOWS_THIS_LLVM};
     pass_t pass;
     for (size_t at = 0; pipeline_next(pipeline, &at, &pass);) {
         traits.standard = traits.standard && (listed || is_standard_pass(pass.name));
         // These rename struct types in place.
         traits.stealthy = traits.stealthy || slice_is(pass.name, "strip") ||
                           slice_is(pass.name, "strip-nondebug");
+        traits.names = traits.names || slice_is(pass.name, "hotcoldsplit") ||
+                       slice_is(pass.name, "name-anon-globals") ||
+                       slice_is(pass.name, "partial-inliner");
         traits.unsettling = traits.unsettling || slice_is(pass.name, "inferattrs");
     }
-    if (OUTLINE_KNOWS_THIS_LLVM && slice_is(pipeline, "inferattrs")) {
+    if (TAPE_KNOWS_THIS_LLVM && slice_is(pipeline, "inferattrs")) {
         traits.unsettling = false;
         traits.marks_intrinsics = true;
     }

@@ -9,6 +9,8 @@ typedef struct {
     bool standard;
     // It can make a change that an outline does not show.
     bool stealthy;
+    // It often adds named globals, and its step must then be taken again.
+    bool names;
     // It can make changes that the bitcode reader would undo.
     bool unsettling;
     // It is inferattrs alone, whose changes of that kind intrinsics_restore() can undo.

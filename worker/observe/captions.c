@@ -1,7 +1,7 @@
 #include "worker/observe/captions.h"
 
 #include "common/env/entries.h"
-#include "worker/observe/numbering.h"
+#include "worker/llvm/numbering.h"
 
 #include <llvm/Config/llvm-config.h>
 

@@ -1,8 +1,8 @@
 #include "worker/observe/graph.h"
 
 #include "common/base/table.h"
+#include "worker/llvm/numbering.h"
 #include "worker/observe/captions.h"
-#include "worker/observe/numbering.h"
 
 #include <endian.h>
 #include <llvm-c/Target.h>

@@ -52,9 +52,14 @@ static record_t describe(live_t *live, play_t play, size_t step) {
     record_t record = {.state = live_snapshot(live)->id,
                        .printed = digest_of(slice_of(text)),
                        .features = digest_of(TABLE_KEY(*live_features(live)))};
+    // Without saving it, which would spare the player its replays.
+    bitcode_t *bitcode = live_export(live, fixture_engine());
+    record.saved = digest_of(bitcode ? bitcode_slice(bitcode) : fixture_bitcode(live));
+    record.exotic = live_snapshot(live)->exotic;
+    free(bitcode);
     if (play == PLAY_PLAIN && (step == 0 || record.state.bytes[0] % STATES_PER_SAVE == 0)) {
-        record.unsaved = !loads_to_itself(live, slice_of(text)) ||
-                         !loads_to_itself(live, snapshot_bitcode(live_snapshot(live)));
+        record.unsaved =
+            !loads_to_itself(live, slice_of(text)) || !loads_to_itself(live, fixture_bitcode(live));
     }
     free(text);
     return record;
@@ -63,7 +68,16 @@ static record_t describe(live_t *live, play_t play, size_t step) {
 static void reopen(live_t **live, snapshot_t *snapshot) {
     live_t *fresh = NULL;
     err_t err;
-    CHECK_OK(live_open(snapshot, &fresh, &err), err);
+    CHECK_OK(live_open(fixture_engine(), snapshot, &fresh, &err), err);
+    live_destroy(live);
+    *live = fresh;
+}
+
+static void import(live_t **live) {
+    live_t *fresh = NULL;
+    err_t err;
+    slice_t bitcode = fixture_bitcode(*live);
+    CHECK_OK(live_import(bitcode, &live_snapshot(*live)->id, &fresh, &err), err);
     live_destroy(live);
     *live = fresh;
 }
@@ -102,12 +116,17 @@ void episode_play(play_t play, uint64_t seed) {
     live_t *live = start();
     record_t record = describe(live, play, 0);
     CHECK(file_write_all(STDOUT_FILENO, TABLE_KEY(record)));
+    bool changed = true;
     for (size_t i = 0; i < EPISODE_STEPS && live_instructions(live) <= MOST_INSTRUCTIONS; i++) {
-        if (play == PLAY_MOVED && random_below(&moves, STEPS_PER_MOVE) == 0) {
+        bool moves_now = play == PLAY_MOVED && random_below(&moves, STEPS_PER_MOVE) == 0;
+        if (moves_now && random_below(&moves, 2) == 0) {
+            import(&live);
+        } else if (moves_now || (play == PLAY_PLAIN && changed)) {
             reopen(&live, live_snapshot(live));
         }
         bool passed = take_step(&live, play, actions[i]);
-        if (!digest_equal(&record.state, &live_snapshot(live)->id)) {
+        changed = !digest_equal(&record.state, &live_snapshot(live)->id);
+        if (changed) {
             record = describe(live, play, i + 1);
         }
         record.failed = !passed;

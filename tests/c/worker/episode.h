@@ -7,9 +7,9 @@
 enum { EPISODE_STEPS = 100 };
 
 typedef enum {
-    PLAY_PLAIN, // live_step_plainly(); each new state is also saved and loaded
+    PLAY_PLAIN, // live_step_plainly() on a module just parsed; some states are saved and loaded
     PLAY_LIVE,  // live_step() on one module
-    PLAY_MOVED, // live_step(), and now and then the state moves to a fresh module
+    PLAY_MOVED, // live_step(), and now and then the state is imported, or replayed
     PLAY_COUNT,
 } play_t;
 
@@ -18,8 +18,10 @@ typedef struct {
     digest_t state;
     digest_t printed;  // of the state's text
     digest_t features; // of its Autophase and InstCount
-    bool failed;       // the step did, and the state is the one before
-    bool unsaved;      // the state's bitcode or text loads to another id
+    digest_t saved;    // of its bitcode
+    bool exotic;
+    bool failed;  // the step did, and the state is the one before
+    bool unsaved; // the state's bitcode or text loads to another id
 } record_t;
 
 void episode_actions(uint64_t seed, const char *actions[EPISODE_STEPS]);

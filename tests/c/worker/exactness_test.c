@@ -32,6 +32,7 @@ typedef struct {
     uint64_t steps;
     uint64_t changes;
     uint64_t failed_steps;
+    uint64_t exotic_steps;
     uint64_t cut_short;
     uint64_t faults;
 } campaign_t;
@@ -86,17 +87,6 @@ static process_run_t run_player(play_t play, uint64_t seed, slice_t program) {
     return run;
 }
 
-// Whether `key` has always come with `value`.
-static bool is_consistent(table_t *table, const digest_t *key, const digest_t *value) {
-    digest_t *known = table_get(table, TABLE_KEY(*key));
-    if (!known) {
-        known = memory_new(1, sizeof *known);
-        *known = *value;
-        table_put(table, TABLE_KEY(*key), known, sizeof *known);
-    }
-    return digest_equal(known, value);
-}
-
 // What is wrong with `record`, given the plain player's; null if nothing.
 static const char *fault_of(campaign_t *campaign, const record_t *record, const record_t *plain) {
     if (!digest_equal(&record->state, &plain->state) || record->failed != plain->failed) {
@@ -105,10 +95,13 @@ static const char *fault_of(campaign_t *campaign, const record_t *record, const 
     if (!digest_equal(&record->features, &plain->features)) {
         return "other features than the plain player's";
     }
-    if (!is_consistent(campaign->text_of_state, &record->state, &record->printed)) {
+    if (!digest_equal(&record->saved, &plain->saved)) {
+        return "other bitcode than the plain player's";
+    }
+    if (!fixture_agrees(campaign->text_of_state, &record->state, &record->printed)) {
         return "one id with two texts";
     }
-    if (!is_consistent(campaign->state_of_text, &record->printed, &record->state)) {
+    if (!fixture_agrees(campaign->state_of_text, &record->printed, &record->state)) {
         return "one text with two ids";
     }
     return record->unsaved ? "a saved state that loads to another id" : NULL;
@@ -141,6 +134,7 @@ static const char *judge(campaign_t *campaign, const process_run_t *runs, size_t
         campaign->steps += *step > 0;
         campaign->changes +=
             *step > 0 && !digest_equal(&plain[*step].state, &plain[*step - 1].state);
+        campaign->exotic_steps += *step > 0 && plain[*step].exotic;
         campaign->failed_steps += plain[*step].failed;
     }
     for (*play = 0; *play < PLAY_COUNT; ++*play) {
@@ -207,9 +201,10 @@ static bool run_trial(uint64_t episodes, uint64_t first_seed, const char *patter
         try_episode(&campaign, first_seed + i);
     }
     printf("%" PRIu64 " episodes, %" PRIu64 " cut short; %" PRIu64 " steps, %" PRIu64
-           " with an effect, %" PRIu64 " failed; %zu states; %" PRIu64 " faults\n",
+           " with an effect, %" PRIu64 " failed, %" PRIu64 " exotic; %zu states; %" PRIu64
+           " faults\n",
            episodes, campaign.cut_short, campaign.steps, campaign.changes, campaign.failed_steps,
-           table_count(campaign.text_of_state), campaign.faults);
+           campaign.exotic_steps, table_count(campaign.text_of_state), campaign.faults);
     globfree(&campaign.files);
     free(campaign.csmith);
     table_destroy(&campaign.compiled);

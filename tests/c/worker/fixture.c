@@ -61,9 +61,25 @@ void fixture_step(live_t *live, const char *pipeline) {
     CHECK_OK(live_step(live, fixture_engine(), pipeline, &err), err);
 }
 
+slice_t fixture_bitcode(live_t *live) {
+    err_t err;
+    CHECK_OK(live_save(live, fixture_engine(), &err), err);
+    return snapshot_bitcode(live_snapshot(live));
+}
+
 char *fixture_print(const live_t *live) {
     char *printed = LLVMPrintModuleToString(live_module(live));
     char *text = text_copy(slice_of(printed));
     LLVMDisposeMessage(printed);
     return text;
+}
+
+bool fixture_agrees(table_t *table, const digest_t *key, const digest_t *value) {
+    digest_t *known = table_get(table, TABLE_KEY(*key));
+    if (!known) {
+        known = memory_new(1, sizeof *known);
+        *known = *value;
+        table_put(table, TABLE_KEY(*key), known, sizeof *known);
+    }
+    return digest_equal(known, value);
 }

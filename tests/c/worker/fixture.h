@@ -2,6 +2,7 @@
 #ifndef TESTS_C_WORKER_FIXTURE_H
 #define TESTS_C_WORKER_FIXTURE_H
 
+#include "common/base/table.h"
 #include "common/os/process.h"
 #include "tests/c/check.h"
 #include "worker/llvm/load.h"
@@ -24,8 +25,14 @@ live_t *fixture_load(slice_t file);
 
 void fixture_step(live_t *live, const char *pipeline);
 
+// Saves the state, and borrows.
+slice_t fixture_bitcode(live_t *live);
+
 // A new string.
 char *fixture_print(const live_t *live);
+
+// Whether `key` has always come with `value`. The table frees its values.
+bool fixture_agrees(table_t *table, const digest_t *key, const digest_t *value);
 
 static inline bool same_state(const live_t *a, const live_t *b) {
     return digest_equal(&live_snapshot(a)->id, &live_snapshot(b)->id);

@@ -38,6 +38,51 @@ static const pair_t DIFFERENT[] = {
     {BODY("load i32, ptr %p, !mine !0") "!0 = ? !{}", {"", "distinct"}},
     {BODY("load i32, ptr %p, !mine !{!{!\"?\"}}"), {"one", "two"}},
     {BODY("switch i32 %x, label %a [i32 ?, label %a]\na:"), {"1", "2"}},
+    {BODY("alloca ? ptr"), {"", "inalloca"}},
+    {BODY("alloca ? ptr"), {"", "swifterror"}},
+    {BODY("alloca i8, align ?"), {"1", "4294967296"}},
+    {BODY("fence ? acquire"), {"", "syncscope(\"singlethread\")"}},
+    {BODY("fence ? acquire"), {"", "syncscope(\"one\")"}},
+    {BODY("store atomic i32 0, ptr %p ? release, align 4"), {"", "syncscope(\"one\")"}},
+    {BODY("store float ?, ptr %p"), {"0x7FF4000000000000", "0x7FFC000000000000"}},
+    {BODY("store x86_fp80 ?, ptr %p"), {"0xK3FFF8000000000000000", "0xK3FFF8000000000000001"}},
+    {BODY("store i128 ?, ptr %p"), {"1", "18446744073709551617"}},
+    {BODY("store ptr getelementptr ? (i8, ptr @f, i64 8), ptr %p"), {"", "inrange(0, 8)"}},
+    {BODY("store ptr getelementptr inrange(0, ?) (i8, ptr @f, i64 8), ptr %p"), {"8", "16"}},
+    {BODY("store i64 add ? (i64 ptrtoint (ptr @f to i64), i64 1), ptr %p"), {"", "nsw"}},
+    {BODY("store ptr ? @f, ptr %p"), {"dso_local_equivalent", "no_cfi"}},
+    {BODY("store ptr blockaddress(@f, ?), ptr %p\nbr label %a\na:\nbr label %b\nb:"), {"%a", "%b"}},
+    {BODY("call range(i32 0, ?) i32 @f(i32 1, ptr %p, float %y)"), {"10", "100"}},
+    {BODY("call i32 @f(i32 1, ptr byval(?) %p, float %y)"), {"i8", "i16"}},
+    {BODY("call i32 @f(i32 1, ptr %p, float %y) [?]"),
+     {"\"a\"(i32 1), \"b\"()", "\"a\"(), \"b\"(i32 1)"}},
+    {BODY("call void asm ? \"nop\", \"\"()"), {"", "sideeffect"}},
+    {BODY("alloca target(\"spirv.?\")"), {"a", "b"}},
+    {BODY("load i32, ptr %p, !srcloc !0") "!0 = ? !{}", {"", "distinct"}},
+    {BODY("load i32, ptr %p, !srcloc !0") "!0 = ? !{i32 1}", {"", "distinct"}},
+    {BODY("load i32, ptr %p, !srcloc !0") "!0 = ? !{null}", {"", "distinct"}},
+    {BODY("load i32, ptr %p, !srcloc !{?}"), {"", "null"}},
+    {BODY("load i32, ptr %p, !srcloc !{?}"), {"i32 1", "!{i32 1}"}},
+    {BODY("load i32, ptr %p, !srcloc !{!{?}, null}"), {"", "null"}},
+    {BODY("load i32, ptr %p, !srcloc !{!0, null}") "!0 = ? !{i32 1}", {"", "distinct"}},
+    {BODY("load i32, ptr %p, !srcloc !0") "!0 = distinct !{!0, !{?}}", {"", "null"}},
+    // Alike in shape, and apart only in what is one and the same.
+    {"!0 = distinct !{}\n!1 = distinct !{}\n"
+     "define void @g(ptr %p) {\nload i32, ptr %p, !srcloc !0\nret void\n}\n" BODY(
+         "load i32, ptr %p, !srcloc ?"),
+     {"!0", "!1"}},
+    {"!n = !{!0}\n!0 = distinct !{i32 1}\n!1 = distinct !{i32 1}\n" BODY(
+         "load i32, ptr %p, !srcloc ?"),
+     {"!0", "!1"}},
+    {"%0 = type {i32}\n%1 = type {i32}\n@g = external global %0\n" BODY("alloca ?"), {"%0", "%1"}},
+    {"@0 = global i32 0\n@1 = global i32 0\n" BODY("load i32, ptr ?"), {"@0", "@1"}},
+    {"define ? void @g() {\nret void\n}", {"", "dso_local"}},
+    {"define void @g() partition \"?\" {\nret void\n}", {"one", "two"}},
+    {"define void @g() prefix i32 ? {\nret void\n}", {"1", "2"}},
+    {"$a = comdat any\n$b = comdat any\n@g = global i32 0, comdat(?)", {"$a", "$b"}},
+    {"@g = global i32 0 ?", {"", ", no_sanitize_address"}},
+    {"@g = global i32 0 \"key\"=\"?\"", {"one", "two"}},
+    {"@g = ?", {"external global i32", "global i32 poison"}},
     {"declare range(i32 0, ?) i32 @g()", {"10", "100"}},
     {"declare void @g(ptr dereferenceable(?))", {"4", "8"}},
     {"declare void @g() memory(?)", {"read", "argmem: read"}},
@@ -90,7 +135,12 @@ static void check_pair(const pair_t *pair, bool alike) {
         lives[i] = load_filled(pair, i);
         texts[i] = fixture_print(lives[i]);
         live_t *from_text = fixture_load(slice_of(texts[i]));
-        live_t *from_bitcode = fixture_load(snapshot_bitcode(live_snapshot(lives[i])));
+        live_t *from_bitcode = fixture_load(fixture_bitcode(lives[i]));
+        live_t *imported = NULL;
+        err_t err;
+        slice_t bitcode = fixture_bitcode(lives[i]);
+        CHECK_OK(live_import(bitcode, &live_snapshot(lives[i])->id, &imported, &err), err);
+        live_destroy(&imported);
         if (!same_state(lives[i], from_text) || !same_state(lives[i], from_bitcode)) {
             check_fail(__FILE__, __LINE__, "this loads to another id once saved:\n%s", texts[i]);
         }

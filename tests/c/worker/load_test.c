@@ -26,7 +26,8 @@ static void check_refused(slice_t file, const char *reason) {
 static buffer_t bitcode_of(const char *text) {
     live_t *live = fixture_load(slice_of(text));
     buffer_t bitcode = {0};
-    buffer_append(&bitcode, live_snapshot(live)->data, live_snapshot(live)->size);
+    slice_t saved = fixture_bitcode(live);
+    buffer_append(&bitcode, saved.data, saved.size);
     live_destroy(&live);
     return bitcode;
 }

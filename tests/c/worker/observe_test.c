@@ -148,8 +148,7 @@ static void observing_leaves_the_state_as_it_is(void) {
         fixture_step(seen, STEPS[i]);
         fixture_step(unseen, STEPS[i]);
         CHECK(same_state(seen, unseen));
-        const snapshot_t *snapshot = live_snapshot(seen);
-        subject_t subject = {snapshot->id, snapshot_bitcode(snapshot), seen, true};
+        subject_t subject = {live_snapshot(seen)->id, fixture_bitcode(seen), seen, true};
         for (space_t space = 0; space < SPACE_COUNT; space++) {
             arena_t arena = {0};
             value_t value = {0};

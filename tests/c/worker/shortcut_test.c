@@ -2,7 +2,7 @@
 // these.
 #include "common/env/catalog.h"
 #include "tests/c/worker/fixture.h"
-#include "worker/llvm/outline.h"
+#include "worker/identity/outline.h"
 
 typedef struct {
     const char *pipeline; // which changes the module
@@ -183,15 +183,37 @@ static void every_action_runs(void) {
     buffer_release(&bitcode);
 }
 
+// Once dce has run.
+static const char DEAD_CONSTANT[] = "@g = external global [4 x i32]\n" BODY(
+    "load i32, ptr getelementptr (i8, ptr @g, i64 4)\nret i32 0");
+
 static void a_dead_constant_does_not_keep_a_declaration_alive(void) {
-    slice_t module = slice_of("@g = external global [4 x i32]\n" BODY(
-        "load i32, ptr getelementptr (i8, ptr @g, i64 4)\nret i32 0"));
+    slice_t module = slice_of(DEAD_CONSTANT);
     live_t *quick = fixture_load(module);
     live_t *plain = fixture_load(module);
     CHECK_EQUAL(step_both(quick, plain, "dce"), CHANGED);
     CHECK_EQUAL(step_both(quick, plain, "strip-dead-prototypes"), CHANGED);
     live_destroy(&quick);
     live_destroy(&plain);
+}
+
+static void removing_dead_constants_removes_nothing_else(void) {
+    static const char *const SPARE[] = {
+        "@v = internal global i32 0\n@a = internal alias i32, ptr @v\ndeclare void @d()\n",
+        "define internal void @c() {\nret void\n}\n@llvm.global_ctors = appending global "
+        "[1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr @c, ptr null}]\n",
+        "!n = !{!0}\n!0 = !{i32 0, ptr getelementptr (i8, ptr @g, i64 8)}\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(SPARE); i++) {
+        char *module = text_format("%s%s", SPARE[i], DEAD_CONSTANT);
+        live_t *quick = fixture_load(slice_of(module));
+        live_t *plain = fixture_load(slice_of(module));
+        CHECK_EQUAL(step_both(quick, plain, "dce"), CHANGED);
+        CHECK_EQUAL(step_both(quick, plain, "adce"), KEPT);
+        live_destroy(&quick);
+        live_destroy(&plain);
+        free(module);
+    }
 }
 
 static void a_dead_block_address_does_not_keep_its_block_alive(void) {
@@ -212,12 +234,13 @@ static void the_outline_changes_only_with_the_module(void) {
     live_t *live = fixture_load(slice_of(BODY("%a = add i32 %x, 1\nret i32 %a")));
     LLVMModuleRef module = live_module(live);
     outline_t outline = {0};
-    outline_take(&outline, module);
+    const context_t context = {LLVMGetModuleContext(module)};
+    outline_take(&outline, NULL, &context, module, 0);
     uint64_t before = outline.whole;
-    outline_take(&outline, module);
+    outline_take(&outline, NULL, &context, module, 0);
     CHECK(outline.whole == before);
     LLVMSetNSW(LLVMGetFirstInstruction(LLVMGetFirstBasicBlock(LLVMGetFirstFunction(module))), true);
-    outline_take(&outline, module);
+    outline_take(&outline, NULL, &context, module, 0);
     CHECK(outline.whole != before);
     outline_release(&outline);
     live_destroy(&live);
@@ -227,5 +250,6 @@ TEST_MAIN(TEST(a_pass_is_run_when_what_it_needs_is_there),
           TEST(changes_to_flags_attributes_and_names_are_seen),
           TEST(both_ways_agree_on_rare_constructs), TEST(every_action_runs),
           TEST(a_dead_constant_does_not_keep_a_declaration_alive),
+          TEST(removing_dead_constants_removes_nothing_else),
           TEST(a_dead_block_address_does_not_keep_its_block_alive),
           TEST(the_outline_changes_only_with_the_module))

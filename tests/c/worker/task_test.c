@@ -38,7 +38,7 @@ static rig_t *rig_new(size_t store_bytes) {
     live_t *live = fixture_load(slice_of(PROGRAM));
     for (size_t i = 0; i <= STEPS; i++) {
         rig->states[i] = live_snapshot(live)->id;
-        rig->bitcode[i] = arena_copy(&rig->arena, snapshot_bitcode(live_snapshot(live)));
+        rig->bitcode[i] = arena_copy(&rig->arena, fixture_bitcode(live));
         if (i < STEPS) {
             fixture_step(live, ACTIONS[i]);
             rig->actions[i] = slice_of(ACTIONS[i]);
@@ -156,6 +156,45 @@ static void a_replay_that_diverges_takes_no_step(void) {
     rig_destroy(rig);
 }
 
+static void a_state_that_was_passed_through_is_replayed_once(void) {
+    rig_t *rig = rig_loaded(ROOMY);
+    check_finishes(rig, resume(rig, 0));
+    CHECK(!snapshot_is_saved(store_find(rig->tools.store, &rig->states[2])));
+    item_t item = resume(rig, 2);
+    item.path.count = 0;
+    check_finishes(rig, item);
+    for (size_t i = 1; i <= 2; i++) {
+        snapshot_t *snapshot = store_find(rig->tools.store, &rig->states[i]);
+        CHECK(slice_equal(snapshot_bitcode(snapshot), rig->bitcode[i]));
+    }
+    rig_destroy(rig);
+}
+
+static void a_live_or_saved_state_can_be_fetched(void) {
+    rig_t *rig = rig_loaded(ROOMY);
+    check_finishes(rig, resume(rig, 0));
+    for (size_t i = 0; i <= STEPS; i++) {
+        bitcode_t *bitcode = store_export(rig->tools.store, fixture_engine(), &rig->states[i]);
+        bool expected = i == 0 || i == STEPS;
+        CHECK(expected ? slice_equal(bitcode_slice(bitcode), rig->bitcode[i]) : !bitcode);
+        free(bitcode);
+    }
+    rig_destroy(rig);
+}
+
+static void a_state_whose_own_steps_lead_elsewhere_is_given_up(void) {
+    rig_t *rig = rig_loaded(ROOMY);
+    check_finishes(rig, resume(rig, 0));
+    snapshot_t *snapshot = store_find(rig->tools.store, &rig->states[2]);
+    free(snapshot->pipeline);
+    snapshot->pipeline = text_copy(slice_of("globaldce"));
+    result_t result = run(rig, resume(rig, 2));
+    CHECK(digest_equal(&result.diverged, &rig->states[2]));
+    CHECK(result.outcome == OPTFLEET_PASS && result.steps.count == 0);
+    check_finishes(rig, resume(rig, 2)); // by the client's path
+    rig_destroy(rig);
+}
+
 static void a_tiny_store_forgets_and_still_works(void) {
     rig_t *rig = rig_loaded(16);
     rig->tools.reuse = true;
@@ -253,7 +292,11 @@ TEST_MAIN(TEST(a_sequence_equals_its_steps_and_leaves_its_start_usable),
           TEST(a_state_that_is_not_held_is_asked_for), TEST(a_state_is_rebuilt_from_the_sources),
           TEST(a_state_is_rebuilt_by_its_path), TEST(a_state_is_rebuilt_from_a_base_on_its_path),
           TEST(a_base_is_not_believed_to_be_what_it_says),
-          TEST(a_replay_that_diverges_takes_no_step), TEST(a_tiny_store_forgets_and_still_works),
+          TEST(a_replay_that_diverges_takes_no_step),
+          TEST(a_state_that_was_passed_through_is_replayed_once),
+          TEST(a_live_or_saved_state_can_be_fetched),
+          TEST(a_state_whose_own_steps_lead_elsewhere_is_given_up),
+          TEST(a_tiny_store_forgets_and_still_works),
           TEST(known_steps_are_reused_until_the_store_is_emptied),
           TEST(invalid_ir_fails_one_step_and_keeps_the_state),
           TEST(a_bad_action_says_where_and_changes_nothing), TEST(each_space_is_observed),

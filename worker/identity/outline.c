@@ -1,0 +1,242 @@
+#include "worker/identity/outline.h"
+
+#include "worker/identity/probe.h"
+
+#include <ctype.h>
+#include <llvm-c/Comdat.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum { CACHE_LINE_BYTES = 64 };
+
+typedef struct {
+    outline_t *outline;
+    outline_t *before;
+    tape_t tape;
+} walk_t;
+
+static uint64_t hash_words(const word_t *words, size_t count, uint64_t before) {
+    uint64_t pair[] = {before, XXH3_64bits(words, count * sizeof *words)};
+    return XXH3_64bits(pair, sizeof pair);
+}
+
+static void note_text(tape_t *tape, const char *text) {
+    tape_note(tape, text ? XXH3_64bits(text, strlen(text)) : 0);
+}
+
+static void add_mark(marks_t *marks, mark_t mark) {
+    marks->at = memory_grow(marks->at, &marks->capacity, marks->count + 1, sizeof mark);
+    mark.position = marks->count;
+    marks->at[marks->count++] = mark;
+}
+
+static bool has_dead_constant_user(LLVMValueRef value) {
+    for (LLVMUseRef use = LLVMGetFirstUse(value); use; use = LLVMGetNextUse(use)) {
+        LLVMValueRef user = LLVMGetUser(use);
+        if (is_compound_constant(LLVMGetValueKind(user)) &&
+            (!LLVMGetFirstUse(user) || has_dead_constant_user(user))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_dead_block_address(LLVMModuleRef module) {
+    for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
+        for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(at); block;
+             block = LLVMGetNextBasicBlock(block)) {
+            if (has_dead_constant_user(LLVMBasicBlockAsValue(block))) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+// An id has these properties from the skeleton, so here they are only notes.
+static void visit_global(walk_t *walk, LLVMValueRef global, bool has_body) {
+    outline_t *outline = walk->outline;
+    tape_t *tape = &walk->tape;
+    slice_t name = {0};
+    name.data = LLVMGetValueName2(global, &name.size);
+    uint64_t name_hash = XXH3_64bits(name.data, name.size);
+    bool numbered = name.size > 0 && isdigit((unsigned char)name.data[name.size - 1]);
+    if ((has_body && name.size > 0) || (numbered && !slice_starts_with(name, "llvm."))) {
+        add_mark(&outline->names, (mark_t){name_hash, global});
+    }
+    tape_address(tape, WORD_VALUE, global);
+    tape_address(tape, WORD_TYPE, LLVMGlobalGetValueType(global));
+    tape_note(tape, name_hash);
+    tape_note(tape, LLVMGetLinkage(global));
+    tape_note(tape, LLVMGetVisibility(global));
+    tape_note(tape, LLVMGetDLLStorageClass(global));
+    tape_note(tape, LLVMGetUnnamedAddress(global));
+    outline->dead_constants = outline->dead_constants || has_dead_constant_user(global);
+}
+
+// Functions and variables, as opposed to aliases.
+static void visit_object(walk_t *walk, LLVMValueRef object, bool has_body) {
+    visit_global(walk, object, has_body);
+    tape_note(&walk->tape, LLVMGetAlignment(object));
+    note_text(&walk->tape, LLVMGetSection(object));
+    tape_address(&walk->tape, WORD_NOTE, LLVMGetComdat(object));
+    tape_metadata(&walk->tape, object, LLVMGlobalCopyAllMetadata);
+}
+
+// For operands that the skeleton prints, which it cannot do with a block's address among them.
+static void visit_printed_operands(walk_t *walk, LLVMValueRef global) {
+    census_t *census = &walk->outline->census;
+    uint64_t block_addresses = census->block_addresses;
+    tape_operands(&walk->tape, global);
+    census->exotic |= census->block_addresses != block_addresses;
+}
+
+static void visit_header(walk_t *walk, LLVMValueRef function) {
+    tape_t *tape = &walk->tape;
+    visit_object(walk, function, LLVMGetFirstBasicBlock(function) != NULL);
+    // A function that has lost its personality keeps placeholders, which are not content.
+    size_t first = tape->count;
+    visit_printed_operands(walk, function);
+    uint64_t operands = hash_words(tape->words + first, tape->count - first, 0);
+    tape->count = first;
+    tape_note(tape, operands);
+    tape->census->exotic |= LLVMHasPrefixData(function) || LLVMHasPrologueData(function);
+    tape_note(tape, LLVMGetFunctionCallConv(function));
+    note_text(tape, LLVMGetGC(function));
+    tape_attributes(tape, function, LLVMCountParams(function), false);
+}
+
+static void visit_rest(walk_t *walk, LLVMModuleRef module) {
+    tape_t *tape = &walk->tape;
+    for (LLVMValueRef at = LLVMGetFirstGlobal(module); at; at = LLVMGetNextGlobal(at)) {
+        visit_object(walk, at, false);
+        tape_operands(tape, at);
+        tape_note(tape, LLVMIsGlobalConstant(at) != 0);
+        tape_note(tape, LLVMIsExternallyInitialized(at) != 0);
+        tape_note(tape, LLVMGetThreadLocalMode(at));
+    }
+    for (LLVMValueRef at = LLVMGetFirstGlobalAlias(module); at; at = LLVMGetNextGlobalAlias(at)) {
+        visit_global(walk, at, false);
+        visit_printed_operands(walk, at);
+    }
+    for (LLVMValueRef at = LLVMGetFirstGlobalIFunc(module); at; at = LLVMGetNextGlobalIFunc(at)) {
+        visit_global(walk, at, false);
+        visit_printed_operands(walk, at);
+    }
+    for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
+        if (LLVMGetFirstBasicBlock(at)) {
+            tape_address(tape, WORD_NOTE, at);
+        }
+    }
+    size_t size = 0;
+    for (LLVMNamedMDNodeRef at = LLVMGetFirstNamedMetadata(module); at;
+         at = LLVMGetNextNamedMetadata(at)) {
+        const char *name = LLVMGetNamedMetadataName(at, &size);
+        tape_address(tape, WORD_NOTE, at);
+        tape_note(tape, LLVMGetNamedMetadataNumOperands(module, name));
+    }
+    note_text(tape, LLVMGetModuleInlineAsm(module, &size));
+}
+
+// Leaves them as probe_skeleton() does, so that passes cannot tell whether that was called.
+static void relink_initialisers(LLVMModuleRef module) {
+    for (LLVMValueRef at = LLVMGetFirstGlobal(module); at; at = LLVMGetNextGlobal(at)) {
+        LLVMValueRef initialiser = LLVMGetInitializer(at);
+        if (initialiser) {
+            LLVMSetOperand(at, 0, initialiser);
+        }
+    }
+}
+
+// Ends a tape. `old` is the mark that had the same hash before, if any.
+static part_t *finish(walk_t *walk, mark_t *old) {
+    part_t *part = old ? old->part : NULL;
+    if (part) {
+        old->part = NULL;
+    } else if (walk->before && TAPE_KNOWS_THIS_LLVM) {
+        part = part_of(&walk->tape);
+    }
+    walk->tape.count = walk->tape.locals = 0;
+    return part;
+}
+
+static void visit_function(walk_t *walk, LLVMValueRef function) {
+    outline_t *outline = walk->outline;
+    tape_t *tape = &walk->tape;
+    visit_header(walk, function);
+    outline->headers = hash_words(tape->words, tape->count, outline->headers);
+    tape_body(tape, function);
+    uint64_t hash = hash_words(tape->words, tape->count, 0);
+    outline->whole = hash_words(&hash, 1, outline->whole);
+    mark_t *old = walk->before ? marks_find(&walk->before->bodies, hash) : NULL;
+    add_mark(&outline->bodies, (mark_t){hash, function, .part = finish(walk, old)});
+}
+
+static int compare_marks(const void *a, const void *b) {
+    uint64_t left = ((const mark_t *)a)->hash;
+    uint64_t right = ((const mark_t *)b)->hash;
+    return (left > right) - (left < right);
+}
+
+static void sort_marks(marks_t *marks) {
+    if (marks->count > 1) {
+        qsort(marks->at, marks->count, sizeof(mark_t), compare_marks);
+    }
+}
+
+mark_t *marks_find(const marks_t *marks, uint64_t hash) {
+    mark_t key = {.hash = hash};
+    return marks->count ? bsearch(&key, marks->at, marks->count, sizeof key, compare_marks) : NULL;
+}
+
+static void clear(outline_t *outline) {
+    for (size_t i = 0; i < outline->bodies.count; i++) {
+        free(outline->bodies.at[i].part);
+    }
+    free(outline->rest.part);
+    *outline =
+        (outline_t){outline->bodies, outline->names, .census.places = outline->census.places};
+    outline->bodies.count = outline->names.count = outline->census.places.count = 0;
+}
+
+void outline_take(outline_t *outline, outline_t *before, const context_t *context,
+                  LLVMModuleRef module, unsigned probes) {
+    clear(outline);
+    walk_t walk = {
+        outline, before, {.probes = probes, .standard_kinds = context->kinds, &outline->census}};
+    visit_rest(&walk, module);
+    uint64_t hash = hash_words(walk.tape.words, walk.tape.count, 0);
+    outline->headers = outline->whole = outline->rest.hash = hash;
+    outline->rest.part = finish(&walk, before && before->rest.hash == hash ? &before->rest : NULL);
+    for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
+        visit_function(&walk, at);
+    }
+    relink_initialisers(module);
+    if (probes & PROBE_INSTRUCTIONS && probe_instructions(module)) {
+        outline->census.exotic = true;
+    }
+    outline->dead_block_addresses =
+        outline->census.block_addresses > 0 && has_dead_block_address(module);
+    sort_marks(&outline->bodies);
+    sort_marks(&outline->names);
+    free(walk.tape.words);
+}
+
+void outline_prefetch(const outline_t *outline) {
+    const places_t *places = &outline->census.places;
+    for (size_t i = 0; i < places->count; i++) {
+        // An instruction's operands lie just before it.
+        __builtin_prefetch(places->at[i] - CACHE_LINE_BYTES, 1, 2);
+        __builtin_prefetch(places->at[i], 1, 2);
+        __builtin_prefetch(places->at[i] + CACHE_LINE_BYTES, 1, 2);
+    }
+}
+
+void outline_release(outline_t *outline) {
+    clear(outline);
+    free((void *)outline->census.places.at);
+    free(outline->bodies.at);
+    free(outline->names.at);
+    *outline = (outline_t){0};
+}

@@ -1,0 +1,132 @@
+#include "worker/identity/probe.h"
+
+#include "worker/identity/tape.h"
+
+// What was taken out of a global: its initialiser, or one of its blocks.
+typedef struct {
+    LLVMValueRef owner;
+    LLVMValueRef value;
+} loan_t;
+
+typedef struct {
+    loan_t *at;
+    size_t count;
+    size_t capacity;
+} loans_t;
+
+static LLVMValueRef add_bearer(LLVMModuleRef scratch) {
+    LLVMTypeRef pointer = LLVMPointerTypeInContext(LLVMGetModuleContext(scratch), 0);
+    return LLVMAddFunction(scratch, "f", LLVMFunctionType(pointer, &pointer, 1, false));
+}
+
+static bool may_hide_something(LLVMValueRef instruction) {
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+    if (opcode == LLVMLoad || opcode == LLVMStore) {
+        return LLVMGetOrdering(instruction) != LLVMAtomicOrderingNotAtomic &&
+               !LLVMIsAtomicSingleThread(instruction);
+    }
+    bool atomic = opcode == LLVMFence || opcode == LLVMAtomicRMW || opcode == LLVMAtomicCmpXchg;
+    return opcode == LLVMAlloca || (atomic && !LLVMIsAtomicSingleThread(instruction));
+}
+
+static void copy_suspects(LLVMBasicBlockRef block, LLVMBuilderRef builder) {
+    for (LLVMValueRef at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at)) {
+        if (may_hide_something(at)) {
+            LLVMValueRef copy = LLVMInstructionClone(at);
+            for (unsigned i = (unsigned)LLVMGetNumOperands(copy); i-- > 0;) {
+                LLVMSetOperand(copy, i, LLVMGetPoison(LLVMTypeOf(LLVMGetOperand(copy, i))));
+            }
+            LLVMInsertIntoBuilder(builder, copy);
+        }
+    }
+}
+
+// Copies are printed, since to print one instruction in its place LLVM numbers all the others.
+bool probe_instructions(LLVMModuleRef module) {
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    LLVMModuleRef scratch = LLVMModuleCreateWithNameInContext("-", context);
+    LLVMValueRef bearer = add_bearer(scratch);
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
+    LLVMPositionBuilderAtEnd(builder, LLVMAppendBasicBlockInContext(context, bearer, ""));
+    for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
+        for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(at); block;
+             block = LLVMGetNextBasicBlock(block)) {
+            copy_suspects(block, builder);
+        }
+    }
+    char *text = LLVMPrintValueToString(bearer);
+    bool found = strstr(text, "= alloca inalloca ") || strstr(text, "= alloca swifterror ") ||
+                 strstr(text, " syncscope(\"");
+    LLVMDisposeMessage(text);
+    LLVMDisposeBuilder(builder);
+    LLVMDisposeModule(scratch);
+    return found;
+}
+
+char *probe_expression(LLVMValueRef expression) {
+    char *text = LLVMPrintValueToString(expression);
+    const char *operands = strstr(text, " (");
+    INVARIANT(operands);
+    char *head = text_copy((slice_t){text, (size_t)(operands - text)});
+    LLVMDisposeMessage(text);
+    return head;
+}
+
+digest_t probe_value(LLVMValueRef value) {
+    char *text = LLVMPrintValueToString(value);
+    digest_t digest = digest_of(slice_of(text));
+    LLVMDisposeMessage(text);
+    return digest;
+}
+
+digest_t probe_attribute(LLVMContextRef context, LLVMAttributeRef attribute) {
+    LLVMModuleRef scratch = LLVMModuleCreateWithNameInContext("-", context);
+    LLVMValueRef bearer = add_bearer(scratch);
+    LLVMAddAttributeAtIndex(bearer, 1, attribute);
+    digest_t digest = probe_value(bearer);
+    LLVMDisposeModule(scratch);
+    return digest;
+}
+
+static void borrow(loans_t *loans, LLVMValueRef owner, LLVMValueRef value) {
+    if (loans->count == loans->capacity) {
+        loans->at = memory_grow(loans->at, &loans->capacity, loans->count + 1, sizeof(loan_t));
+    }
+    loans->at[loans->count++] = (loan_t){owner, value};
+}
+
+static void take_out(LLVMModuleRef module, loans_t *loans) {
+    for (LLVMValueRef at = LLVMGetFirstGlobal(module); at; at = LLVMGetNextGlobal(at)) {
+        LLVMValueRef initialiser = LLVMGetInitializer(at);
+        if (initialiser) {
+            borrow(loans, at, initialiser);
+            LLVMSetInitializer(at, LLVMGetPoison(LLVMTypeOf(initialiser)));
+        }
+    }
+    for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
+        for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(at); block;
+             block = LLVMGetFirstBasicBlock(at)) {
+            borrow(loans, at, LLVMBasicBlockAsValue(block));
+            LLVMRemoveBasicBlockFromParent(block);
+        }
+    }
+}
+
+digest_t probe_skeleton(LLVMModuleRef module, unsigned *probes) {
+    loans_t loans = {0};
+    take_out(module, &loans);
+    char *text = LLVMPrintModuleToString(module);
+    for (const loan_t *loan = loans.at; loan < loans.at + loans.count; loan++) {
+        if (LLVMValueIsBasicBlock(loan->value)) {
+            LLVMAppendExistingBasicBlock(loan->owner, LLVMValueAsBasicBlock(loan->value));
+        } else {
+            LLVMSetInitializer(loan->owner, loan->value);
+        }
+    }
+    free(loans.at);
+    // coro-split turns such a parameter into such an alloca.
+    *probes = strstr(text, "swifterror") ? PROBE_INSTRUCTIONS : 0;
+    digest_t digest = digest_of(slice_of(text));
+    LLVMDisposeMessage(text);
+    return digest;
+}
