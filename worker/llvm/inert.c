@@ -10,6 +10,10 @@ typedef enum {
     NEEDS_COLLECTOR,
     NEEDS_MODULE_FLAG,
     NEEDS_ALIAS,
+    NEEDS_COROUTINE,
+    NEEDS_UNNAMED_GLOBAL,
+    NEEDS_EXTERNAL_COPY, // a global that is available_externally
+    NEEDS_OTHER_TARGET,  // than x86-64
 } need_kind_t;
 
 typedef struct {
@@ -29,6 +33,7 @@ static const rule_t RULES[] = {
     {"coro-cleanup", NEEDS_FUNCTION_NAMED, {"llvm.coro."}},
     {"coro-early", NEEDS_FUNCTION_NAMED, {"llvm.coro."}},
     {"coro-elide", NEEDS_FUNCTION_NAMED, {"llvm.coro."}},
+    {"coro-split", NEEDS_COROUTINE},
     {"cross-dso-cfi", NEEDS_MODULE_FLAG, {"Cross-DSO CFI"}},
     {"div-rem-pairs", NEEDS_CONTENT, .content = HOLDS_DIVISION},
     {"ee-instrument",
@@ -37,12 +42,15 @@ static const rule_t RULES[] = {
     {"ee-instrument<post-inline>",
      NEEDS_FUNCTION_ATTRIBUTE,
      {"instrument-function-entry-inlined", "instrument-function-exit-inlined"}},
+    {"elim-avail-extern", NEEDS_EXTERNAL_COPY},
     {"float2int", NEEDS_CONTENT, .content = HOLDS_FLOAT_TO_INTEGER},
     {"forceattrs", NEEDS_THE_IMPOSSIBLE},
     {"globalsplit", NEEDS_FUNCTION_NAMED, {"llvm.type."}},
     {"guard-widening", NEEDS_FUNCTION_NAMED, {"llvm.experimental."}},
+    {"infer-address-spaces", NEEDS_OTHER_TARGET},
     {"inject-tli-mappings", NEEDS_THE_IMPOSSIBLE},
     {"instnamer", NEEDS_THE_IMPOSSIBLE},
+    {"loop-data-prefetch", NEEDS_OTHER_TARGET},
     {"loop-sink", NEEDS_CONTENT, .content = HOLDS_PROFILE},
     {"lower-atomic", NEEDS_CONTENT, .content = HOLDS_ATOMIC},
     {"lower-constant-intrinsics", NEEDS_FUNCTION_NAMED, {"llvm.is.constant", "llvm.objectsize"}},
@@ -53,6 +61,7 @@ static const rule_t RULES[] = {
     {"lower-switch", NEEDS_CONTENT, .content = HOLDS_SWITCH},
     {"lower-widenable-condition", NEEDS_FUNCTION_NAMED, {"llvm.experimental."}},
     {"mem2reg", NEEDS_CONTENT, .content = HOLDS_ALLOCA},
+    {"name-anon-globals", NEEDS_UNNAMED_GLOBAL},
     {"no-op-module", NEEDS_THE_IMPOSSIBLE},
     {"partially-inline-libcalls", NEEDS_FUNCTION_NAMED, {"sqrt", "\1sqrt"}},
     {"pgo-memop-opt", NEEDS_CONTENT, .content = HOLDS_PROFILE},
@@ -63,25 +72,53 @@ static const rule_t RULES[] = {
     {"strip-debug-declare", NEEDS_THE_IMPOSSIBLE},
 };
 
-static bool function_meets(LLVMValueRef function, need_kind_t kind, const char *name) {
-    if (kind == NEEDS_FUNCTION_ATTRIBUTE) {
-        return LLVMGetStringAttributeAtIndex(function, (unsigned)LLVMAttributeFunctionIndex, name,
-                                             (unsigned)strlen(name));
-    }
-    slice_t own = {0};
-    own.data = LLVMGetValueName2(function, &own.size);
-    return slice_starts_with(own, name);
+static const unsigned OWN_INDEX = (unsigned)LLVMAttributeFunctionIndex;
+
+static slice_t name_of(LLVMValueRef global) {
+    slice_t name = {0};
+    name.data = LLVMGetValueName2(global, &name.size);
+    return name;
 }
 
-static bool any_function_meets(LLVMModuleRef module, const rule_t *rule) {
-    for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
-        if (rule->kind == NEEDS_COLLECTOR && LLVMGetGC(at)) {
+static bool has_either_name(LLVMValueRef function, const rule_t *rule) {
+    for (size_t i = 0; i < COUNT_OF(rule->names) && rule->names[i]; i++) {
+        const char *name = rule->names[i];
+        if (rule->kind == NEEDS_FUNCTION_NAMED
+                ? slice_starts_with(name_of(function), name)
+                : !!LLVMGetStringAttributeAtIndex(function, OWN_INDEX, name,
+                                                  (unsigned)strlen(name))) {
             return true;
         }
-        for (size_t i = 0; i < COUNT_OF(rule->names) && rule->names[i]; i++) {
-            if (function_meets(at, rule->kind, rule->names[i])) {
-                return true;
-            }
+    }
+    return false;
+}
+
+static bool is_coroutine_or_its_intrinsic(LLVMValueRef function) {
+    static const char MARK[] = "presplitcoroutine";
+    unsigned kind = LLVMGetEnumAttributeKindForName(MARK, strlen(MARK));
+    return LLVMGetEnumAttributeAtIndex(function, OWN_INDEX, kind) ||
+           slice_starts_with(name_of(function), "llvm.coro.");
+}
+
+static bool global_meets(LLVMValueRef global, const rule_t *rule) {
+    switch (rule->kind) {
+    case NEEDS_UNNAMED_GLOBAL:
+        return name_of(global).size == 0;
+    case NEEDS_EXTERNAL_COPY:
+        return LLVMGetLinkage(global) == LLVMAvailableExternallyLinkage;
+    case NEEDS_COLLECTOR:
+        return LLVMGetGC(global);
+    case NEEDS_COROUTINE:
+        return is_coroutine_or_its_intrinsic(global);
+    default:
+        return has_either_name(global, rule);
+    }
+}
+
+static bool any_meets(LLVMValueRef first, LLVMValueRef (*next)(LLVMValueRef), const rule_t *rule) {
+    for (LLVMValueRef at = first; at; at = next(at)) {
+        if (global_meets(at, rule)) {
+            return true;
         }
     }
     return false;
@@ -97,8 +134,15 @@ static bool is_met(const rule_t *rule, LLVMModuleRef module, const census_t *cen
         return LLVMGetModuleFlag(module, rule->names[0], strlen(rule->names[0]));
     case NEEDS_ALIAS:
         return LLVMGetFirstGlobalAlias(module);
+    case NEEDS_OTHER_TARGET:
+        return !slice_starts_with(slice_of(LLVMGetTarget(module)), "x86_64-");
+    case NEEDS_UNNAMED_GLOBAL:
+    case NEEDS_EXTERNAL_COPY:
+        return any_meets(LLVMGetFirstGlobal(module), LLVMGetNextGlobal, rule) ||
+               any_meets(LLVMGetFirstFunction(module), LLVMGetNextFunction, rule) ||
+               any_meets(LLVMGetFirstGlobalAlias(module), LLVMGetNextGlobalAlias, rule);
     default:
-        return any_function_meets(module, rule);
+        return any_meets(LLVMGetFirstFunction(module), LLVMGetNextFunction, rule);
     }
 }
 

@@ -28,6 +28,22 @@ static const case_t NOT_INERT[] = {
                           "null)\ncall ptr @llvm.coro.free(token %i, ptr %p)\nret i32 0")},
     {"coro-early", "declare void @llvm.coro.resume(ptr)\n" BODY(
                        "call void @llvm.coro.resume(ptr %p)\nret i32 0")},
+    {"coro-split", "declare ptr @llvm.coro.prepare.retcon(ptr)\n" BODY(
+                       "call ptr @llvm.coro.prepare.retcon(ptr %p)\nret i32 0")},
+#if LLVM_VERSION_MAJOR == 19
+    {"coro-split", "define void @f() presplitcoroutine {\nret void\n}"},
+#endif
+    {"elim-avail-extern", "define available_externally void @f() {\nret void\n}"},
+    {"name-anon-globals", "define void @0() {\nret void\n}"},
+    {"name-anon-globals", "@g = global i32 0\n@0 = alias i32, ptr @g"},
+    {"infer-address-spaces",
+     "target triple = \"nvptx64-nvidia-cuda\"\ndefine i32 @f(ptr addrspace(3) %p) {\n"
+     "%q = addrspacecast ptr addrspace(3) %p to ptr\n%v = load i32, ptr %q\nret i32 %v\n}"},
+    {"loop-data-prefetch",
+     "target triple = \"s390x-unknown-linux-gnu\"\n"
+     "define void @f(ptr %p) {\ns:\nbr label %a\n"
+     "a:\n%i = phi i64 [0, %s], [%n, %a]\n%q = getelementptr i8, ptr %p, i64 %i\n"
+     "load i8, ptr %q\n%n = add i64 %i, 4096\nbr label %a\n}"},
     {"cross-dso-cfi", "!llvm.module.flags = !{!0}\n!0 = !{i32 4, !\"Cross-DSO CFI\", i32 1}"},
     {"div-rem-pairs", BODY("%q = udiv i32 %x, 7\n%m = mul i32 %q, 7\n%r = sub i32 %x, %m\n"
                            "ret i32 %r")},
