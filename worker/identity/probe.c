@@ -1,6 +1,7 @@
 #include "worker/identity/probe.h"
 
 #include "worker/identity/tape.h"
+#include "worker/llvm/print.h"
 
 // What was taken out of a global: its initialiser, or one of its blocks.
 typedef struct {
@@ -115,7 +116,7 @@ static void take_out(LLVMModuleRef module, loans_t *loans) {
 digest_t probe_skeleton(LLVMModuleRef module, unsigned *probes) {
     loans_t loans = {0};
     take_out(module, &loans);
-    char *text = LLVMPrintModuleToString(module);
+    char *text = print_module(module);
     for (const loan_t *loan = loans.at; loan < loans.at + loans.count; loan++) {
         if (LLVMValueIsBasicBlock(loan->value)) {
             LLVMAppendExistingBasicBlock(loan->owner, LLVMValueAsBasicBlock(loan->value));
@@ -127,6 +128,6 @@ digest_t probe_skeleton(LLVMModuleRef module, unsigned *probes) {
     // coro-split turns such a parameter into such an alloca.
     *probes = strstr(text, "swifterror") ? PROBE_INSTRUCTIONS : 0;
     digest_t digest = digest_of(slice_of(text));
-    LLVMDisposeMessage(text);
+    free(text);
     return digest;
 }

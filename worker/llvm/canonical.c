@@ -1,5 +1,7 @@
 #include "worker/llvm/canonical.h"
 
+#include "worker/llvm/print.h"
+
 #include <stdlib.h>
 
 enum { SETTLE_ROUNDS = 6 };
@@ -11,7 +13,7 @@ status_t canonical_read(context_t *context, slice_t bitcode, LLVMModuleRef *modu
 }
 
 status_t canonical_by_way_of_text(LLVMModuleRef module, bitcode_t **bitcode, err_t *err) {
-    char *text = LLVMPrintModuleToString(module);
+    char *text = print_module(module);
     context_t scratch;
     context_open(&scratch, true);
     LLVMModuleRef named = NULL;
@@ -20,7 +22,7 @@ status_t canonical_by_way_of_text(LLVMModuleRef module, bitcode_t **bitcode, err
         *bitcode = bitcode_of_module(named);
     }
     context_close(&scratch);
-    LLVMDisposeMessage(text);
+    free(text);
     return status;
 }
 

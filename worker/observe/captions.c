@@ -2,6 +2,7 @@
 
 #include "common/env/entries.h"
 #include "worker/llvm/numbering.h"
+#include "worker/llvm/print.h"
 
 #include <llvm/Config/llvm-config.h>
 
@@ -64,7 +65,7 @@ captions_t *captions_new(LLVMModuleRef module, bool full) {
     if (!full) {
         return captions;
     }
-    captions->next_line = captions->printed = LLVMPrintModuleToString(module);
+    captions->next_line = captions->printed = print_module(module);
     for (LLVMValueRef at = LLVMGetFirstGlobal(module); at; at = LLVMGetNextGlobal(at)) {
         note_global(captions, at);
     }
@@ -84,7 +85,7 @@ void captions_finish(captions_t **captions, buffer_t *arrays) {
         arrays_add(arrays, "texts", 0, buffer_slice(&own->texts));
         arrays_add(arrays, "full_texts", 0, buffer_slice(&own->full_texts));
     }
-    LLVMDisposeMessage(own->printed);
+    free(own->printed);
     buffer_release(&own->texts);
     buffer_release(&own->full_texts);
     free(own->offsets.at);

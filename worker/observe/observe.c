@@ -2,6 +2,7 @@
 
 #include "common/base/table.h"
 #include "common/env/sections.h"
+#include "worker/llvm/print.h"
 #include "worker/observe/cpu.h"
 #include "worker/observe/graph.h"
 #include "worker/observe/lexer.h"
@@ -70,9 +71,9 @@ static status_t see_bitcode(const look_t *look) {
 }
 
 static status_t see_ir(const look_t *look) {
-    char *text = LLVMPrintModuleToString(live_module(look->subject->live));
+    char *text = print_module(live_module(look->subject->live));
     status_t status = give_data(look, slice_of(text));
-    LLVMDisposeMessage(text);
+    free(text);
     return status;
 }
 
@@ -82,13 +83,13 @@ static status_t write_listing(const look_t *look, buffer_t *out) {
     if (space == SPACE_PROGRAML || space == SPACE_PROGRAML_ARRAYS) {
         return graph_write(module, space == SPACE_PROGRAML, out, look->err);
     }
-    char *ir = LLVMPrintModuleToString(module);
+    char *ir = print_module(module);
     if (space == SPACE_LEXED) {
         lexer_write(ir, out);
     } else {
         statements_write(ir, WIRE_MAX_PAYLOAD_BYTES, out);
     }
-    LLVMDisposeMessage(ir);
+    free(ir);
     return OPTFLEET_OK;
 }
 

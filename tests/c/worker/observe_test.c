@@ -5,6 +5,7 @@
 #include "common/env/sections.h"
 #include "common/os/file.h"
 #include "tests/c/worker/fixture.h"
+#include "worker/llvm/print.h"
 #include "worker/observe/lexer.h"
 #include "worker/observe/observe.h"
 #include "worker/observe/statements.h"
@@ -12,6 +13,7 @@
 #include <cjson/cJSON.h>
 #include <glob.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 static void check_statements(const char *ir, const char *expected) {
     buffer_t out = {0};
@@ -137,6 +139,25 @@ static void sections_are_read_in_every_class_and_byte_order(void) {
     codegen_destroy(&codegen);
 }
 
+static void a_module_prints_alike_under_a_limit_on_files(void) {
+    live_t *live = fixture_load(slice_of("define void @f() {\nret void\n}\n"));
+    char *expected = fixture_print(live);
+    struct rlimit usual;
+    CHECK(getrlimit(RLIMIT_FSIZE, &usual) == 0);
+    const struct rlimit limits[] = {{8, usual.rlim_max}, usual};
+    char *texts[COUNT_OF(limits)];
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        CHECK(setrlimit(RLIMIT_FSIZE, &limits[i]) == 0);
+        texts[i] = print_module(live_module(live));
+    }
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        CHECK(strcmp(texts[i], expected) == 0);
+        free(texts[i]);
+    }
+    free(expected);
+    live_destroy(&live);
+}
+
 static void observing_leaves_the_state_as_it_is(void) {
     buffer_t bitcode =
         fixture_compile(SOURCE_FOLDER "/programs/builtin-v0/ledger.cpp", (slice_t){0}, NULL);
@@ -172,4 +193,5 @@ TEST_MAIN(TEST(statements_lose_names_numbers_and_metadata),
           TEST(a_struct_that_doubles_at_every_level_stays_small),
           TEST(statements_equal_those_of_compilergym), TEST(the_lexer_knows_each_kind_of_token),
           TEST(sections_are_read_in_every_class_and_byte_order),
+          TEST(a_module_prints_alike_under_a_limit_on_files),
           TEST(observing_leaves_the_state_as_it_is))
