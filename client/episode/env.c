@@ -20,6 +20,7 @@ void optfleet_env_destroy(optfleet_env_t **env) {
         free(destroyed->exchange.block);
         env_begin(destroyed, NULL, NULL, (place_t){0});
         diary_release(&destroyed->diary);
+        recent_release(&destroyed->recent);
         rules_release(&destroyed->rules);
         session_release(&destroyed->fleet);
         free(destroyed);

@@ -4,6 +4,7 @@
 #define CLIENT_EPISODE_ENV_H
 
 #include "client/episode/diary.h"
+#include "client/episode/recent.h"
 #include "client/episode/rules.h"
 #include "client/episode/trail.h"
 #include "client/run/timing.h"
@@ -50,6 +51,7 @@ struct optfleet_env {
     place_t place;
     diary_t diary;
     stopwatch_t stopwatch;
+    recent_t recent;
     exchange_t exchange;
 };
 

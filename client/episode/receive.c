@@ -185,6 +185,8 @@ static status_t apply(optfleet_env_t *env, err_t *err) {
     timing_settle(env);
     TRY(read_values(env, err));
     take_all(env);
+    step_t reached = env_current(env);
+    recent_keep(&env->recent, &exchange->call.item, exchange->answer, &reached.state);
     timing_conclude(env);
     if (env->program->shard->logging) {
         if (exchange->observes && env->trail && !env->trail->vector.data) {

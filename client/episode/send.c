@@ -176,7 +176,27 @@ static status_t admit(optfleet_env_t *env, const optfleet_request_t *request, er
         TRY(session_wait(env->fleet, (wait_t){session_log_has_room, env->fleet, .for_log = true},
                          err));
     }
-    return begin(env, request->action_count, request->observe_count + OWN_SPACES, err);
+    // One more is for recent_foresee().
+    return begin(env, request->action_count, request->observe_count + OWN_SPACES + 1, err);
+}
+
+static void ask(optfleet_env_t *env) {
+    exchange_t *exchange = &env->exchange;
+    call_t *call = &exchange->call;
+    call->item.state = env_current(env).state;
+    const result_t *known =
+        exchange->timing.asked ? NULL : recent_answer(&env->recent, &call->item, &exchange->texts);
+    if (known) {
+        exchange->answer = known;
+        return;
+    }
+    call->item.timeout_ms = env->rules->step_timeout_ms;
+    call->item.memory_mb = env->rules->memory_mb;
+    call->extend = extend;
+    call->finish = finish;
+    recent_foresee(&env->recent, &call->item);
+    price_ask(env);
+    calls_add(&env->program->shard->calls, call);
 }
 
 status_t optfleet_env_send(optfleet_env_t *env, const optfleet_request_t *request, err_t *error) {
@@ -189,7 +209,7 @@ status_t optfleet_env_send(optfleet_env_t *env, const optfleet_request_t *reques
         return status;
     }
     exchange_t *exchange = &env->exchange;
-    call_t *call = &exchange->call;
+    const call_t *call = &exchange->call;
     exchange->busy = true;
     exchange->unlogged = own.unlogged;
     if (own.action_count > 0 && !own.unlogged) {
@@ -197,13 +217,7 @@ status_t optfleet_env_send(optfleet_env_t *env, const optfleet_request_t *reques
     }
     program_want(env->program, exchange->facts);
     if (call->item.actions.count > 0 || call->item.observe.count > 0 || exchange->timing.asked) {
-        call->item.state = env_current(env).state;
-        call->item.timeout_ms = env->rules->step_timeout_ms;
-        call->item.memory_mb = env->rules->memory_mb;
-        call->extend = extend;
-        call->finish = finish;
-        price_ask(env);
-        calls_add(&env->program->shard->calls, call);
+        ask(env);
     }
     return OPTFLEET_OK;
 }

@@ -234,3 +234,25 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     for example in re.findall(r"```python\n(.*?)```", manual.read_text(), re.S):
         exec(example, names)
     assert [row["outcome"] for row in names["rows"]] == ["PASS"] * 4
+
+
+def test_feature_vectors_asked_for_after_each_step_come_with_the_next(fleet):
+    def items():
+        return fleet.status()["counters"]["items"]
+
+    env, witness = fleet.make(ID), fleet.make("llvm-v0")
+    env.reset()
+    witness.reset()
+    costs = []
+    for action, asks in (("-sroa", True), ("-gvn", True), ("-dse", False), ("-instcombine", True)):
+        observation, *_ = env.step(action)
+        witness.step(action)
+        expected = witness.observation["InstCount"]
+        before = items()
+        assert np.array_equal(env.observation["Autophase"], observation)
+        assert not asks or np.array_equal(env.observation["InstCount"], expected)
+        costs.append(items() - before)
+    assert costs == [1, 0, 0, 1]
+    start, _ = env.reset()
+    assert np.array_equal(env.observation["Autophase"], start)
+    assert not np.array_equal(start, observation)
