@@ -152,6 +152,7 @@ def test_a_manifest_is_followed(either, tmp_path):
             "COMPILE_FAILED",
             "undefined",
         ),
+        ("", {"ldflags": ["-lnonesuch"]}, "COMPILE_FAILED", "nonesuch"),
         ("", {"setup": ["no-such-tool"]}, "EXEC_FAILED", "could not be started: no-such-tool"),
     ],
 )

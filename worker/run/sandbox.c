@@ -190,7 +190,8 @@ digest_t sandbox_output(const sandbox_t *sandbox) {
 
 void sandbox_complaint(const sandbox_t *sandbox, char *line, size_t size) {
     // A sanitizer and a linker each name the cause some lines down.
-    static const char *const MARKS[] = {"SUMMARY: ", "undefined ", "relocation ", "error"};
+    static const char *const MARKS[] = {"SUMMARY: ", "undefined ", "relocation ", "cannot find ",
+                                        "error"};
     char text[COMPLAINT_BYTES];
     ssize_t got = pread(sandbox->errors, text, sizeof text - 1, 0);
     text[got > 0 ? got : 0] = '\0';
