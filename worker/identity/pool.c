@@ -146,7 +146,9 @@ static void spell_data(pool_t *pool, LLVMValueRef constant) {
 #if LLVM_VERSION_MAJOR >= 21
     const char *data = LLVMGetRawDataValues(constant, &size);
 #else
-    const char *data = LLVMIsConstantString(constant) ? LLVMGetAsString(constant, &size) : NULL;
+    // This gives the bytes of any array, but an assertion keeps it to strings.
+    bool allowed = !OPTFLEET_LLVM_ASSERTS || LLVMIsConstantString(constant);
+    const char *data = allowed ? LLVMGetAsString(constant, &size) : NULL;
 #endif
     if (data) {
         put(pool, BY_TEXT);

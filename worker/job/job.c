@@ -196,10 +196,20 @@ static bool leave_llvm(void *opaque) {
     return !job->cancelled;
 }
 
+static bool is_start_of_any(const list_t *queue, const digest_t *state) {
+    LIST_EACH (node, queue) {
+        if (digest_equal(&LIST_OWNER(node, queued_t, node)->item->state, state)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void run_next(job_t *job) {
     queued_t *queued = LIST_OWNER(list_pop(&job->queue), queued_t, node);
     job->running = queued->item;
     job->cancelled = false;
+    job->tools.shared_start = is_start_of_any(&job->queue, &queued->item->state);
     arena_t arena = {0};
     result_t result;
     if (task_run(&job->tools, queued->item, &arena, &result)) {

@@ -361,6 +361,9 @@ static status_t carry_out(task_t *task) {
     if (task->result->need || !rebuild(task)) {
         return OPTFLEET_OK;
     }
+    if (task->tools->shared_start) {
+        TRY(save(task));
+    }
     TRY(take_steps(task));
     TRY(observe_all(task));
     return run_order(task);

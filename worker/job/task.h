@@ -18,6 +18,7 @@ typedef struct {
     engine_t *engine;
     store_t *store;
     bool reuse;
+    bool shared_start; // an item that waits starts from the same state
 
     // Called around each stage. Between the two, another thread may call store_export().
     // `leave` returns false if the item is no longer wanted.

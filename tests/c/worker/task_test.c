@@ -32,7 +32,8 @@ static bool leave(void *context) {
 
 static rig_t *rig_new(size_t store_bytes) {
     rig_t *rig = memory_new(1, sizeof *rig);
-    rig->tools = (task_tools_t){fixture_engine(), store_new(store_bytes), false, enter, leave, rig};
+    rig->tools =
+        (task_tools_t){fixture_engine(), store_new(store_bytes), .enter = enter, leave, rig};
     rig->tools.observer = observer_new(fixture_engine());
     rig->source = fixture_source("f.ll", slice_of(PROGRAM));
     live_t *live = fixture_load(slice_of(PROGRAM));
@@ -170,6 +171,14 @@ static void a_state_that_was_passed_through_is_replayed_once(void) {
     rig_destroy(rig);
 }
 
+static void a_start_that_others_wait_for_is_saved_before_it_is_left(void) {
+    rig_t *rig = rig_loaded(ROOMY);
+    rig->tools.shared_start = true;
+    check_finishes(rig, resume(rig, 2));
+    CHECK(snapshot_is_saved(store_find(rig->tools.store, &rig->states[2])));
+    rig_destroy(rig);
+}
+
 static void a_live_or_saved_state_can_be_fetched(void) {
     rig_t *rig = rig_loaded(ROOMY);
     check_finishes(rig, resume(rig, 0));
@@ -294,6 +303,7 @@ TEST_MAIN(TEST(a_sequence_equals_its_steps_and_leaves_its_start_usable),
           TEST(a_base_is_not_believed_to_be_what_it_says),
           TEST(a_replay_that_diverges_takes_no_step),
           TEST(a_state_that_was_passed_through_is_replayed_once),
+          TEST(a_start_that_others_wait_for_is_saved_before_it_is_left),
           TEST(a_live_or_saved_state_can_be_fetched),
           TEST(a_state_whose_own_steps_lead_elsewhere_is_given_up),
           TEST(a_tiny_store_forgets_and_still_works),
