@@ -2,7 +2,14 @@
 
 #include "common/base/memory.h"
 
-enum { RESTART_AFTER = 200, BLEND_ONE_IN = 40 };
+enum {
+    BLEND_ONE_IN = 40,
+    // Proposals without a gain before a restart. A gain of less than a slight share is not counted.
+    LEAST_PATIENCE = 50,
+    PATIENCE_PER_RESTART = 15,
+    MOST_PATIENCE = 200,
+    SLIGHT_ONE_IN = 1000,
+};
 
 void guide_release(guide_t *guide) {
     free(guide->flying);
@@ -134,19 +141,49 @@ bool guide_shorten(guide_t *guide, const climb_t *climb, proposal_t *proposal) {
 }
 
 bool guide_is_stuck(guide_t *guide, const climb_t *climb) {
-    if (!guide->summit || climb->current.cost < guide->summit) {
+    if (!guide->summit || climb->current.cost + guide->summit / SLIGHT_ONE_IN < guide->summit) {
         guide->summit = climb->current.cost;
         guide->stale = 0;
     }
-    return ++guide->stale > RESTART_AFTER;
+    uint64_t patience = LEAST_PATIENCE + guide->restarts * PATIENCE_PER_RESTART;
+    return ++guide->stale > (patience < MOST_PATIENCE ? patience : MOST_PATIENCE);
+}
+
+void guide_note_opening(guide_t *guide, size_t index, uint64_t cost) {
+    guide->openings[index] = cost;
+}
+
+// Strikes the cheapest off the list. Returns 0, the baseline's index, if none is left.
+static size_t take_opening(guide_t *guide) {
+    size_t cheapest = 0;
+    for (size_t i = 1; i < MOVE_OPENINGS; i++) {
+        if (guide->openings[i] && (!cheapest || guide->openings[i] < guide->openings[cheapest])) {
+            cheapest = i;
+        }
+    }
+    guide->openings[cheapest] = 0;
+    return cheapest;
 }
 
 void guide_restart(guide_t *guide, climb_t *climb, proposal_t *proposal) {
-    climb_forget_current(climb);
-    guide->summit = guide->trials = guide->retry_count = 0;
-    for (size_t count = random_below(&climb->random, 4); count > 0; count--) {
-        proposal_add_move(proposal, climb_draw(climb, NULL));
+    if (guide->restarts++ == 0) {
+        take_opening(guide); // the first climb was from that, or from something better
     }
-    size_t opening = 1 + random_below(&climb->random, MOVE_OPENINGS - 1);
+    guide->summit = guide->retry_count = 0;
+    if (guide->restarts % 2 == 0) {
+        climb_return_to_best(climb);
+        edit_t edit = draw_edit(climb);
+        apply(&edit, climb, proposal);
+        return;
+    }
+    climb_forget_current(climb);
+    guide->trials = 0;
+    size_t opening = take_opening(guide);
+    if (opening == 0) {
+        opening = 1 + random_below(&climb->random, MOVE_OPENINGS - 1);
+        for (size_t count = 1 + random_below(&climb->random, 3); count > 0; count--) {
+            proposal_add_move(proposal, climb_draw(climb, NULL));
+        }
+    }
     proposal_add_words(proposal, move_opening(opening), climb->llvm_major);
 }

@@ -24,11 +24,14 @@ typedef struct {
     edit_t last_gain;
     edit_t retries[MOST_RETRIES];
     size_t retry_count;
+    uint64_t
+        openings[MOVE_OPENINGS]; // the costs of the stock ones that are yet to be climbed, or 0
+    uint64_t restarts;
     size_t trials;              // made since the last restart
     size_t cuts;                // tried in this round of shortening
     uint64_t improvements_seen; // when that round began
     uint64_t summit;            // the lowest cost since the last restart, or 0
-    uint64_t stale;             // proposals since that fell
+    uint64_t stale;             // proposals since that fell by enough to matter
 } guide_t;
 
 void guide_release(guide_t *guide);
@@ -42,8 +45,12 @@ bool guide_shorten(guide_t *guide, const climb_t *climb, proposal_t *proposal);
 // Call once for each proposal. True if the climb has long found nothing.
 bool guide_is_stuck(guide_t *guide, const climb_t *climb);
 
-// Starts again, from an opening with a few actions before it.
+// Starts again: from the next best stock opening, and once each has had its turn, from one with a
+// few actions before it. Every other time, it goes back to the winner instead.
 void guide_restart(guide_t *guide, climb_t *climb, proposal_t *proposal);
+
+// Stock opening `index` reached `cost`.
+void guide_note_opening(guide_t *guide, size_t index, uint64_t cost);
 
 // Candidate `number` reached `cost` when the current sequence had `current_cost`.
 void guide_learn(guide_t *guide, uint64_t number, uint64_t cost, uint64_t current_cost);

@@ -1,5 +1,6 @@
-// Priors, openings and trials come from cJSON, libyaml's loader, MuJS, Zopfli, LZ4's frame format
-// and two of its examples, stb_truetype, stb_vorbis, builtin-v0, and zlib's gun.c and enough.c.
+// Priors, openings and trials come from cJSON, libyaml, MuJS, Zopfli, parts of LZ4 (frames, command
+// line, two examples), stb's truetype, vorbis, sprintf and image_resize, builtin-v0, and zlib's
+// gun.c and enough.c.
 //
 // iroutliner would take off another 2%, but it gives all copies of a region the first one's flags,
 // such as nsw, and so can change what a program does.
@@ -24,6 +25,8 @@
 #define TIDY "early-cse<memssa>,instcombine," MERGE_ALL
 #define WIDEN "slp-vectorizer,vector-combine," TIDY
 #define HOIST "require<globals-aa>,function(loop-mssa(licm))"
+#define LOOPS                                                                                      \
+    "require<globals-aa>,function(loop-mssa(loop-rotate,licm),loop(loop-idiom,loop-deletion))"
 // Turns the constants in which functions differ into parameters, so that mergefunc can join them.
 #define SHARE "global-merge-func,mergefunc"
 #define INLINE "scc-oz-module-inliner"
@@ -50,6 +53,7 @@ static const struct {
     {TIDY, 0.4},
     {WIDEN, 0.4},
     {HOIST, 0.4},
+    {LOOPS, 0.4},
     {SHARE, 0.4},
     {"gvn<no-pre;no-load-pre>", 0.4},
     {"gvn<no-pre>", 0.3},
@@ -82,7 +86,7 @@ static const char *const OPENINGS[MOVE_OPENINGS] = {
     BEGIN " " FINISH,
     "default<Oz> " SHARE " " PROPAGATE " " SIMPLIFY " " FINISH,
     BEGIN " " INLINE " " PROPAGATE " " SIMPLIFY " " FINISH,
-    BEGIN " -loop-rotate " HOIST " " FINISH,
+    BEGIN " " LOOPS " " SIMPLIFY " " FINISH,
 };
 
 const char *const MOVE_TRYING[] = {
@@ -90,12 +94,13 @@ const char *const MOVE_TRYING[] = {
     "-aggressive-instcombine " TIDY,
     "-load-store-vectorizer " WIDEN,
     SHARE " " PROPAGATE " " TIDY,
+    "-sroa " SIMPLIFY,
     "typepromotion " TIDY,
     "-separate-const-offset-from-gep " TIDY,
     "-reassociate " TIDY,
     "-indvars " TIDY,
     "-lcssa " SINK,
-    "-loop-rotate " TIDY,
+    LOOPS " -indvars " SIMPLIFY,
     "-argpromotion -sroa " TIDY,
     "-sink " SINK,
     "-functionattrs " NUMBER " " MERGE,
@@ -103,11 +108,10 @@ const char *const MOVE_TRYING[] = {
     "loop-rotate<no-header-duplication> " TIDY,
     "gvn<no-pre> " TIDY,
     "-ipsccp -deadargelim " TIDY,
-    "-sroa " SIMPLIFY,
     "constraint-elimination -bdce " TIDY,
     "-load-store-vectorizer -instcombine " WIDEN,
     "function-simplification<Oz> " FINISH,
-    "lto<Oz> " PROPAGATE " " SIMPLIFY " " FINISH,
+    "-loop-rotate -reg2mem default<Oz> " FINISH,
 };
 
 const char *const MOVE_TIDYING[] = {

@@ -6,7 +6,7 @@
 #include "common/base/text.h"
 #include "common/env/catalog.h"
 
-enum { MOVE_EXTRAS = 25, MOVE_COUNT = CATALOG_SIZE + MOVE_EXTRAS };
+enum { MOVE_EXTRAS = 26, MOVE_COUNT = CATALOG_SIZE + MOVE_EXTRAS };
 
 const char *move_name(size_t index);
 

@@ -117,5 +117,9 @@ void strategy_learn(const strategy_t *strategy, planner_t *planner, trail_t *tra
     double temperature = fmin(strategy->temperature,
                               TOLERATED_INSTRUCTIONS / (double)(climb->start.instructions + 1));
     uint64_t cost = climb_learn(climb, trail, added, temperature);
+    uint64_t stock = planner->learnt - planner->openings.count;
+    if (planner->learnt > planner->openings.count && stock < MOVE_OPENINGS) {
+        guide_note_opening(&planner->guide, stock, cost);
+    }
     guide_learn(&planner->guide, planner->learnt++, cost, current_cost);
 }

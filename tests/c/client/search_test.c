@@ -159,9 +159,36 @@ static void of_two_gains_on_one_sequence_the_smaller_is_made_again(void) {
     }
 }
 
+static void restarts_take_the_other_openings_from_the_cheapest(void) {
+    guide_t guide = {0};
+    climb_t climb;
+    climb_init(&climb, (step_t){0}, 100, 0, false, UINT_MAX);
+    static const uint64_t COSTS[MOVE_OPENINGS] = {0, 80, 70, 90, 60};
+    for (size_t i = 1; i < MOVE_OPENINGS; i++) {
+        guide_note_opening(&guide, i, COSTS[i]);
+    }
+    static const size_t ORDER[] = {2, 1, 3};
+    for (size_t i = 0; i < COUNT_OF(ORDER); i++) {
+        proposal_t made = {0};
+        proposal_t expected = {0};
+        proposal_t from_winner = {0};
+        guide_restart(&guide, &climb, &made);
+        guide_restart(&guide, &climb, &from_winner);
+        proposal_add_words(&expected, move_opening(ORDER[i]), UINT_MAX);
+        CHECK_EQUAL(made.count, expected.count);
+        CHECK(strcmp(made.actions[0].text, expected.actions[0].text) == 0);
+        arena_release(&made.words);
+        arena_release(&expected.words);
+        arena_release(&from_winner.words);
+    }
+    climb_release(&climb);
+    guide_release(&guide);
+}
+
 TEST_MAIN(TEST(stock_moves_give_the_same_state_in_two_processes),
           TEST(stock_moves_keep_exported_functions),
           TEST(stock_moves_hold_no_pass_known_to_miscompile),
           TEST(a_move_is_left_out_for_an_llvm_that_lacks_it),
           TEST(an_adaptor_is_omitted_as_one_pass),
-          TEST(of_two_gains_on_one_sequence_the_smaller_is_made_again))
+          TEST(of_two_gains_on_one_sequence_the_smaller_is_made_again),
+          TEST(restarts_take_the_other_openings_from_the_cheapest))
