@@ -3,6 +3,7 @@
 #include "cli/bench/summary.h"
 #include "cli/client.h"
 #include "cli/json.h"
+#include "common/os/diag.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -186,6 +187,10 @@ static int compare(const argv_t *paths, uint64_t threshold, bool as_json) {
     err_t err;
     int exit_status = complain(read_both(paths, &base, &new, &err), &err);
     if (exit_status == EXIT_SUCCESS) {
+        if (base.subject_sum != new.subject_sum) {
+            diag("bench", "these runs differ in their programs, --env or --seed, so a change may "
+                          "come from that; give both the same operands and flags");
+        }
         cJSON *json = compare_all(&base, &new, threshold);
         exit_status = json_number(json, "worsened") > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
         if (as_json) {

@@ -2,6 +2,7 @@
 
 #include "cli/json.h"
 #include "client/program/path.h"
+#include "common/base/digest.h"
 #include "common/os/file.h"
 
 #include <dirent.h>
@@ -107,13 +108,32 @@ static bool add_row(summary_t *summary, const cJSON *row) {
     return true;
 }
 
+static void add_subject(summary_t *summary, const cJSON *sheet) {
+    const char *program = cJSON_GetStringValue(cJSON_GetObjectItem(sheet, "benchmark"));
+    const char *env = cJSON_GetStringValue(cJSON_GetObjectItem(sheet, "env"));
+    char *subject =
+        text_format("%s %g %s", env ? env : "", json_number(sheet, "seed"), program ? program : "");
+    summary->subjects = summary->subjects ? summary->subjects : table_new(TABLE_UNLIMITED, NULL);
+    if (!table_get(summary->subjects, slice_of(subject))) {
+        uint64_t number = 0;
+        memcpy(&number, digest_of(slice_of(subject)).bytes, sizeof number);
+        summary->subject_sum += number;
+        table_put(summary->subjects, slice_of(subject), summary, 0);
+    }
+    free(subject);
+}
+
 bool summary_add(summary_t *summary, const cJSON *sheet) {
     const cJSON *rows = cJSON_GetObjectItem(sheet, "rows");
     if (!cJSON_IsArray(rows)) {
         return false;
     }
     summary->programs++;
-    summary->skipped += cJSON_HasObjectItem(sheet, "skipped") ? 1 : 0;
+    if (cJSON_HasObjectItem(sheet, "skipped")) {
+        summary->skipped++;
+    } else {
+        add_subject(summary, sheet);
+    }
     const cJSON *row = rows->child;
     while (row && add_row(summary, row)) {
         row = row->next;
@@ -213,5 +233,6 @@ void summary_release(summary_t *summary) {
         free(summary->series[i].message);
     }
     free(summary->series);
+    table_destroy(&summary->subjects);
     *summary = (summary_t){0};
 }

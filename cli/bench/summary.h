@@ -3,6 +3,7 @@
 #define CLI_BENCH_SUMMARY_H
 
 #include "common/base/error.h"
+#include "common/base/table.h"
 
 #include <cjson/cJSON.h>
 #include <stdbool.h>
@@ -24,6 +25,8 @@ typedef struct {
     size_t capacity;
     uint64_t programs;
     uint64_t skipped;
+    table_t *subjects;    // each program that was measured, with its environment and seed
+    uint64_t subject_sum; // of their digests, so equal for equal sets
 } summary_t;
 
 // Returns false if `sheet` is not one.

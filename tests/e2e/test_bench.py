@@ -146,6 +146,14 @@ def test_compare_prints_markdown(tmp_path):
     run("bench", "compare", base, new, "--threshold", 60)
 
 
+@pytest.mark.parametrize("other", [{}, {"benchmark": "b.c"}, {"env": "llvm-v0"}, {"seed": 1}])
+def test_compare_warns_of_runs_that_measured_different_things(tmp_path, other):
+    base = save(tmp_path / "base.jsonl", x=STEADY)
+    new = tmp_path / "new.jsonl"
+    new.write_text(2 * (json.dumps(json.loads(base.read_text()) | other) + "\n"))
+    assert ("runs differ" in run("bench", "compare", base, new).stderr) == bool(other)
+
+
 def test_bad_input_gets_one_line(tmp_path, module):
     good = save(tmp_path / "good.jsonl", x=[1.0])
     other = save(tmp_path / "other.jsonl", y=[1.0])
