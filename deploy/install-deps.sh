@@ -77,6 +77,7 @@ if [ "$llvm" != none ]; then
 fi
 if $test; then
     wanted="$wanted csmith libcsmith-dev git"
+    [ "$llvm" = none ] || wanted="$wanted libclang-rt-$llvm-dev"
     python3 -c 'import ensurepip, os, sysconfig as s
 assert os.path.exists(s.get_path("include") + "/Python.h")' 2>/dev/null ||
         wanted="$wanted python3-dev python3-venv"
