@@ -37,6 +37,13 @@ def conversations():
     log = {"type": "log", "name": "0", "fingerprint": "LLVM 22", "first": 0, "base": 0}
     log |= {"episodes": [episode], "rows": [row]}
 
+    blob = {"id": digest(b"arg a\0"), "data": b"arg a\0"}
+    order = {"manifest": blob["id"], "mode": "run", "origin": a, "rival": b, "files": [blob]}
+    timed = {**passed, "run": {"samples": [[9, 8, 7, 6]], "binary": c, "host": "h"}}
+    recorded = {**log, "episodes": [{**episode, "environment": blob["id"]}]}
+    recorded |= {"notes": [[1, 1, "n", None, 0.5]], "environments": [blob]}
+    recorded |= {"programs": [{"benchmark": "p", "start": a, "files": sources}]}
+
     def hello(peer, role, **more):
         fields = {"type": "hello", "version": 1, "role": role, "name": str(peer), "pid": 1}
         return peer, {**fields, "fingerprint": "LLVM 22", **more}
@@ -71,6 +78,8 @@ def conversations():
         [request(step), (WORKER | CLOSE | PAUSE, {"type": "ping"})],
         [(CLIENT, log), (LOGGER, {"type": "logged", "name": "0", "next": 1}), (CLIENT, log)],
         [(CLIENT, log), (CLIENT, {**log, "first": 1, "rows": [[1, 1, *row[2:]]]})],
+        [request({**step, "run": order}), reply({"id": 6, "need": "files"}), reply(timed)],
+        [(CLIENT, recorded), (CLIENT, {"type": "read", "name": "0", "after": 0})],
         [(CLIENT, {"type": "report", "report": {"a": [1, -2, 0.5, None, True, "b"]}})],
         *([request(step), successor(cause)] for cause in ("lost", "crash", "time", "memory")),
     ]
