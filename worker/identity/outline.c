@@ -31,11 +31,11 @@ static void add_mark(marks_t *marks, mark_t mark) {
     marks->at[marks->count++] = mark;
 }
 
-static bool has_dead_constant_user(LLVMValueRef value) {
+bool outline_has_dead_user(LLVMValueRef value) {
     for (LLVMUseRef use = LLVMGetFirstUse(value); use; use = LLVMGetNextUse(use)) {
         LLVMValueRef user = LLVMGetUser(use);
-        if (is_compound_constant(LLVMGetValueKind(user)) &&
-            (!LLVMGetFirstUse(user) || has_dead_constant_user(user))) {
+        if (!LLVMIsAInstruction(user) && !LLVMIsAGlobalValue(user) &&
+            (!LLVMGetFirstUse(user) || outline_has_dead_user(user))) {
             return true;
         }
     }
@@ -46,7 +46,7 @@ static bool has_dead_block_address(LLVMModuleRef module) {
     for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
         for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(at); block;
              block = LLVMGetNextBasicBlock(block)) {
-            if (has_dead_constant_user(LLVMBasicBlockAsValue(block))) {
+            if (outline_has_dead_user(LLVMBasicBlockAsValue(block))) {
                 return true;
             }
         }
@@ -72,7 +72,7 @@ static void visit_global(walk_t *walk, LLVMValueRef global, bool has_body) {
     tape_note(tape, LLVMGetVisibility(global));
     tape_note(tape, LLVMGetDLLStorageClass(global));
     tape_note(tape, LLVMGetUnnamedAddress(global));
-    outline->dead_constants = outline->dead_constants || has_dead_constant_user(global);
+    outline->dead_constants = outline->dead_constants || outline_has_dead_user(global);
 }
 
 // Functions and variables, as opposed to aliases.
@@ -101,7 +101,9 @@ static void visit_header(walk_t *walk, LLVMValueRef function) {
     uint64_t operands = hash_words(tape->words + first, tape->count - first, 0);
     tape->count = first;
     tape_note(tape, operands);
-    tape->census->exotic |= LLVMHasPrefixData(function) || LLVMHasPrologueData(function);
+    tape->census->exotic |=
+        LLVMHasPrefixData(function) || LLVMHasPrologueData(function) ||
+        (LLVMHasPersonalityFn(function) && !LLVMIsAGlobalValue(LLVMGetPersonalityFn(function)));
     tape_note(tape, LLVMGetFunctionCallConv(function));
     note_text(tape, LLVMGetGC(function));
     tape_attributes(tape, function, LLVMCountParams(function), false);

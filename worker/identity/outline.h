@@ -50,6 +50,9 @@ void outline_release(outline_t *outline);
 // miss at a time; this asks for all of it at once.
 void outline_prefetch(const outline_t *outline);
 
+// Whether a constant uses `value`, and is itself unused.
+bool outline_has_dead_user(LLVMValueRef value);
+
 // Null if absent.
 mark_t *marks_find(const marks_t *marks, uint64_t hash);
 

@@ -4,18 +4,19 @@
 #include "worker/llvm/canonical.h"
 #include "worker/llvm/inert.h"
 #include "worker/llvm/intrinsics.h"
-#include "worker/llvm/purge.h"
+#include "worker/llvm/tidy.h"
 #include "worker/llvm/traits.h"
 
 #include <llvm-c/Analysis.h>
 
 enum {
-    RUNS_PER_CONTEXT = 500, // contexts only grow
-    RUNS_PER_SKELETON = 25, // and LLVM's tables of blocks grow with the blocks' numbers
+    RUNS_PER_CONTEXT = 500,    // contexts only grow
+    RUNS_PER_RENUMBERING = 25, // and LLVM's tables of blocks grow with the blocks' numbers
     LONGEST_REPLAY = 24,
     CONTEXT_BYTES = 128 * 1024,
     BYTES_PER_INSTRUCTION = 320,
     BYTES_PER_BITCODE_BYTE = 4,
+    BITCODE_BYTES_PER_INSTRUCTION = 10,
 };
 
 struct live {
@@ -26,6 +27,7 @@ struct live {
     outline_t outline;
     outline_t before; // the outline before the last run
     uint64_t runs;    // since the module was parsed
+    uint64_t renumberings;
     uint64_t most_instructions;
     bool has_features;
     features_t features;
@@ -44,13 +46,18 @@ static void start_over(live_t *live, bool with_parts, unsigned probes) {
     outline_release(&live->before);
     outline_take(&live->outline, with_parts ? &live->before : NULL, &live->context, live->module,
                  probes);
-    live->runs = 0;
+    live->runs = live->renumberings = 0;
     live->most_instructions = live->outline.census.instructions;
+}
+
+static void start_over_as_before(live_t *live) {
+    start_over(live, false, live->snapshot->nature.probes);
+    live->identity.entangled = live->snapshot->nature.entangled;
 }
 
 static status_t reload(live_t *live, err_t *err) {
     TRY(canonical_read(&live->context, snapshot_bitcode(live->snapshot), &live->module, err));
-    start_over(live, false, live->snapshot->probes);
+    start_over_as_before(live);
     return OPTFLEET_OK;
 }
 
@@ -60,12 +67,14 @@ static snapshot_t *identify(live_t *live) {
     if (!identity_find(&live->identity, live->module, &live->outline, &id)) {
         return NULL;
     }
-    return snapshot_new(id, false, live->outline.census.probes | live->identity.probes);
+    unsigned probes = live->outline.census.probes | live->identity.probes;
+    return snapshot_new(id, (nature_t){false, live->identity.entangled, probes});
 }
 
 static void accept_exotic(live_t *live, bitcode_t **bitcode) {
-    snapshot_t *snapshot = snapshot_new(digest_of(bitcode_slice(*bitcode)), true,
-                                        TAPE_KNOWS_THIS_LLVM ? PROBE_ALL : 0);
+    nature_t nature = {true, true, TAPE_KNOWS_THIS_LLVM ? PROBE_ALL : 0};
+    snapshot_t *snapshot = snapshot_new(digest_of(bitcode_slice(*bitcode)), nature);
+    live->identity.entangled = true;
     snapshot_save(snapshot, bitcode);
     set_snapshot(live, snapshot);
 }
@@ -101,7 +110,7 @@ status_t live_save(live_t *live, const engine_t *engine, err_t *err) {
     if (!bitcode) {
         bitcode = bitcode_of_module(live->module);
         TRY(canonical_settle(engine, &live->context, &bitcode, &live->module, err));
-        start_over(live, false, live->snapshot->probes);
+        start_over_as_before(live);
     }
     snapshot_save(live->snapshot, &bitcode);
     return OPTFLEET_OK;
@@ -181,6 +190,8 @@ void live_destroy(live_t **live) {
 }
 
 static status_t run(live_t *live, engine_t *engine, const char *pipeline, err_t *err) {
+    live->context.error[0] =
+        '\0'; // the bitcode writer reports what is wrong in a module's assembly
     TRY(engine_run(engine, live->module, pipeline, err));
     live->runs++;
     if (live->context.error[0]) {
@@ -192,7 +203,7 @@ static status_t run(live_t *live, engine_t *engine, const char *pipeline, err_t 
 // Leaves the module as if it had just been parsed.
 static status_t refresh(live_t *live, const engine_t *engine, err_t *err) {
     TRY(live_save(live, engine, err));
-    return live->runs > 0 ? reload(live, err) : OPTFLEET_OK;
+    return live->runs > 0 || live->identity.entangled ? reload(live, err) : OPTFLEET_OK;
 }
 
 status_t live_step_plainly(live_t *live, engine_t *engine, const char *pipeline, err_t *err) {
@@ -237,13 +248,18 @@ static status_t prepare(live_t *live, engine_t *engine, traits_t traits, err_t *
     if (live->runs == 0) {
         return OPTFLEET_OK;
     }
-    if (live->runs + live->identity.skeletons * RUNS_PER_SKELETON >= RUNS_PER_CONTEXT ||
+    uint64_t renumberings = live->renumberings + live->identity.skeletons;
+    if (live->runs + renumberings * RUNS_PER_RENUMBERING >= RUNS_PER_CONTEXT ||
         outline->dead_block_addresses ||
         (outline->dead_constants &&
-         (live->snapshot->exotic || !purge_dead_constants(engine, live->module)))) {
+         (live->snapshot->nature.exotic || !tidy_constants(engine, live->module)))) {
         return refresh(live, engine, err);
     }
     outline_prefetch(outline);
+    if (traits.promotes) {
+        tidy_block_numbers(live->module);
+        live->renumberings++;
+    }
     return traits.names ? live_save(live, engine, err) : OPTFLEET_OK;
 }
 
@@ -262,7 +278,7 @@ static status_t run_and_outline(live_t *live, engine_t *engine, const char *pipe
         live->before = live->outline;
         live->outline = spare;
         outline_take(&live->outline, &live->before, &live->context, live->module,
-                     live->snapshot->probes);
+                     live->snapshot->nature.probes);
     }
     buffer_release(&notes);
     return status;
@@ -277,7 +293,8 @@ static status_t accept_stepped(live_t *live, const engine_t *engine, const char 
         return OPTFLEET_OK;
     }
     if (snapshot) {
-        snapshot_follow(snapshot, live->snapshot, pipeline);
+        snapshot_follow(snapshot, live->snapshot, pipeline,
+                        live_instructions(live) * BITCODE_BYTES_PER_INSTRUCTION);
         set_snapshot(live, snapshot);
         return snapshot->distance >= LONGEST_REPLAY ? live_save(live, engine, err) : OPTFLEET_OK;
     }
@@ -300,12 +317,20 @@ static status_t step_again(live_t *live, engine_t *engine, const char *pipeline,
     return live_step(live, engine, pipeline, err);
 }
 
+// When a global is replaced, metadata that names it changes in place, which no outline shows, and
+// becomes distinct if it then equals a node that the context still holds. And what makes a module
+// exotic may change unseen too.
+static bool allows_shortcuts(const live_t *live, traits_t traits) {
+    return traits.standard && !(traits.replaces && live->identity.entangled) &&
+           !(live->snapshot->nature.exotic && TAPE_KNOWS_THIS_LLVM);
+}
+
 status_t live_step(live_t *live, engine_t *engine, const char *pipeline, err_t *err) {
     if (inert_on(pipeline, live->module, &live->outline.census)) {
         return OPTFLEET_OK;
     }
     traits_t traits = traits_of(slice_of(pipeline));
-    if (!traits.standard) {
+    if (!allows_shortcuts(live, traits)) {
         return live_step_plainly(live, engine, pipeline, err);
     }
     TRY(prepare(live, engine, traits, err));
@@ -326,7 +351,7 @@ status_t live_step(live_t *live, engine_t *engine, const char *pipeline, err_t *
     // The outline looks for dead block addresses only in a module that still uses some.
     if (traits.unsettling || census->block_addresses != live->before.census.block_addresses) {
         bitcode_t *bitcode = bitcode_of_module(live->module);
-        return settle(live, engine, &bitcode, live->snapshot->probes, err);
+        return settle(live, engine, &bitcode, live->snapshot->nature.probes, err);
     }
     return accept_stepped(live, engine, pipeline, err);
 }

@@ -19,17 +19,18 @@ bitcode_t *bitcode_of_module(LLVMModuleRef module) {
     return bitcode;
 }
 
-snapshot_t *snapshot_new(digest_t id, bool exotic, unsigned probes) {
+snapshot_t *snapshot_new(digest_t id, nature_t nature) {
     snapshot_t *snapshot = memory_new(1, sizeof *snapshot);
-    *snapshot = (snapshot_t){.references = 1, .id = id, .exotic = exotic, .probes = probes};
+    *snapshot = (snapshot_t){.references = 1, .id = id, .nature = nature};
     return snapshot;
 }
 
-void snapshot_follow(snapshot_t *snapshot, snapshot_t *parent, const char *pipeline) {
+void snapshot_follow(snapshot_t *snapshot, snapshot_t *parent, const char *pipeline,
+                     size_t likely_size) {
     snapshot->parent = snapshot_retain(parent);
     snapshot->pipeline = text_copy(slice_of(pipeline));
     snapshot->distance = parent->distance + 1;
-    snapshot->size = parent->size;
+    snapshot->size = likely_size > parent->size ? likely_size : parent->size;
 }
 
 static void forget_way(snapshot_t *snapshot) {

@@ -16,12 +16,18 @@ typedef struct {
     char data[];
 } bitcode_t;
 
+// What the steps from a state must know of it.
+typedef struct {
+    bool exotic;     // see identity.h
+    bool entangled;  // its metadata may name a global
+    unsigned probes; // PROBE_*
+} nature_t;
+
 typedef struct snapshot {
     size_t references;
     digest_t id;
-    bool exotic;     // see identity.h
-    unsigned probes; // PROBE_*, for the steps from here
-    size_t size;     // of the bitcode that it holds, or keeps alive
+    nature_t nature;
+    size_t size; // of its bitcode; until then an estimate, and no less than its parent's
     _Atomic(bitcode_t *) bitcode;
 
     // Until it is saved:
@@ -38,8 +44,9 @@ static inline slice_t bitcode_slice(const bitcode_t *bitcode) {
 }
 
 // The caller goes on to call one of the next two.
-snapshot_t *snapshot_new(digest_t id, bool exotic, unsigned probes);
-void snapshot_follow(snapshot_t *snapshot, snapshot_t *parent, const char *pipeline);
+snapshot_t *snapshot_new(digest_t id, nature_t nature);
+void snapshot_follow(snapshot_t *snapshot, snapshot_t *parent, const char *pipeline,
+                     size_t likely_size);
 void snapshot_save(snapshot_t *snapshot, bitcode_t **bitcode);
 
 snapshot_t *snapshot_retain(snapshot_t *snapshot);

@@ -4,6 +4,39 @@
 #include "common/env/pipeline.h"
 #include "worker/identity/tape.h"
 
+static const char *const RENAMING_TYPES[] = {"strip", "strip-nondebug", NULL};
+static const char *const NAMING[] = {"hotcoldsplit", "name-anon-globals", "partial-inliner", NULL};
+static const char *const PROMOTING[] = {
+    "argpromotion", "coro-split", "mem2reg", "rewrite-statepoints-for-gc", "sroa", NULL,
+};
+// Also those that delete one, which changes the metadata that names it.
+static const char *const REPLACING[] = {
+    "always-inline",
+    "argpromotion",
+    "canonicalize-aliases",
+    "constmerge",
+    "coro-split",
+    "cross-dso-cfi",
+    "deadargelim",
+    "elim-avail-extern",
+    "globaldce",
+    "globalopt",
+    "globalsplit",
+    "inline",
+    "ipsccp",
+    "mergefunc",
+    "partial-inliner",
+    "strip-dead-prototypes",
+    NULL,
+};
+
+static bool is_among(slice_t name, const char *const *list) {
+    while (*list && !slice_is(name, *list)) {
+        list++;
+    }
+    return *list != NULL;
+}
+
 static bool is_standard_action(slice_t pipeline) {
     for (size_t i = 0; i < CATALOG_SIZE && pipeline.size > 0; i++) {
         if (CATALOG[i].pipeline[0] == pipeline.data[0] && slice_is(pipeline, CATALOG[i].pipeline)) {
@@ -31,13 +64,11 @@ traits_t traits_of(slice_t pipeline) {
     pass_t pass;
     for (size_t at = 0; pipeline_next(pipeline, &at, &pass);) {
         traits.standard = traits.standard && (listed || is_standard_pass(pass.name));
-        // These rename struct types in place.
-        traits.stealthy = traits.stealthy || slice_is(pass.name, "strip") ||
-                          slice_is(pass.name, "strip-nondebug");
-        traits.names = traits.names || slice_is(pass.name, "hotcoldsplit") ||
-                       slice_is(pass.name, "name-anon-globals") ||
-                       slice_is(pass.name, "partial-inliner");
-        traits.unsettling = traits.unsettling || slice_is(pass.name, "inferattrs");
+        traits.stealthy |= is_among(pass.name, RENAMING_TYPES);
+        traits.replaces |= is_among(pass.name, REPLACING);
+        traits.promotes |= is_among(pass.name, PROMOTING);
+        traits.names |= is_among(pass.name, NAMING);
+        traits.unsettling |= slice_is(pass.name, "inferattrs");
     }
     if (TAPE_KNOWS_THIS_LLVM && slice_is(pipeline, "inferattrs")) {
         traits.unsettling = false;

@@ -9,6 +9,10 @@ typedef struct {
     bool standard;
     // It can make a change that an outline does not show.
     bool stealthy;
+    // It can put one global in the place of another.
+    bool replaces;
+    // It turns allocas into values, which from LLVM 20 on goes by the numbers of blocks.
+    bool promotes;
     // It often adds named globals, and its step must then be taken again.
     bool names;
     // It can make changes that the bitcode reader would undo.

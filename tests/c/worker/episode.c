@@ -55,7 +55,7 @@ static record_t describe(live_t *live, play_t play, size_t step) {
     // Without saving it, which would spare the player its replays.
     bitcode_t *bitcode = live_export(live, fixture_engine());
     record.saved = digest_of(bitcode ? bitcode_slice(bitcode) : fixture_bitcode(live));
-    record.exotic = live_snapshot(live)->exotic;
+    record.exotic = live_snapshot(live)->nature.exotic;
     free(bitcode);
     if (play == PLAY_PLAIN && (step == 0 || record.state.bytes[0] % STATES_PER_SAVE == 0)) {
         record.unsaved =

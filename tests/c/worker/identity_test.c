@@ -75,6 +75,9 @@ static const pair_t DIFFERENT[] = {
          "load i32, ptr %p, !srcloc ?"),
      {"!0", "!1"}},
     {"%0 = type {i32}\n%1 = type {i32}\n@g = external global %0\n" BODY("alloca ?"), {"%0", "%1"}},
+    {"%0 = type {i32}\n%1 = type {i32}\ndeclare void @p()\ndefine void @g() personality ptr "
+     "getelementptr (%0, ptr @p, i64 1) {\nalloca ?\nret void\n}",
+     {"%0", "%1"}},
     {"@0 = global i32 0\n@1 = global i32 0\n" BODY("load i32, ptr ?"), {"@0", "@1"}},
     {"define ? void @g() {\nret void\n}", {"", "dso_local"}},
     {"define void @g() partition \"?\" {\nret void\n}", {"one", "two"}},

@@ -103,7 +103,8 @@ static _Noreturn void report(const char *text, int descriptor) {
     close(STDERR_FILENO);
     if (load_program(fixture_engine(), &source, 1, &live, &notice, &err) == OPTFLEET_OK) {
         const snapshot_t *snapshot = live_snapshot(live);
-        found_t found = {snapshot->id, digest_of(slice_of(fixture_print(live))), snapshot->exotic};
+        found_t found = {snapshot->id, digest_of(slice_of(fixture_print(live))),
+                         snapshot->nature.exotic};
         file_write_all(descriptor, TABLE_KEY(found));
     }
     _exit(0);
@@ -151,7 +152,7 @@ static char *original(const char *path, const char *pipeline) {
     live_t *live = fixture_load(buffer_slice(&file));
     fixture_step(live, pipeline);
     // Mutants of an exotic module would test only the bitcode writer.
-    CHECK(!live_snapshot(live)->exotic || !TAPE_KNOWS_THIS_LLVM);
+    CHECK(!live_snapshot(live)->nature.exotic || !TAPE_KNOWS_THIS_LLVM);
     char *text = fixture_print(live);
     live_destroy(&live);
     buffer_release(&file);

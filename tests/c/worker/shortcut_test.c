@@ -3,6 +3,7 @@
 #include "common/env/catalog.h"
 #include "tests/c/worker/fixture.h"
 #include "worker/identity/outline.h"
+#include "worker/llvm/tidy.h"
 
 typedef struct {
     const char *pipeline; // which changes the module
@@ -126,6 +127,42 @@ static const case_t SUBTLE[] = {
     {"elim-avail-extern", "@g = available_externally global i32 0"},
 };
 
+#define ALIASED "@nick = dso_local alias void (), ptr @f\ndefine dso_local void @f() "
+
+// Modules where what a step leaves behind, or changes in place, could mislead the next.
+static const struct {
+    const char *pipelines[2];
+    const char *module;
+} HAUNTED[] = {
+    {{"break-crit-edges", "mem2reg"},
+     "define i32 @f(i1 %c) {\n%p = alloca i32\nstore i32 1, ptr %p\nbr i1 %c, label %a, label %b\n"
+     "a:\nstore i32 2, ptr %p\nbr label %join\nb:\nbr label %join\n"
+     "dead1:\nbr i1 %c, label %join, label %out\ndead2:\nbr label %join\n"
+     "join:\n%v = load i32, ptr %p\nret i32 %v\nout:\nret i32 0\n}"},
+    {{"dce", "globalopt"},
+     "@tag = local_unnamed_addr global i32 0, !associated !{ptr @nick}\n" ALIASED
+     "{\nret void\n}\ndefine void @g() local_unnamed_addr {\ncall void @nick()\nret void\n}"},
+    {{"dce", "globalopt"},
+     ALIASED "{\nret void\n}\ndefine void @g(ptr %p) {\nadd i32 1, 2\ncall void @nick()\n"
+             "call void %p(), !callees !{ptr @nick, ptr @g}\ncall void %p(), !callees !0\n"
+             "ret void\n}\n!0 = distinct !{ptr @f, ptr @g}"},
+    {{"dce", "mergefunc"},
+     "declare void @x()\ndefine internal void @f() unnamed_addr {\ncall void @x()\nret void\n}\n"
+     "define internal void @h() unnamed_addr {\ncall void @x()\nret void\n}\n"
+     "define void @g(ptr %p) {\n"
+     "call i32 %p() memory(none) nounwind willreturn, !callees !{ptr @f, ptr @x}\n"
+     "call void %p(), !callees !{ptr @h, ptr @x}\ncall void @f()\ncall void @h()\nret void\n}"},
+    {{"dce", "globalopt"},
+     ALIASED "local_unnamed_addr {\nret void\n}\n"
+             "define ptr @g() local_unnamed_addr {\nret ptr no_cfi @nick\n}"},
+    {{"dce", "deadargelim"},
+     "define internal i32 @f(i32 %x) {\nret i32 1\n}\ndefine i32 @g() {\n"
+     "freeze ptr dso_local_equivalent @f\n%r = call i32 @f(i32 2)\nret i32 %r\n}"},
+    {{"mem2reg", "instsimplify"},
+     "module asm \".incbin \\22no-such-file\\22\"\n" BODY(
+         "alloca i32\n%a = add i32 %x, 0\nret i32 %a")},
+};
+
 typedef enum { KEPT, CHANGED, FAILED } effect_t;
 
 // Steps both modules in their own ways.
@@ -169,6 +206,35 @@ static void a_pass_is_run_when_what_it_needs_is_there(void) {
 
 static void changes_to_flags_attributes_and_names_are_seen(void) {
     check_cases(SUBTLE, COUNT_OF(SUBTLE));
+}
+
+static void a_step_does_not_depend_on_the_one_before(void) {
+    for (size_t i = 0; i < COUNT_OF(HAUNTED); i++) {
+        live_t *quick = fixture_load(slice_of(HAUNTED[i].module));
+        live_t *plain = fixture_load(slice_of(HAUNTED[i].module));
+        CHECK(step_both(quick, plain, HAUNTED[i].pipelines[0]) != FAILED);
+        live_t *fresh = NULL;
+        err_t err;
+        CHECK_OK(live_open(fixture_engine(), live_snapshot(plain), &fresh, &err), err);
+        CHECK_EQUAL(step_both(quick, fresh, HAUNTED[i].pipelines[1]), CHANGED);
+        live_destroy(&quick);
+        live_destroy(&plain);
+        live_destroy(&fresh);
+    }
+}
+
+static void a_dead_constant_behind_a_live_one_is_noticed(void) {
+    live_t *live = fixture_load(slice_of("@g = global i32 0\ndefine i64 @f() {\n"
+                                         "ret i64 ptrtoint (ptr @g to i64)\n}"));
+    LLVMModuleRef module = live_module(live);
+    LLVMValueRef end =
+        LLVMGetFirstInstruction(LLVMGetFirstBasicBlock(LLVMGetFirstFunction(module)));
+    LLVMValueRef used = LLVMGetOperand(end, 0);
+    LLVMConstAdd(used, LLVMConstInt(LLVMTypeOf(used), 9, false));
+    LLVMSetOperand(end, 0, used);
+    bool clean = tidy_constants(fixture_engine(), module);
+    CHECK_EQUAL(clean, !outline_has_dead_user(LLVMGetFirstGlobal(module)));
+    live_destroy(&live);
 }
 
 static void both_ways_agree_on_rare_constructs(void) {
@@ -264,6 +330,8 @@ static void the_outline_changes_only_with_the_module(void) {
 
 TEST_MAIN(TEST(a_pass_is_run_when_what_it_needs_is_there),
           TEST(changes_to_flags_attributes_and_names_are_seen),
+          TEST(a_step_does_not_depend_on_the_one_before),
+          TEST(a_dead_constant_behind_a_live_one_is_noticed),
           TEST(both_ways_agree_on_rare_constructs), TEST(every_action_runs),
           TEST(a_dead_constant_does_not_keep_a_declaration_alive),
           TEST(removing_dead_constants_removes_nothing_else),

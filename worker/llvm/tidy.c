@@ -1,4 +1,6 @@
-#include "worker/llvm/purge.h"
+#include "worker/llvm/tidy.h"
+
+#include "worker/identity/outline.h"
 
 static const char VIRTUAL_FLAG[] = "Virtual Function Elim";
 
@@ -25,9 +27,26 @@ static LLVMValueRef add_keeper(LLVMModuleRef module) {
     return keeper;
 }
 
-// globaldce starts by deleting them. With every global in use it does nothing more, except that it
-// would drop empty constructors and virtual functions that are never called.
-bool purge_dead_constants(engine_t *engine, LLVMModuleRef module) {
+static bool any_has_dead_user(LLVMValueRef first, LLVMValueRef (*next)(LLVMValueRef)) {
+    LLVMValueRef at = first;
+    while (at && !outline_has_dead_user(at)) {
+        at = next(at);
+    }
+    return at != NULL;
+}
+
+// LLVM's own search ends at the first live user of a constant.
+static bool has_dead_constants(LLVMModuleRef module) {
+    return any_has_dead_user(LLVMGetFirstGlobal(module), LLVMGetNextGlobal) ||
+           any_has_dead_user(LLVMGetFirstFunction(module), LLVMGetNextFunction) ||
+           any_has_dead_user(LLVMGetFirstGlobalAlias(module), LLVMGetNextGlobalAlias) ||
+           any_has_dead_user(LLVMGetFirstGlobalIFunc(module), LLVMGetNextGlobalIFunc);
+}
+
+// The C API has no call for it, but globaldce starts by deleting them. With every global in use it
+// does nothing more, except that it would drop empty constructors and virtual functions that are
+// never called.
+bool tidy_constants(engine_t *engine, LLVMModuleRef module) {
     if (LLVMGetNamedGlobal(module, "llvm.global_ctors") ||
         LLVMGetModuleFlag(module, VIRTUAL_FLAG, strlen(VIRTUAL_FLAG))) {
         return false;
@@ -36,5 +55,15 @@ bool purge_dead_constants(engine_t *engine, LLVMModuleRef module) {
     err_t err;
     status_t status = engine_run(engine, module, "globaldce", &err);
     LLVMDeleteFunction(keeper);
-    return status == OPTFLEET_OK;
+    return status == OPTFLEET_OK && !has_dead_constants(module);
+}
+
+void tidy_block_numbers(LLVMModuleRef module) {
+    for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
+        for (unsigned left = LLVMCountBasicBlocks(at); left > 0; left--) {
+            LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(at);
+            LLVMRemoveBasicBlockFromParent(block);
+            LLVMAppendExistingBasicBlock(at, block);
+        }
+    }
 }
