@@ -100,7 +100,7 @@ const catalog_entry_t CATALOG[CATALOG_SIZE] = {
     {"-sancov", "sancov-module", true, "can add instrumentation"},
     {"-name-anon-globals", "name-anon-globals", false, ""},
     {"-nary-reassociate", "nary-reassociate", false, ""},
-    {"-newgvn", "newgvn", false, ""},
+    {"-newgvn", "newgvn", false, "in LLVM 22 it can delete a store that is needed"},
     {"-pgo-memop-opt", "pgo-memop-opt", false, ""},
     {"-partial-inliner", "partial-inliner", false, ""},
     {"-partially-inline-libcalls", "partially-inline-libcalls", false, ""},
