@@ -59,6 +59,7 @@ static status_t serve(job_options_t options, uint64_t jobs, engine_t *engine, er
     }
     if (!options.store_mb) {
         options.store_mb = smaller(DEFAULT_STORE_MB, options.memory_mb / 4);
+        options.spare_store_mb = options.memory_mb / 2 - options.store_mb;
     }
     TRY(warm_up(engine, err));
     return supervisor_run(&options, jobs, engine, err);
@@ -85,7 +86,7 @@ int main(int argc, char **argv) {
          "resident memory per job (default: 4096, or its share of 75%)", .least = 1,
          .most = 1 << 24},
         {"store-mb", 0, FLAG_NUMBER, &options.store_mb, "N",
-         "modules kept per job (default: 512, or a quarter of its memory)", .least = 1,
+         "modules kept per job (default: 512, growing at need to half its memory)", .least = 1,
          .most = 1 << 24},
         {"cpu", 0, FLAG_TEXT, &cpu, "NAME", .help = "optimise for this CPU (default: generic)"},
         {"timing-only", 0, FLAG_SWITCH, &options.timing_only,

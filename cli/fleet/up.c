@@ -281,7 +281,7 @@ int up_command(int argc, char **argv) {
         {"memory-mb", 0, FLAG_WORDS, &up.worker_flags, "N",
          "resident memory per job (default: 4096, or its share of 75%)", .prefix = "--memory-mb="},
         {"store-mb", 0, FLAG_WORDS, &up.worker_flags, "N",
-         "modules kept per job (default: 512, or a quarter of its memory)",
+         "modules kept per job (default: 512, growing at need to half its memory)",
          .prefix = "--store-mb="},
         {"cpu", 0, FLAG_WORDS, &up.worker_flags, "NAME", "optimise for this CPU (default: generic)",
          .prefix = "--cpu="},

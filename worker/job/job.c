@@ -271,7 +271,7 @@ status_t job_serve(const job_options_t *options, engine_t *engine, slot_t *slot,
     TRY(link_open(&link_options, &job.link, err));
     job.tools = (task_tools_t){
         .engine = engine,
-        .store = store_new(options->store_mb * MIB),
+        .store = store_new(options->store_mb * MIB, options->spare_store_mb * MIB),
         .enter = enter_llvm,
         .leave = leave_llvm,
         .context = &job,

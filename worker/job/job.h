@@ -16,6 +16,7 @@ typedef struct {
     const char *name;
     uint64_t timeout_ms; // for items that name none; 0 for the default
     uint64_t memory_mb;
+    uint64_t spare_store_mb;
     uint64_t store_mb;
     uint64_t drain_ms; // from a stop signal until the supervisor kills what is left
     bool timing_only;

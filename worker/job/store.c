@@ -6,11 +6,13 @@ struct store {
     table_t *lives;
     table_t *snapshots;
     table_t *steps;
+    size_t most_live_bytes;
     buffer_t key;
 };
 
 static void destroy_live(void *value) {
     live_t *live = value;
+    live_snapshot(live)->evicted_bytes = live_bytes(live);
     live_destroy(&live);
 }
 
@@ -19,9 +21,10 @@ static void release_snapshot(void *value) {
     snapshot_release(&snapshot);
 }
 
-store_t *store_new(size_t limit_bytes) {
+store_t *store_new(size_t limit_bytes, size_t spare_bytes) {
     store_t *store = memory_new(1, sizeof *store);
     store->lives = table_new(limit_bytes / 16 * 8, destroy_live);
+    store->most_live_bytes = limit_bytes / 16 * 8 + spare_bytes;
     store->snapshots = table_new(limit_bytes / 16 * 7, release_snapshot);
     store->steps = table_new(limit_bytes / 16, free);
     return store;
@@ -74,7 +77,13 @@ bitcode_t *store_export(store_t *store, const engine_t *engine, const digest_t *
 }
 
 live_t *store_take_live(store_t *store, const digest_t *state) {
-    return table_take(store->lives, TABLE_KEY(*state));
+    live_t *live = table_take(store->lives, TABLE_KEY(*state));
+    snapshot_t *snapshot = table_get(store->snapshots, TABLE_KEY(*state));
+    if (snapshot) {
+        table_widen(store->lives, live ? 0 : snapshot->evicted_bytes, store->most_live_bytes);
+        snapshot->evicted_bytes = 0;
+    }
+    return live;
 }
 
 void store_put_live(store_t *store, live_t **live) {

@@ -8,7 +8,9 @@
 
 typedef struct store store_t;
 
-store_t *store_new(size_t limit_bytes);
+// The limit rises, by up to `spare_bytes`, whenever a live module is wanted that had to make room.
+// So episodes that have ended cannot fill that, and many large ones under way can use it.
+store_t *store_new(size_t limit_bytes, size_t spare_bytes);
 void store_destroy(store_t **store);
 void store_clear(store_t *store);
 

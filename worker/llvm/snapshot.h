@@ -29,6 +29,7 @@ typedef struct snapshot {
     nature_t nature;
     size_t size; // of its bitcode; until then an estimate, and no less than its parent's
     _Atomic(bitcode_t *) bitcode;
+    size_t evicted_bytes; // of its live module, if a store had no room for that
 
     // Until it is saved:
     struct snapshot *parent;

@@ -33,7 +33,7 @@ static bool leave(void *context) {
 static rig_t *rig_new(size_t store_bytes) {
     rig_t *rig = memory_new(1, sizeof *rig);
     rig->tools =
-        (task_tools_t){fixture_engine(), store_new(store_bytes), .enter = enter, leave, rig};
+        (task_tools_t){fixture_engine(), store_new(store_bytes, 0), .enter = enter, leave, rig};
     rig->tools.observer = observer_new(fixture_engine());
     rig->source = fixture_source("f.ll", slice_of(PROGRAM));
     live_t *live = fixture_load(slice_of(PROGRAM));
@@ -204,6 +204,28 @@ static void a_state_whose_own_steps_lead_elsewhere_is_given_up(void) {
     rig_destroy(rig);
 }
 
+// Takes turns with two episodes that stand still, and returns how often a module was parsed.
+static size_t parses_in_turns(size_t spare_bytes) {
+    rig_t *rig = rig_new(ROOMY);
+    store_destroy(&rig->tools.store);
+    rig->tools.store = store_new(MIB / 4, spare_bytes); // with room for one live module
+    run(rig, (item_t){.op = OP_LOAD, .sources = {&rig->source, 1}});
+    check_finishes(rig, resume(rig, 0));
+    size_t parses = 0;
+    slice_t space = slice_of("Ir");
+    for (size_t turn = 0; turn < 10; turn++) {
+        run(rig, (item_t){.state = rig->states[turn % 2 * STEPS], .observe = {&space, 1}});
+        parses += rig->stages[PHASE_LOAD];
+    }
+    rig_destroy(rig);
+    return parses;
+}
+
+static void a_store_grows_for_the_modules_that_are_in_use(void) {
+    CHECK_EQUAL(parses_in_turns(0), 10);
+    CHECK(parses_in_turns(ROOMY) <= 3);
+}
+
 static void a_tiny_store_forgets_and_still_works(void) {
     rig_t *rig = rig_loaded(16);
     rig->tools.reuse = true;
@@ -306,6 +328,7 @@ TEST_MAIN(TEST(a_sequence_equals_its_steps_and_leaves_its_start_usable),
           TEST(a_start_that_others_wait_for_is_saved_before_it_is_left),
           TEST(a_live_or_saved_state_can_be_fetched),
           TEST(a_state_whose_own_steps_lead_elsewhere_is_given_up),
+          TEST(a_store_grows_for_the_modules_that_are_in_use),
           TEST(a_tiny_store_forgets_and_still_works),
           TEST(known_steps_are_reused_until_the_store_is_emptied),
           TEST(invalid_ir_fails_one_step_and_keeps_the_state),
