@@ -12,16 +12,16 @@ if [ $# -ne 1 ] || [ "${1#-}" != "$1" ]; then
 fi
 prefix=$(realpath -m "$1")
 tools=$prefix/site/llvm-v0
-[ ! -e "$tools/.unpacked" ] || exit 0
 
 fail() {
     echo "install-peer.sh: $1" >&2
     exit 1
 }
 
-command -v micromamba >/dev/null || fail "no micromamba on the PATH; install it first"
 PATH=$PATH:/sbin ldconfig -p | grep -q 'libtinfo\.so\.5' ||
     fail "CompilerGym's service needs libtinfo.so.5; run 'apt-get install libtinfo5'"
+[ ! -e "$tools/.unpacked" ] || exit 0
+command -v micromamba >/dev/null || fail "no micromamba on the PATH; install it first"
 
 if [ ! -x "$prefix/bin/llvm-link" ]; then
     micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import types
 
 import pytest
 
@@ -139,6 +140,13 @@ def test_a_race_against_itself_covers_every_target(tmp_path, fleet, monkeypatch)
     assert [line.split("|")[1] for line in lines if "not measured" in line] == [" `Inst2vec` "]
     _report.plot(race.sheets, about, tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_system_that_cannot_start_ends_the_comparison_at_once(tmp_path):
+    broken = types.SimpleNamespace(start=lambda path, action: [], failures=["no libtinfo"])
+    race = Race(None, broken, SETTINGS["smoke"], 0, print)
+    with pytest.raises(optfleet.HostError, match=r"CompilerGym cannot .* no libtinfo"):
+        race.unseen(tmp_path / "first.bc", [])
 
 
 def test_a_prefix_without_compilergym_gets_the_cure(tmp_path):

@@ -20,7 +20,7 @@ PROGRAMS = (
     "zlib/gun",
     "debian-v0/gsm",
     "debian-v0/bzip2",
-    "debian-v0/djpeg",
+    "debian-v0/zlib",
 )
 
 

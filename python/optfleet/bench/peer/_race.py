@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from optfleet import ACTIONS, Error
+from optfleet import ACTIONS, Error, HostError
 from optfleet.bench import _sheet
 from optfleet.bench.peer import _ours
 from optfleet.bench.peer._ours import Episodes, Ours
@@ -34,7 +34,7 @@ class Setting:
     starts: int = 3
     episodes: int = 10  # of one environment
     small_episodes: int = 30  # the same, below `SMALL` instructions
-    logged_episodes: int = 2
+    logged_episodes: int = 1
     light_samples: int = 24
     heavy_samples: int = 6
     csmith: int = 200
@@ -54,7 +54,6 @@ SETTINGS = {
         starts=1,
         episodes=2,
         small_episodes=10,
-        logged_episodes=1,
         light_samples=4,
         heavy_samples=2,
         csmith=16,
@@ -194,7 +193,8 @@ class Race:
     def unseen(self, first: Path, paths: list[Path]) -> None:
         """Both systems are already running, on `first`."""
         self.sheets.append({"benchmark": "csmith", "programs": len(paths), "rows": []})
-        for side in (self.theirs, self.ours):
-            side.start(str(first), OPENINGS[0])
+        for name, side in (("CompilerGym", self.theirs), ("optfleet", self.ours)):
+            if not side.start(str(first), OPENINGS[0]):
+                raise HostError(f"{name} cannot take a step on {first.name}: {side.failures[0]}")
         jobs = zip(map(str, paths), self._episodes("unseen", len(paths)), strict=True)
         self._both("unseen", "unseen", (list(jobs),))
