@@ -11,7 +11,7 @@
     "simplifycfg<hoist-common-insts;sink-common-insts;no-keep-loops;switch-range-to-icmp;"         \
     "switch-to-lookup>"
 
-// Passes that go together are one action, since writing a state costs more than most passes do.
+// Passes that go together are one action, since checking a state costs more than most passes do.
 #define PROMOTE                                                                                    \
     "early-cse," MERGE ",lower-expect,sroa," MERGE_ALL ",early-cse<memssa>,jump-threading," MERGE
 #define SINK "mergereturn,gvn-sink,speculative-execution," MERGE
