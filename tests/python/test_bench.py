@@ -80,6 +80,12 @@ SHEETS = [
 ]
 
 
+def test_a_failure_that_two_rows_share_is_listed_once():
+    uncached = row("batch", [1.0], [2.0], failures=1)
+    sheet = {"benchmark": "p", "instructions": 9, "rows": [uncached, uncached | {"cached": True}]}
+    assert _report.table([sheet], RUN).count("| CompilerGym | p, batch |") == 1
+
+
 def test_the_table_judges_geometric_means_and_hides_nothing():
     text = _report.table(SHEETS, RUN)
     for line in (

@@ -167,7 +167,7 @@ def table(sheets: list[Sheet], run: dict[str, Any]) -> str:
     if shares:
         ours, theirs = map(statistics.fmean, zip(*shares, strict=True))
         lines += ["", f"Inst2vec lacks {ours:.1%} of our statements, and {theirs:.1%} of theirs."]
-    failures = list(_failure_lines(sheets))
+    failures = list(dict.fromkeys(_failure_lines(sheets)))  # two rows may share a counterpart
     if failures:
         lines += [*_head("failed in", "work", "count", "first message"), *failures]
     else:
