@@ -1,5 +1,8 @@
 #include "tests/c/worker/fixture.h"
+#include "worker/identity/tape.h"
 #include "worker/job/task.h"
+
+#include <stdio.h>
 
 enum { STEPS = 3, ROOMY = 64 << 20 };
 
@@ -160,7 +163,8 @@ static void a_replay_that_diverges_takes_no_step(void) {
 static void a_state_that_was_passed_through_is_replayed_once(void) {
     rig_t *rig = rig_loaded(ROOMY);
     check_finishes(rig, resume(rig, 0));
-    CHECK(!snapshot_is_saved(store_find(rig->tools.store, &rig->states[2])));
+    CHECK_EQUAL(snapshot_is_saved(store_find(rig->tools.store, &rig->states[2])),
+                !TAPE_KNOWS_THIS_LLVM);
     item_t item = resume(rig, 2);
     item.path.count = 0;
     check_finishes(rig, item);
@@ -184,7 +188,7 @@ static void a_live_or_saved_state_can_be_fetched(void) {
     check_finishes(rig, resume(rig, 0));
     for (size_t i = 0; i <= STEPS; i++) {
         bitcode_t *bitcode = store_export(rig->tools.store, fixture_engine(), &rig->states[i]);
-        bool expected = i == 0 || i == STEPS;
+        bool expected = i == 0 || i == STEPS || !TAPE_KNOWS_THIS_LLVM;
         CHECK(expected ? slice_equal(bitcode_slice(bitcode), rig->bitcode[i]) : !bitcode);
         free(bitcode);
     }
@@ -192,6 +196,10 @@ static void a_live_or_saved_state_can_be_fetched(void) {
 }
 
 static void a_state_whose_own_steps_lead_elsewhere_is_given_up(void) {
+    if (!TAPE_KNOWS_THIS_LLVM) {
+        printf("skipped: with this LLVM every state is saved\n");
+        return;
+    }
     rig_t *rig = rig_loaded(ROOMY);
     check_finishes(rig, resume(rig, 0));
     snapshot_t *snapshot = store_find(rig->tools.store, &rig->states[2]);
