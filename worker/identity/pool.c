@@ -108,11 +108,12 @@ static void spell_attribute(pool_t *pool, LLVMAttributeRef attribute) {
         mention(pool, WORD_TYPE, LLVMGetTypeAttributeValue(attribute));
     } else {
         // A range, or a list of them. Attributes last as long as their context.
-        digest_t *printed = table_get(pool->printed, TABLE_KEY(attribute));
+        uintptr_t key = (uintptr_t)attribute;
+        digest_t *printed = table_get(pool->printed, TABLE_KEY(key));
         if (!printed) {
             printed = memory_new(1, sizeof *printed);
             *printed = probe_attribute(pool->context, attribute);
-            table_put(pool->printed, TABLE_KEY(attribute), printed, sizeof *printed);
+            table_put(pool->printed, TABLE_KEY(key), printed, sizeof *printed);
         }
         put_printed(pool, *printed);
     }

@@ -117,7 +117,8 @@ digest_t probe_skeleton(LLVMModuleRef module, unsigned *probes) {
     loans_t loans = {0};
     take_out(module, &loans);
     char *text = print_module(module);
-    for (const loan_t *loan = loans.at; loan < loans.at + loans.count; loan++) {
+    for (size_t i = 0; i < loans.count; i++) {
+        const loan_t *loan = &loans.at[i];
         if (LLVMValueIsBasicBlock(loan->value)) {
             LLVMAppendExistingBasicBlock(loan->owner, LLVMValueAsBasicBlock(loan->value));
         } else {

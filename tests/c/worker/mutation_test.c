@@ -64,6 +64,7 @@ static words_t split(const char *text) {
         }
         at += size ? size : 1;
     }
+    CHECK(words.at);
     return words;
 }
 
