@@ -1,6 +1,7 @@
 #include "worker/identity/outline.h"
 
 #include "worker/identity/probe.h"
+#include "worker/llvm/names.h"
 
 #include <ctype.h>
 #include <llvm-c/Comdat.h>
@@ -58,8 +59,7 @@ static bool has_dead_block_address(LLVMModuleRef module) {
 static void visit_global(walk_t *walk, LLVMValueRef global, bool has_body) {
     outline_t *outline = walk->outline;
     tape_t *tape = &walk->tape;
-    slice_t name = {0};
-    name.data = LLVMGetValueName2(global, &name.size);
+    slice_t name = value_name(global);
     uint64_t name_hash = XXH3_64bits(name.data, name.size);
     bool numbered = name.size > 0 && isdigit((unsigned char)name.data[name.size - 1]);
     if ((has_body && name.size > 0) || (numbered && !slice_starts_with(name, "llvm."))) {

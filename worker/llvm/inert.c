@@ -1,6 +1,6 @@
 #include "worker/llvm/inert.h"
 
-#include "common/base/text.h"
+#include "worker/llvm/names.h"
 
 typedef enum {
     NEEDS_THE_IMPOSSIBLE, // debug info, value names, a vector library or a command-line option
@@ -74,17 +74,11 @@ static const rule_t RULES[] = {
 
 static const unsigned OWN_INDEX = (unsigned)LLVMAttributeFunctionIndex;
 
-static slice_t name_of(LLVMValueRef global) {
-    slice_t name = {0};
-    name.data = LLVMGetValueName2(global, &name.size);
-    return name;
-}
-
 static bool has_either_name(LLVMValueRef function, const rule_t *rule) {
     for (size_t i = 0; i < COUNT_OF(rule->names) && rule->names[i]; i++) {
         const char *name = rule->names[i];
         if (rule->kind == NEEDS_FUNCTION_NAMED
-                ? slice_starts_with(name_of(function), name)
+                ? slice_starts_with(value_name(function), name)
                 : !!LLVMGetStringAttributeAtIndex(function, OWN_INDEX, name,
                                                   (unsigned)strlen(name))) {
             return true;
@@ -94,16 +88,14 @@ static bool has_either_name(LLVMValueRef function, const rule_t *rule) {
 }
 
 static bool is_coroutine_or_its_intrinsic(LLVMValueRef function) {
-    static const char MARK[] = "presplitcoroutine";
-    unsigned kind = LLVMGetEnumAttributeKindForName(MARK, strlen(MARK));
-    return LLVMGetEnumAttributeAtIndex(function, OWN_INDEX, kind) ||
-           slice_starts_with(name_of(function), "llvm.coro.");
+    return LLVMGetEnumAttributeAtIndex(function, OWN_INDEX, attribute_kind("presplitcoroutine")) ||
+           slice_starts_with(value_name(function), "llvm.coro.");
 }
 
 static bool global_meets(LLVMValueRef global, const rule_t *rule) {
     switch (rule->kind) {
     case NEEDS_UNNAMED_GLOBAL:
-        return name_of(global).size == 0;
+        return value_name(global).size == 0;
     case NEEDS_EXTERNAL_COPY:
         return LLVMGetLinkage(global) == LLVMAvailableExternallyLinkage;
     case NEEDS_COLLECTOR:

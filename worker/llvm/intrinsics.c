@@ -1,18 +1,16 @@
 #include "worker/llvm/intrinsics.h"
 
+#include "worker/llvm/names.h"
+
 // Those that the pass derives from other attributes; its other rules are for library functions.
 static const char *const INFERRED[] = {"mustprogress", "nofree", "nosync"};
 
 static const unsigned OWN_INDEX = (unsigned)LLVMAttributeFunctionIndex;
 
-static unsigned inferred_kind(size_t i) {
-    return LLVMGetEnumAttributeKindForName(INFERRED[i], strlen(INFERRED[i]));
-}
-
 void intrinsics_note(LLVMModuleRef module, buffer_t *notes) {
     for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
         for (size_t i = 0; i < COUNT_OF(INFERRED) && LLVMGetIntrinsicID(at); i++) {
-            bool lacks = !LLVMGetEnumAttributeAtIndex(at, OWN_INDEX, inferred_kind(i));
+            bool lacks = !LLVMGetEnumAttributeAtIndex(at, OWN_INDEX, attribute_kind(INFERRED[i]));
             buffer_append(notes, &lacks, 1);
         }
     }
@@ -24,7 +22,7 @@ void intrinsics_restore(LLVMModuleRef module, slice_t notes) {
         for (size_t i = 0; i < COUNT_OF(INFERRED) && LLVMGetIntrinsicID(at); i++) {
             INVARIANT(next < notes.size);
             if (notes.data[next++]) {
-                LLVMRemoveEnumAttributeAtIndex(at, OWN_INDEX, inferred_kind(i));
+                LLVMRemoveEnumAttributeAtIndex(at, OWN_INDEX, attribute_kind(INFERRED[i]));
             }
         }
     }

@@ -190,8 +190,8 @@ void live_destroy(live_t **live) {
 }
 
 static status_t run(live_t *live, engine_t *engine, const char *pipeline, err_t *err) {
-    live->context.error[0] =
-        '\0'; // the bitcode writer reports what is wrong in a module's assembly
+    // The bitcode writer may have reported what is wrong in the module's assembly.
+    live->context.error[0] = '\0';
     TRY(engine_run(engine, live->module, pipeline, err));
     live->runs++;
     if (live->context.error[0]) {

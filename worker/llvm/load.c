@@ -1,6 +1,7 @@
 #include "worker/llvm/load.h"
 
 #include "worker/generate/generate.h"
+#include "worker/llvm/names.h"
 #include "worker/llvm/producer.h"
 
 #include <llvm-c/DebugInfo.h>
@@ -75,10 +76,6 @@ static status_t add_source(context_t *context, const blob_t *source, LLVMModuleR
     return OPTFLEET_OK;
 }
 
-static unsigned attribute_kind(const char *name) {
-    return LLVMGetEnumAttributeKindForName(name, strlen(name));
-}
-
 static bool remove_optnone(LLVMValueRef function) {
     const unsigned index = (unsigned)LLVMAttributeFunctionIndex;
     if (!LLVMGetEnumAttributeAtIndex(function, index, attribute_kind("optnone"))) {
@@ -98,8 +95,7 @@ static void remove_cpu(LLVMValueRef function) {
 
 // Declarations that stripping debug info and upgrading old bitcode leave behind.
 static bool is_leftover(LLVMValueRef function) {
-    slice_t name = {0};
-    name.data = LLVMGetValueName2(function, &name.size);
+    slice_t name = value_name(function);
     return !LLVMGetFirstUse(function) &&
            (slice_starts_with(name, "llvm.dbg.") || slice_is(name, "llvm.lifetime.start.i64") ||
             slice_is(name, "llvm.lifetime.end.i64"));
