@@ -1,11 +1,13 @@
 #include "cli/client.h"
 
+#include "client/episode/env.h"
 #include "common/os/diag.h"
 #include "common/os/file.h"
 #include "common/os/signals.h"
 #include "common/wire/link.h"
 
 #include <signal.h>
+#include <stdio.h>
 
 static bool is_interrupted(void *opaque) {
     const client_t *client = opaque;
@@ -22,6 +24,7 @@ void client_init(client_t *client, const char *command) {
                     .interrupt = is_interrupted,
                     .interrupt_context = client},
         .cache_mb = UINT64_MAX,
+        .outputs = {options},
         .fleet_flags =
             {
                 {"connect", 0, FLAG_TEXT, &options->endpoint, "ENDPOINT",
@@ -93,7 +96,7 @@ status_t client_load(client_t *client, char *const *paths, size_t count,
                      optfleet_program_t **program, err_t *err) {
     optfleet_source_options_t options = client_sources(client, paths, count);
     optfleet_source_t *source = NULL;
-    status_t status = optfleet_source_new(&options, &source, err);
+    status_t status = outputs_compile(&client->outputs, options, &source, err);
     free((void *)options.inputs);
     TRY(status);
     *program = optfleet_program_new(client->fleet, source);
@@ -109,35 +112,13 @@ status_t client_load(client_t *client, char *const *paths, size_t count,
     return OPTFLEET_OK;
 }
 
-status_t client_check_output(const client_t *client, const char *flag, const char *path,
-                             err_t *err) {
-    static const char *const SOURCES[] = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".toml"};
-    if (!path) {
-        return OPTFLEET_OK;
-    }
-    if (strcmp(path, "-") == 0) {
-        return err_set(err, OPTFLEET_BAD_ARGUMENT,
-                       "%s takes a file's name, not '-'; standard output holds the result", flag);
-    }
-    if (client->options.log && file_is_same(path, client->options.log)) {
-        return err_set(err, OPTFLEET_BAD_ARGUMENT, "%s %s would replace the log; name another file",
-                       flag, path);
-    }
-    // `-o *.c` is all that it takes.
-    for (size_t i = 0; i < COUNT_OF(SOURCES); i++) {
-        if (text_ends_with(path, SOURCES[i])) {
-            return err_set(err, OPTFLEET_BAD_ARGUMENT,
-                           "%s %s would write over a source; name another kind of file", flag,
-                           path);
-        }
-    }
-    return file_spare_database(path, err);
-}
-
 status_t client_save(optfleet_env_t *env, const char *path, err_t *err) {
     optfleet_value_t module;
     TRY(optfleet_env_observe(env, text_ends_with(path, ".ll") ? "Ir" : "Bitcode", &module, err));
-    return file_write(path, (slice_t){module.data, module.bytes}, err);
+    (void)fflush(stdout); // which `path` may be
+    TRY(file_write(path, (slice_t){module.data, module.bytes}, err));
+    outputs_sign(path, optfleet_program_name(env->program));
+    return OPTFLEET_OK;
 }
 
 int client_complain(const client_t *client, status_t status, const err_t *err) {
@@ -157,6 +138,7 @@ int client_finish(client_t *client, int exit_status) {
         optfleet_abandon(&client->fleet);
         exit_status = EXIT_FAILURE;
     }
+    outputs_release(&client->outputs);
     argv_release(&client->cflags);
     return exit_status;
 }

@@ -2,6 +2,7 @@
 #ifndef CLI_CLIENT_H
 #define CLI_CLIENT_H
 
+#include "cli/outputs.h"
 #include "common/os/flags.h"
 
 #include <optfleet.h>
@@ -14,6 +15,7 @@ typedef struct {
     argv_t cflags;
     flag_t fleet_flags[10];
     flag_t source_flags[4];
+    outputs_t outputs;
     int stops_handled; // a Ctrl-C past these interrupts the library
     optfleet_t *fleet;
 } client_t;
@@ -29,14 +31,9 @@ status_t client_open(client_t *client, err_t *err);
 // How to read `paths`. The caller frees its `inputs`.
 optfleet_source_options_t client_sources(client_t *client, char *const *paths, size_t count);
 
-// Compiles and links `paths`, loads them, and prints any notice.
+// Compiles and links `paths`, loads them, and prints any notice. Fails if an output is a header.
 status_t client_load(client_t *client, char *const *paths, size_t count,
                      optfleet_program_t **program, err_t *err);
-
-// Refuses a name for a result file that would cost the user a source or a log. `path` may be
-// null.
-status_t client_check_output(const client_t *client, const char *flag, const char *path,
-                             err_t *err);
 
 // Writes the state as text if `path` ends in .ll, and otherwise as bitcode.
 status_t client_save(optfleet_env_t *env, const char *path, err_t *err);

@@ -98,7 +98,8 @@ static status_t run(eval_t *eval, err_t *err) {
     for (size_t i = 0; i < eval->spaces.count; i++) {
         TRY(views_prepare(&eval->views, eval->spaces.words[i], err));
     }
-    TRY(client_check_output(&eval->client, "-o", eval->output, err));
+    TRY(outputs_add(&eval->client.outputs, "-o", eval->output, err));
+    TRY(outputs_spare_programs(&eval->client.outputs, &eval->paths, err));
     if (eval->output) {
         TRY(file_check_writable(eval->output, err));
     }
@@ -140,6 +141,7 @@ static int run_to_exit(eval_t *eval) {
 int eval_command(int argc, char **argv) {
     eval_t eval = {0};
     client_init(&eval.client, "eval");
+    eval.client.outputs.argv = argv;
     const flag_t flags[] = {
         {"actions", 0, FLAG_WORDS, &eval.actions, "'A B ...'",
          .help = "indices, flags or pipelines, separated by blanks"},

@@ -4,6 +4,7 @@
 #include "logger/command.h"
 
 #include <optfleet.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,7 @@ static const command_t COMMANDS[] = {
 };
 
 int main(int argc, char **argv) {
+    (void)signal(SIGXFSZ, SIG_IGN); // so that a write past ulimit -f fails, and is taken back
     if (argc == 2 && strcmp(argv[1], "--version") == 0) {
         printf("optfleet %s\n", optfleet_version());
         return EXIT_SUCCESS;

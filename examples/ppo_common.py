@@ -99,7 +99,9 @@ def plot(
         axes.axhline(1, color="black", linestyle=":", linewidth=1, label="-Oz")
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(fontsize="small", loc="lower right" if axes is learning else "upper left")
-    figure.savefig(path, dpi=90)
+    partial = path.with_name(f".{path.name}")  # so that a failure leaves an earlier plot whole
+    figure.savefig(partial, dpi=90)
+    partial.replace(path)
 
 
 def positive(text: str) -> int:

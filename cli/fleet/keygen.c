@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "common/os/diag.h"
+#include "common/os/file.h"
 #include "common/os/flags.h"
 #include "common/wire/keys.h"
 
@@ -57,6 +58,26 @@ static status_t revoke_peer(keyring_t *ring, const char *name, err_t *err) {
     return keys_write_file(ring->path, ring->contents, err);
 }
 
+// Whether the file holds a key that was made for this broker, and so has been revoked.
+static bool is_revoked_key(const keyring_t *ring, const char *path) {
+    cJSON *json = NULL;
+    keys_t keys;
+    bool is_ours = keys_read_file(path, &json, NULL) == OPTFLEET_OK &&
+                   keys_from_json(json, path, &keys, NULL) == OPTFLEET_OK &&
+                   strcmp(keys.broker_key, ring->keys.public_key) == 0;
+    cJSON_Delete(json);
+    return is_ours;
+}
+
+static status_t spare_file(const keyring_t *ring, const char *path, err_t *err) {
+    return !file_has_content(path) || is_revoked_key(ring, path)
+               ? OPTFLEET_OK
+               : err_set(err, OPTFLEET_BAD_ARGUMENT,
+                         "%s is no key of the broker in that folder, and is never replaced; choose "
+                         "another folder or --peer",
+                         path);
+}
+
 // A peer that is listed keeps its key, so that a deployment script may run twice.
 static status_t add_peer(keyring_t *ring, const char *name, const char *path, err_t *err) {
     cJSON *allowed = cJSON_GetObjectItem(ring->contents, "allow");
@@ -64,6 +85,7 @@ static status_t add_peer(keyring_t *ring, const char *name, const char *path, er
         diag("keygen", "'%s' keeps the key that it has; --revoke it to make another", name);
         return OPTFLEET_OK;
     }
+    TRY(spare_file(ring, path, err));
     keys_t keys;
     TRY(keys_generate(&ring->keys, &keys, err));
     cJSON *json = memory_check(cJSON_CreateObject());

@@ -19,10 +19,6 @@ static const struct {
 } FORMATS[AS_COUNT] = {
     {"jsonl", ".jsonl"}, {"csv", ".csv"}, {"npy", ".npy"}, {"compilergym", ".db"}, {"results"}};
 
-static status_t cannot_write(const char *path, err_t *err) {
-    return err_set(err, OPTFLEET_SYSTEM, "cannot write %s: %s", path, strerror(errno));
-}
-
 status_t export_drain(export_t *export, err_t *err) {
     slice_t out = buffer_slice(&export->out);
     export->out.size = 0;
@@ -30,9 +26,9 @@ status_t export_drain(export_t *export, err_t *err) {
         return err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
     }
     TRY(reader_check(export->visit.reader, err));
-    return fwrite(out.data, 1, out.size, export->file) == out.size
+    return file_write_all(export->fd, out)
                ? OPTFLEET_OK
-               : cannot_write("the export", err);
+               : err_set(err, OPTFLEET_SYSTEM, "cannot write the export: %s", strerror(errno));
 }
 
 // An empty `name` is a temporary file.
@@ -93,40 +89,30 @@ static status_t write_stream(export_t *export, as_t as, err_t *err) {
     return export_drain(export, err);
 }
 
-static status_t write_to(export_t *export, as_t as, const char *path, err_t *err) {
+static status_t write_draft(export_t *export, as_t as, const file_draft_t *draft, err_t *err) {
     if (as == AS_GYM) {
-        return write_tables(export, path, err);
+        return write_tables(export, draft->path, err);
     }
-    export->file = fopen(path, "we");
-    if (!export->file) {
-        return cannot_write(path, err);
-    }
-    status_t status = write_stream(export, as, err);
-    return fclose(export->file) != 0 && status == OPTFLEET_OK ? cannot_write(path, err) : status;
+    export->fd = draft->fd;
+    return write_stream(export, as, err);
 }
 
-// A regular file is replaced only once the new one is whole.
 static status_t write_file(export_t *export, as_t as, const char *path, err_t *err) {
     struct stat info;
-    bool exists = lstat(path, &info) == 0;
-    if (exists && as == AS_GYM) {
+    if (as == AS_GYM && lstat(path, &info) == 0) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
                        "%s exists, and a database is never replaced; name a new file", path);
     }
-    if (exists && !S_ISREG(info.st_mode)) {
-        return write_to(export, as, path, err);
-    }
     TRY(file_make_parents(path, err));
-    char *partial = text_format("%s.%d.part", path, (int)getpid());
-    signals_catch_stop();
-    status_t status = write_to(export, as, partial, err);
-    reader_close(&export->scratch);
-    if (status == OPTFLEET_OK && rename(partial, path) != 0) {
-        status = cannot_write(path, err);
+    TRY(file_check_writable(path, err));
+    if (!file_is_stream(path)) {
+        signals_catch_stop();
     }
-    unlink(partial);
-    free(partial);
-    return status;
+    file_draft_t draft;
+    status_t status = file_draft_open(path, &draft, err);
+    status = status == OPTFLEET_OK ? write_draft(export, as, &draft, err) : status;
+    reader_close(&export->scratch);
+    return file_draft_close(&draft, status, err);
 }
 
 static bool has_suffix(const char *path) {
@@ -174,7 +160,8 @@ static status_t run(export_t *export, const argv_t *spaces, const char *format, 
         TRY(wish_add(&export->wish, spaces->words[i], err));
     }
     TRY(choose(export, format, output, &as, err));
-    TRY(output ? file_spare_database(output, err) : OPTFLEET_OK);
+    TRY(outputs_add_table(&export->visit.client.outputs, "-o", output, err));
+    TRY(outputs_spare(&export->visit.client.outputs, export->opt, err));
     TRY(visit_open(&export->visit, err));
     reader_t *reader = export->visit.reader;
     if (reader->has_steps) {
@@ -182,7 +169,7 @@ static status_t run(export_t *export, const argv_t *spaces, const char *format, 
     } else if (export->best || export->wish.count || export->after || as == AS_NUMPY) {
         return reader_need_steps(reader, err);
     }
-    export->file = stdout;
+    export->fd = STDOUT_FILENO;
     return output ? write_file(export, as, output, err) : write_stream(export, as, err);
 }
 

@@ -7,8 +7,6 @@
 #include "logger/read/format.h"
 #include "logger/record/harvest.h"
 
-#include <stdio.h>
-
 typedef struct {
     visit_t visit;
     wish_t wish;
@@ -17,7 +15,7 @@ typedef struct {
     uint64_t after;
     mark_t end;        // of the log, as the export began
     reader_t *scratch; // has the observations that were computed for this export
-    FILE *file;
+    int fd;
     buffer_t out;
 } export_t;
 

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/search/hunt.h"
 #include "cli/search/ledger.h"
+#include "cli/search/resume.h"
 #include "cli/search/roll.h"
 #include "cli/search/speed.h"
 #include "common/os/diag.h"
@@ -11,7 +12,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-enum { WORKERS_PER_SEARCH = 4, MOST_AT_ONCE = 256, WINNERS_REUSED = 3 };
+enum { WORKERS_PER_SEARCH = 4, MOST_AT_ONCE = 256, WINNERS_REUSED = 3, DEFAULT_BUDGET_MS = 10000 };
 
 typedef struct {
     client_t client;
@@ -75,59 +76,101 @@ static void list_openings(const run_t *run, argv_t *openings) {
     }
 }
 
-// A search for run time is over when this returns.
-static status_t search_for_speed(run_t *run, const hunt_t *hunt, char *const *paths, size_t count,
-                                 const optfleet_search_options_t *options, err_t *err) {
-    if (signals_stop_count() > 0) {
-        return err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
-    }
-    cJSON *result = NULL;
-    status_t status = speed_search(&run->client, paths, count, options, hunt->output, &result, err);
-    if (result && run->json) {
+static void show(const run_t *run, const hunt_t *hunt, cJSON *result) {
+    resume_stamp(result, &run->client, hunt->program, &run->options);
+    if (run->json) {
         json_print(&(cJSON *){cJSON_Duplicate(result, true)});
-    } else if (result) {
+    } else if (speed_is_objective(run->options.objective)) {
         speed_print(result);
+    } else {
+        result_print(result);
+    }
+}
+
+// A search for run time is over when this returns.
+static status_t search_for_speed(run_t *run, const hunt_t *hunt,
+                                 const optfleet_search_options_t *options, err_t *err) {
+    cJSON *result = NULL;
+    status_t status =
+        speed_search(&run->client, hunt->program, options, hunt->output, &result, err);
+    if (result) {
+        show(run, hunt, result);
     }
     status = status == OPTFLEET_OK ? ledger_add(&run->ledger, &result, err) : status;
     cJSON_Delete(result);
     return status;
 }
 
-static status_t begin_next(run_t *run, hunt_t *hunt, err_t *err) {
-    char *const *paths = run->programs.words + run->next;
-    size_t count = run->link ? run->programs.count : 1;
-    run->next += count;
-    if (ledger_has(&run->ledger, paths[0])) {
-        run->meter.finished++;
+// Fails with OPTFLEET_FAILED if the program needs a search. The module is written again, since the
+// file may have gone, or be the winner of another run.
+static status_t reuse_result(run_t *run, const hunt_t *hunt, err_t *err) {
+    const char *name = optfleet_program_name(hunt->program);
+    cJSON *stamp = cJSON_CreateObject();
+    resume_stamp(stamp, &run->client, hunt->program, &run->options);
+    digest_t key = resume_key(stamp);
+    cJSON_Delete(stamp);
+    const cJSON *latest = ledger_latest(&run->ledger, name);
+    digest_t latest_key = resume_key(latest);
+    const cJSON *found = digest_equal(&key, &latest_key) ? latest : ledger_find(&run->ledger, key);
+    if (!found) {
+        if (latest && !run->meter.quiet) {
+            diag("search",
+                 "searching %s again: its result is not known to be of this content and "
+                 "these settings",
+                 name);
+        }
+        return OPTFLEET_FAILED;
+    }
+    TRY(hunt->output ? resume_save(found, hunt->program, hunt->output, err) : OPTFLEET_OK);
+    if (found == latest) {
         return OPTFLEET_OK;
     }
-    hunt->meter = &run->meter;
-    hunt->output = module_path(run, paths[0]);
+    cJSON *copy = cJSON_Duplicate(found, true);
+    cJSON_ReplaceItemInObject(copy, "benchmark", cJSON_CreateString(name));
+    return ledger_add(&run->ledger, &copy, err);
+}
+
+// Leaves a search under way, or the program done.
+static status_t begin(run_t *run, hunt_t *hunt, char *const *paths, size_t count, err_t *err) {
+    if (signals_stop_count() > 0) {
+        return err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
+    }
+    meter_erase(&run->meter);
+    TRY(client_load(&run->client, paths, count, &hunt->program, err));
+    status_t status = run->ledger.resume ? reuse_result(run, hunt, err) : OPTFLEET_FAILED;
+    if (status != OPTFLEET_FAILED) {
+        return status;
+    }
     argv_t openings = {0};
     list_openings(run, &openings);
     optfleet_search_options_t options = run->options;
     options.openings = (const char *const *)openings.words;
     options.opening_count = openings.count;
-    bool speed = speed_is_objective(options.objective);
-    status_t status = speed ? search_for_speed(run, hunt, paths, count, &options, err)
-                            : hunt_begin(hunt, &run->client, paths, count, options, err);
+    status = speed_is_objective(options.objective)
+                 ? search_for_speed(run, hunt, &options, err)
+                 : hunt_begin(hunt, &run->client, paths, count, options, err);
     argv_release(&openings);
-    if (status != OPTFLEET_OK || speed) {
+    return status;
+}
+
+static status_t begin_next(run_t *run, hunt_t *hunt, err_t *err) {
+    char *const *paths = run->programs.words + run->next;
+    size_t count = run->link ? run->programs.count : 1;
+    hunt->meter = &run->meter;
+    hunt->output = module_path(run, paths[0]);
+    status_t status = begin(run, hunt, paths, count, err);
+    run->next += status == OPTFLEET_INTERRUPTED ? 0 : count;
+    if (status != OPTFLEET_OK || !hunt->search) {
         run->meter.finished++;
         hunt_release(hunt);
     }
     return forgive(run, paths[0], status, err);
 }
 
-// The module is saved before the result is recorded, so that a resumed run lacks no file.
 static status_t deliver(run_t *run, hunt_t *hunt, err_t *err) {
     cJSON *result = NULL;
     TRY(hunt_conclude(hunt, run->ledger.objective, &result, err));
-    if (run->json) {
-        json_print(&(cJSON *){cJSON_Duplicate(result, true)});
-    } else {
-        result_print(result);
-    }
+    show(run, hunt, result);
     status_t status = hunt->output ? client_save(hunt->best, hunt->output, err) : OPTFLEET_OK;
     if (status == OPTFLEET_OK) {
         status = ledger_add(&run->ledger, &result, err);
@@ -187,32 +230,41 @@ static status_t search_or_stop(run_t *run, err_t *err) {
     return run->ledger.results->child ? OPTFLEET_OK : status;
 }
 
-static status_t check_outputs(const run_t *run, err_t *err) {
-    const char *paths[] = {run->output, run->ledger.results_path, run->ledger.csv_path,
-                           run->ledger.report_path};
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        for (size_t j = 0; j < i && paths[i]; j++) {
-            if (paths[j] && file_is_same(paths[i], paths[j])) {
-                return err_set(err, OPTFLEET_BAD_ARGUMENT,
-                               "%s is named for two outputs; give each its own file", paths[i]);
-            }
-        }
-    }
-    TRY(client_check_output(&run->client, "-o", run->output, err));
-    TRY(client_check_output(&run->client, "--results", run->ledger.results_path, err));
-    TRY(client_check_output(&run->client, "--csv", run->ledger.csv_path, err));
-    return client_check_output(&run->client, "--report", run->ledger.report_path, err);
+static status_t name_outputs(run_t *run, err_t *err) {
+    outputs_t *outputs = &run->client.outputs;
+    TRY(outputs_add(outputs, "-o", run->output, err));
+    TRY(outputs_add_table(outputs, "--results", run->ledger.results_path, err));
+    TRY(outputs_add_table(outputs, "--csv", run->ledger.csv_path, err));
+    return outputs_add_table(outputs, "--report", run->ledger.report_path, err);
 }
 
-static status_t check_module_paths(const run_t *run, err_t *err) {
+static status_t name_modules(run_t *run, err_t *err) {
+    if (!is_folder(run->output)) {
+        return run->output ? file_check_writable(run->output, err) : OPTFLEET_OK;
+    }
     status_t status = OPTFLEET_OK;
-    for (size_t i = 0; run->output && i < run->meter.total && status == OPTFLEET_OK; i++) {
+    for (size_t i = 0; i < run->meter.total && status == OPTFLEET_OK; i++) {
         char *path = module_path(run, run->programs.words[i]);
-        status = client_check_output(&run->client, "-o", path, err);
+        status = outputs_add(&run->client.outputs, run->programs.words[i], path, err);
         status = status == OPTFLEET_OK ? file_check_writable(path, err) : status;
         free(path);
     }
     return status;
+}
+
+// A member of a folder is spared though --limit leaves it out.
+static status_t spare_inputs(const run_t *run, err_t *err) {
+    const outputs_t *outputs = &run->client.outputs;
+    argv_t members = {0};
+    for (size_t i = 0; i < run->operands.count && run->limit && outputs->any_exists; i++) {
+        if (is_folder(run->operands.words[i])) {
+            (void)roll_expand(&(argv_t){&run->operands.words[i], 1}, 0, &members, NULL);
+        }
+    }
+    status_t status = outputs_spare_programs(outputs, &members, err);
+    argv_release(&members);
+    TRY(status);
+    return outputs_spare_programs(outputs, &run->programs, err);
 }
 
 static status_t plan(run_t *run, err_t *err) {
@@ -221,22 +273,24 @@ static status_t plan(run_t *run, err_t *err) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
                        "--csv, --report and --strategy are for sizes; with Runtime, use --results");
     }
-    TRY(check_outputs(run, err));
+    TRY(name_outputs(run, err));
     TRY(roll_expand(&run->operands, run->limit, &run->programs, err));
     run->meter.total = run->link ? 1 : run->programs.count;
     if (run->output && text_ends_with(run->output, "/")) {
         TRY(file_make_parents(run->output, err));
     }
-    if (run->output && run->meter.total > 1) {
-        if (!is_folder(run->output)) {
-            return err_set(
-                err, OPTFLEET_BAD_ARGUMENT,
-                "for several programs -o names a folder, such as out/; to link the sources "
-                "into one program, add --link");
-        }
-        TRY(roll_check_file_names(&run->programs, err));
+    if (run->output && run->meter.total > 1 && !is_folder(run->output)) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                       "for several programs -o names a folder, such as out/; to link the sources "
+                       "into one program, add --link");
     }
-    TRY(check_module_paths(run, err));
+    TRY(name_modules(run, err));
+    TRY(spare_inputs(run, err));
+    run->options.openings = (const char *const *)run->starts.words;
+    run->options.opening_count = run->starts.count;
+    if (!run->options.budget_ms && !run->options.max_evaluations) {
+        run->options.budget_ms = DEFAULT_BUDGET_MS;
+    }
     run->ledger.objective = run->options.objective;
     return ledger_open(&run->ledger, err);
 }
@@ -256,8 +310,10 @@ static status_t run_all(run_t *run, err_t *err) {
                speed_is_objective(run->options.objective) ? "O3" : "Oz", count,
                results_mean_ratio(run->ledger.results));
     }
-    TRY(status);
-    return ledger_write_report(&run->ledger, err);
+    (void)fflush(stdout); // which the report may go to
+    bool ended = status == OPTFLEET_OK && run->next == run->programs.count;
+    status_t closed = ledger_close(&run->ledger, ended, status == OPTFLEET_OK ? err : NULL);
+    return status == OPTFLEET_OK ? closed : status;
 }
 
 static int run_to_exit(run_t *run) {
@@ -274,6 +330,7 @@ static int run_to_exit(run_t *run) {
 int search_command(int argc, char **argv) {
     run_t run = {.options = {.size = sizeof run.options, .objective = "IrInstructionCount"}};
     client_init(&run.client, "search");
+    run.client.outputs.argv = argv;
     const flag_t flags[] = {
         {"budget", 0, FLAG_DURATION, &run.options.budget_ms, "TIME",
          .help = "for each program (default: 10s)"},
@@ -297,7 +354,8 @@ int search_command(int argc, char **argv) {
          .help = "write the best module to a .bc or .ll file, or into a folder"},
         {"results", 0, FLAG_TEXT, &run.ledger.results_path, "FILE",
          .help = "add each result, as a line of JSON, when it is known"},
-        {"resume", 0, FLAG_SWITCH, &run.ledger.resume, .help = "skip the programs in --results"},
+        {"resume", 0, FLAG_SWITCH, &run.ledger.resume,
+         .help = "skip programs that --results has, with this content and these settings"},
         {"csv", 0, FLAG_TEXT, &run.ledger.csv_path, "FILE",
          .help = "write the results in CompilerGym's format"},
         {"report", 0, FLAG_TEXT, &run.ledger.report_path, "FILE", .help = "write an HTML page"},

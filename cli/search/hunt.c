@@ -74,8 +74,6 @@ static int64_t measure_clang(const hunt_t *hunt, client_t *client, char *const *
 
 status_t hunt_begin(hunt_t *hunt, client_t *client, char *const *paths, size_t count,
                     optfleet_search_options_t options, err_t *err) {
-    meter_erase(hunt->meter);
-    TRY(client_load(client, paths, count, &hunt->program, err));
     hunt->clang_bytes = measure_clang(hunt, client, paths, count, options.objective);
     hunt->curve = cJSON_CreateArray();
     options.progress = on_progress;

@@ -1,4 +1,4 @@
-// The search of one program, from its compilation to its result and output file.
+// The search of one program, from its start to its result and output file.
 #ifndef CLI_SEARCH_HUNT_H
 #define CLI_SEARCH_HUNT_H
 
@@ -16,7 +16,8 @@ typedef struct {
 
 void meter_erase(meter_t *meter);
 
-// The caller sets `meter` and `output`, and zeroes the rest. It must not move once begun.
+// The caller sets `meter`, `output` and `program`, and zeroes the rest. It must not move once
+// begun.
 typedef struct {
     meter_t *meter;
     char *output; // may be null

@@ -1,8 +1,13 @@
-// The results of a whole run, and the files that each is added to as soon as it is known.
+// The results of a whole run, and the files that hold them.
+//
+// The JSON Lines file is only ever added to. The CSV and the report show the latest result of each
+// program. They take the place of earlier ones only when that loses nothing: if the run has
+// finished, or it has resumed and so holds the earlier results too. Until then they go beside them.
 #ifndef CLI_SEARCH_LEDGER_H
 #define CLI_SEARCH_LEDGER_H
 
 #include "cli/search/result.h"
+#include "common/base/digest.h"
 #include "common/base/table.h"
 
 // The caller sets the first five members, and zeroes the rest.
@@ -13,22 +18,35 @@ typedef struct {
     const char *objective;
     bool resume;
 
-    cJSON *results; // those of earlier runs too
+    cJSON *results; // the latest of each program, of earlier runs too
+    cJSON *outdated;
     cJSON *failures;
-    table_t *done; // keys only: benchmarks
+    table_t *latest;  // of `results`, by benchmark
+    table_t *earlier; // all that the file had, by resume_key()
+    size_t added;
+    size_t interrupted;
+    int results_fd;
+    int rows_fd;
+    char *rows_path; // where rows of the CSV go as they come; null before the first
+    bool has_resumed;
 } ledger_t;
 
 // Reads earlier results, and finds out whether each file can be written.
 status_t ledger_open(ledger_t *ledger, err_t *err);
 
-bool ledger_has(const ledger_t *ledger, const char *benchmark);
+// A result of an earlier run, or null.
+const cJSON *ledger_find(const ledger_t *ledger, digest_t key);
+
+// The latest result under this name, or null.
+const cJSON *ledger_latest(const ledger_t *ledger, const char *benchmark);
 
 // Takes the result, on failure too. One that was interrupted is kept out of the files, so that a
 // resumed run gives its program a whole budget.
 status_t ledger_add(ledger_t *ledger, cJSON **result, err_t *err);
 void ledger_add_failure(ledger_t *ledger, const char *benchmark, const err_t *cause);
 
-status_t ledger_write_report(const ledger_t *ledger, err_t *err);
+// Completes the CSV and the report. `ended` says that the run got to the end of its programs.
+status_t ledger_close(ledger_t *ledger, bool ended, err_t *err);
 void ledger_release(ledger_t *ledger);
 
 #endif

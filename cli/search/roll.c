@@ -1,7 +1,5 @@
 #include "cli/search/roll.h"
 
-#include "common/base/table.h"
-
 #include <optfleet.h>
 
 enum { MOST_PROGRAMS = 1 << 21 };
@@ -42,22 +40,4 @@ char *roll_file_name(const char *program) {
     const char *name = slash ? slash + 1 : program;
     const char *dot = strrchr(name, '.');
     return text_format("%.*s.bc", (int)(dot ? (size_t)(dot - name) : strlen(name)), name);
-}
-
-status_t roll_check_file_names(const argv_t *programs, err_t *err) {
-    table_t *seen = table_new(TABLE_UNLIMITED, NULL);
-    status_t status = OPTFLEET_OK;
-    for (size_t i = 0; i < programs->count && status == OPTFLEET_OK; i++) {
-        char *name = roll_file_name(programs->words[i]);
-        const char *other = table_get(seen, slice_of(name));
-        if (other) {
-            status = err_set(err, OPTFLEET_BAD_ARGUMENT,
-                             "%s and %s would both be written to %s; search them apart", other,
-                             programs->words[i], name);
-        }
-        table_put(seen, slice_of(name), programs->words[i], 0);
-        free(name);
-    }
-    table_destroy(&seen);
-    return status;
 }

@@ -13,7 +13,4 @@ status_t roll_expand(const argv_t *operands, uint64_t limit, argv_t *programs, e
 // The file name that a program's module gets in an output folder, as a new string.
 char *roll_file_name(const char *program);
 
-// Fails if two programs would get the same one.
-status_t roll_check_file_names(const argv_t *programs, err_t *err);
-
 #endif

@@ -46,7 +46,7 @@ static cJSON *describe(const char *benchmark, const char *objective, const optfl
     return result;
 }
 
-status_t speed_search(client_t *client, char *const *paths, size_t count,
+status_t speed_search(client_t *client, optfleet_program_t *program,
                       const optfleet_search_options_t *options, const char *output, cJSON **result,
                       err_t *err) {
     order_t order = {.codegen_level = OPTFLEET_CODEGEN_O2 - OPTFLEET_CODEGEN_O0};
@@ -67,19 +67,14 @@ status_t speed_search(client_t *client, char *const *paths, size_t count,
         .confirming = on_confirming,
         .confirming_context = client,
     };
-    optfleet_program_t *program = NULL;
     optfleet_env_t *best = NULL;
     optfleet_runtime_report_t report = {.size = sizeof report};
-    status_t status = client_load(client, paths, count, &program, err);
-    if (status == OPTFLEET_OK) {
-        status = optfleet_search_runtime(program, &own, &best, &report, err);
-    }
+    status_t status = optfleet_search_runtime(program, &own, &best, &report, err);
     if (status == OPTFLEET_OK) {
         *result = describe(optfleet_program_name(program), options->objective, best, &report);
         status = output ? client_save(best, output, err) : OPTFLEET_OK;
     }
     optfleet_env_destroy(&best);
-    optfleet_program_destroy(&program);
     return status;
 }
 

@@ -8,7 +8,7 @@
 bool speed_is_objective(const char *objective);
 
 // Searches, and writes the winner to `output` unless that is null.
-status_t speed_search(client_t *client, char *const *paths, size_t count,
+status_t speed_search(client_t *client, optfleet_program_t *program,
                       const optfleet_search_options_t *options, const char *output, cJSON **result,
                       err_t *err);
 

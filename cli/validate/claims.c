@@ -1,6 +1,7 @@
 #include "cli/validate/claims.h"
 
 #include "cli/search/result.h"
+#include "common/base/table.h"
 #include "common/os/file.h"
 
 #include <math.h>
@@ -123,15 +124,49 @@ static status_t read_csv(claims_t *claims, const char *at, const char *path, err
     return OPTFLEET_OK;
 }
 
+static void release_claim(claim_t *claim) {
+    free(claim->benchmark);
+    free(claim->state_id);
+    free(claim->program_id);
+    argv_release(&claim->actions);
+}
+
+// After a program has changed, a resumed search adds a line for it. The earlier lines then speak
+// of a program that is gone.
+static void drop_outdated(claims_t *claims, size_t first) {
+    table_t *latest = table_new(TABLE_UNLIMITED, free);
+    for (const claim_t *claim = claims->at + first; claim < claims->at + claims->count; claim++) {
+        if (*claim->program_id) {
+            table_put(latest, slice_of(claim->benchmark), text_copy(slice_of(claim->program_id)),
+                      0);
+        } else {
+            table_remove(latest, slice_of(claim->benchmark));
+        }
+    }
+    size_t kept = first;
+    for (size_t i = first; i < claims->count; i++) {
+        const char *program_id = table_get(latest, slice_of(claims->at[i].benchmark));
+        if (program_id && strcmp(program_id, claims->at[i].program_id) != 0) {
+            release_claim(&claims->at[i]);
+        } else {
+            claims->at[kept++] = claims->at[i];
+        }
+    }
+    claims->count = kept;
+    table_destroy(&latest);
+}
+
 static status_t read_lines(claims_t *claims, const char *at, const char *path, err_t *err) {
+    size_t first = claims->count;
     for (size_t number = 1; *at; number++, at += strspn(at, BLANKS)) {
         cJSON *result = cJSON_ParseWithOpts(at, &at, false);
         bool whole = result_is_whole(result) && result_text(result, "state_id");
         if (whole) {
             buffer_t actions = {0};
             result_write_actions(result, &actions);
-            claims_add(claims, result_text(result, "benchmark"), actions.data)->state_id =
-                text_copy(slice_of(result_text(result, "state_id")));
+            claim_t *claim = claims_add(claims, result_text(result, "benchmark"), actions.data);
+            claim->state_id = text_copy(slice_of(result_text(result, "state_id")));
+            claim->program_id = text_copy(slice_of(result_text(result, "program_id")));
             buffer_release(&actions);
         }
         cJSON_Delete(result);
@@ -140,6 +175,7 @@ static status_t read_lines(claims_t *claims, const char *at, const char *path, e
                            "line %zu of %s is not a result of 'optfleet search'", number, path);
         }
     }
+    drop_outdated(claims, first);
     return OPTFLEET_OK;
 }
 
@@ -162,9 +198,7 @@ status_t claims_read(claims_t *claims, const char *path, err_t *err) {
 
 void claims_release(claims_t *claims) {
     for (size_t i = 0; i < claims->count; i++) {
-        free(claims->at[i].benchmark);
-        free(claims->at[i].state_id);
-        argv_release(&claims->at[i].actions);
+        release_claim(&claims->at[i]);
     }
     free(claims->at);
 }

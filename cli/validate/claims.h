@@ -8,8 +8,9 @@
 typedef struct {
     char *benchmark;
     argv_t actions;
-    double reward;  // NaN: none is claimed
-    char *state_id; // null: none is claimed
+    double reward;    // NaN: none is claimed
+    char *state_id;   // null: none is claimed
+    char *program_id; // of a search's result; empty if it has none
 } claim_t;
 
 // All zeroes is an empty list.

@@ -6,6 +6,7 @@
 #include "cli/validate/reproducer.h"
 #include "client/program/program.h"
 #include "client/run/timing.h"
+#include "common/os/file.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -130,6 +131,17 @@ static cJSON *describe(const case_t *one) {
     return json;
 }
 
+static char *choose_folder(const validation_t *validation, const case_t *one) {
+    if (validation->claims.count == 1 && reproducer_fits(validation->output)) {
+        return text_copy(slice_of(validation->output));
+    }
+    size_t number = (size_t)(one->claim - validation->claims.at) + 1;
+    char *stem = text_format("%s/%zu", validation->output, number);
+    char *folder = file_unused_name(stem, "");
+    free(stem);
+    return folder;
+}
+
 static status_t explain(const validation_t *validation, case_t *one, cJSON *json, err_t *err) {
     argv_t minimal = {0};
     for (size_t i = 0; i < one->claim->actions.count; i++) {
@@ -142,10 +154,7 @@ static status_t explain(const validation_t *validation, case_t *one, cJSON *json
         cJSON_AddItemToObject(json, "minimal_actions", json_of_words(&minimal));
     }
     if (status == OPTFLEET_OK && validation->output) {
-        size_t number = (size_t)(one->claim - validation->claims.at) + 1;
-        char *folder = validation->claims.count > 1
-                           ? text_format("%s/%zu", validation->output, number)
-                           : text_copy(slice_of(validation->output));
+        char *folder = choose_folder(validation, one);
         status = reproducer_write(folder, one->replay, &minimal, &one->finding, err);
         cJSON_AddItemToObject(json, "reproducer",
                               status ? cJSON_CreateNull() : json_of_slice(slice_of(folder)));

@@ -163,3 +163,17 @@ status_t reproducer_write(const char *folder, replay_t replay, const argv_t *act
     buffer_release(&script);
     return status;
 }
+
+bool reproducer_fits(const char *folder) {
+    static const char *const NAMES[] = {
+        "input.ll", "inputs",     "reproduce.sh", "work.bc",         "next.bc",
+        "expected", "expected.o", "expected.out", "expected.status", "actual",
+        "actual.o", "actual.out", "actual.status"};
+    bool fits = true;
+    for (size_t i = 0; i < COUNT_OF(NAMES) && fits; i++) {
+        char *path = text_format("%s/%s", folder, NAMES[i]);
+        fits = lstat(path, &(struct stat){0}) != 0;
+        free(path);
+    }
+    return fits;
+}

@@ -8,4 +8,7 @@
 status_t reproducer_write(const char *folder, replay_t replay, const argv_t *actions,
                           const finding_t *finding, err_t *err);
 
+// Whether the folder has no file that this, or the script, would replace or remove.
+bool reproducer_fits(const char *folder);
+
 #endif

@@ -33,6 +33,7 @@ void manifest_destroy(manifest_t **manifest) {
         free((char *)gone->inputs[i].name.data);
         free((char *)gone->inputs[i].data.data);
     }
+    argv_release(&gone->paths);
     release_commands(&gone->setup);
     release_commands(&gone->check);
     buffer_release(&gone->text);

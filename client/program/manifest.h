@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     argv_t sources; // these two are used up by compiling, and are no part of `text` or `id`
     argv_t cflags;
+    argv_t paths; // that the inputs were read from; nor are these
 
     argv_t ldflags;
     argv_t args;

@@ -120,6 +120,7 @@ static const char *find_clash(const manifest_t *manifest, const char *name) {
 static status_t read_content(parser_t *parser, const toml_t *file, const char *name) {
     TRY(need_file(parser, file));
     char *path = path_join(parser->folder, file->text);
+    argv_add(&parser->manifest->paths, "%s", path);
     buffer_t content = {0};
     err_t cause;
     status_t status = file_read(path, MANIFEST_MAX_INPUT_BYTES, &content, &cause);

@@ -1,11 +1,18 @@
 #include "common/os/file.h"
 
+#include "common/base/digest.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { MOST_LINKS = 40 }; // as in the kernel
+
+static const char *const DATABASE_ENDINGS[] = {"", "-wal", "-shm", "-journal"};
 
 static status_t failed(err_t *err, const char *verb, const char *path) {
     status_t status = errno == ENOENT ? OPTFLEET_NOT_FOUND : OPTFLEET_SYSTEM;
@@ -46,35 +53,134 @@ bool file_write_all(int fd, slice_t content) {
     return true;
 }
 
-static bool write_in_place(const char *path, slice_t content) {
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (fd >= 0 && file_write_all(fd, content)) {
-        return close(fd) == 0;
-    }
-    int cause = errno;
-    file_close(fd);
-    errno = cause;
-    return false;
+// The descriptor that a path such as /dev/fd/1 stands for, or -1.
+static int descriptor_named(const char *path) {
+    char *folder = file_folder_of(path);
+    char *real = realpath(folder, NULL);
+    char *own = realpath("/proc/self/fd", NULL);
+    int fd = real && own && strcmp(real, own) == 0 ? (int)strtol(basename(path), NULL, 10) : -1;
+    free(folder);
+    free(real);
+    free(own);
+    return fd;
 }
 
-// Devices, pipes and links must be written through, not replaced.
-static bool is_special(const char *path) {
+// Unlike realpath(), this also follows a link to a file that is not there yet, and it stops at a
+// descriptor.
+static char *follow_links(const char *path) {
+    char *at = text_copy(slice_of(path));
+    char target[PATH_MAX];
+    for (int hops = 0; hops < MOST_LINKS; hops++) {
+        ssize_t size = readlink(at, target, sizeof target - 1);
+        if (size <= 0 || descriptor_named(at) >= 0) {
+            break;
+        }
+        target[size] = '\0';
+        int kept = target[0] == '/' ? 0 : (int)(basename(at) - at);
+        char *next = text_format("%.*s%s", kept, at, target);
+        free(at);
+        at = next;
+    }
+    return at;
+}
+
+bool file_is_stream(const char *path) {
+    char *target = follow_links(path);
     struct stat info;
-    return lstat(path, &info) == 0 && !S_ISREG(info.st_mode);
+    bool is_stream = descriptor_named(target) >= 0 ||
+                     (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode));
+    free(target);
+    return is_stream;
+}
+
+bool file_has_content(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && info.st_size > 0 && !file_is_stream(path);
+}
+
+// Opening /dev/stdout anew would give it an offset of its own, and fails for a socket.
+status_t file_open_end(const char *path, int *fd, err_t *err) {
+    char *target = follow_links(path);
+    int own = descriptor_named(target);
+    free(target);
+    *fd = own >= 0 ? fcntl(own, F_DUPFD_CLOEXEC, 0)
+                   : open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    return *fd >= 0 ? OPTFLEET_OK : failed(err, "write", path);
+}
+
+status_t file_append(int fd, const char *path, slice_t content, err_t *err) {
+    struct stat before;
+    bool is_regular = fstat(fd, &before) == 0 && S_ISREG(before.st_mode);
+    if (file_write_all(fd, content)) {
+        return OPTFLEET_OK;
+    }
+    status_t status = failed(err, "write", path);
+    if (is_regular && ftruncate(fd, before.st_size) != 0) {
+        return failed(err, "take a partial write out of", path);
+    }
+    return status;
+}
+
+status_t file_draft_open(const char *path, file_draft_t *draft, err_t *err) {
+    *draft = (file_draft_t){.name = path, .fd = -1};
+    if (file_is_stream(path)) {
+        return file_open_end(path, &draft->fd, err);
+    }
+    char mark[17];
+    digest_random_hex(mark, sizeof mark / 2);
+    draft->target = follow_links(path);
+    draft->path = text_format("%.*s.%s.partial", (int)(basename(draft->target) - draft->target),
+                              draft->target, mark);
+    struct stat old;
+    bool replaces = stat(path, &old) == 0;
+    mode_t mode = replaces ? old.st_mode & ACCESSPERMS : 0666;
+    draft->fd = open(draft->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (draft->fd < 0) {
+        return failed(err, "write", path);
+    }
+    if (replaces) {
+        fchmod(draft->fd, mode); // whatever the umask
+    }
+    draft->replaces = replaces;
+    return OPTFLEET_OK;
+}
+
+status_t file_draft_close(file_draft_t *draft, status_t status, err_t *err) {
+    // Without the sync, a power cut could leave neither the old content nor the new.
+    if (status == OPTFLEET_OK && draft->replaces && fsync(draft->fd) != 0) {
+        status = failed(err, "write", draft->name);
+    }
+    if (draft->fd >= 0 && close(draft->fd) != 0 && status == OPTFLEET_OK) {
+        status = failed(err, "write", draft->name);
+    }
+    if (status == OPTFLEET_OK && draft->path && rename(draft->path, draft->target) != 0) {
+        status = failed(err, "write", draft->name);
+    }
+    if (status != OPTFLEET_OK && draft->path) {
+        unlink(draft->path);
+    }
+    free(draft->path);
+    free(draft->target);
+    return status;
 }
 
 status_t file_write(const char *path, slice_t content, err_t *err) {
-    if (is_special(path)) {
-        return write_in_place(path, content) ? OPTFLEET_OK : failed(err, "write", path);
-    }
-    char *partial = text_format("%s.%d.partial", path, (int)getpid());
-    status_t status = OPTFLEET_OK;
-    if (!write_in_place(partial, content) || rename(partial, path) != 0) {
+    file_draft_t draft;
+    status_t status = file_draft_open(path, &draft, err);
+    if (status == OPTFLEET_OK && !file_write_all(draft.fd, content)) {
         status = failed(err, "write", path);
-        unlink(partial);
     }
-    free(partial);
-    return status;
+    return file_draft_close(&draft, status, err);
+}
+
+char *file_unused_name(const char *stem, const char *suffix) {
+    char *name = text_format("%s%s", stem, suffix);
+    struct stat info;
+    for (unsigned number = 2; lstat(name, &info) == 0; number++) {
+        free(name);
+        name = text_format("%s-%u%s", stem, number, suffix);
+    }
+    return name;
 }
 
 static bool is_database(const char *path) {
@@ -90,15 +196,22 @@ static bool is_database(const char *path) {
     return found;
 }
 
-status_t file_spare_database(const char *path, err_t *err) {
-    static const char *const ENDINGS[] = {"", "-wal", "-shm", "-journal"};
+status_t file_spare_database(const char *path, const char *log, err_t *err) {
+    char *target = follow_links(path);
+    bool is_log = false;
     bool found = false;
-    for (size_t i = 0; i < COUNT_OF(ENDINGS) && !found; i++) {
-        if (text_ends_with(path, ENDINGS[i])) {
-            char *stem = text_copy((slice_t){path, strlen(path) - strlen(ENDINGS[i])});
-            found = is_database(stem);
+    for (size_t i = 0; i < COUNT_OF(DATABASE_ENDINGS); i++) {
+        if (text_ends_with(target, DATABASE_ENDINGS[i])) {
+            char *stem = text_copy((slice_t){target, strlen(target) - strlen(DATABASE_ENDINGS[i])});
+            is_log = is_log || (log && file_is_same(stem, log));
+            found = found || is_database(stem);
             free(stem);
         }
+    }
+    free(target);
+    if (is_log) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT, "%s would replace the log; name another file",
+                       path);
     }
     return found ? err_set(err, OPTFLEET_BAD_ARGUMENT,
                            "%s holds a log or another database, which is never replaced; name "
@@ -107,33 +220,49 @@ status_t file_spare_database(const char *path, err_t *err) {
                  : OPTFLEET_OK;
 }
 
-static bool is_same_inode(const char *one, const char *other) {
-    struct stat a;
-    struct stat b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+static char *identity_under(const char *path, const char *name) {
+    struct stat info;
+    return stat(path, &info) == 0
+               ? text_format("%ju:%ju/%s", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino, name)
+               : NULL;
+}
+
+char *file_identity(const char *path) {
+    char *identity = identity_under(path, "");
+    if (identity) {
+        return identity;
+    }
+    char *target = follow_links(path);
+    char *folder = file_folder_of(target);
+    identity = identity_under(folder, basename(target));
+    identity = identity ? identity : text_format("?%s", target);
+    free(folder);
+    free(target);
+    return identity;
 }
 
 bool file_is_same(const char *one, const char *other) {
-    char *folders[] = {file_folder_of(one), file_folder_of(other)};
-    bool same =
-        strcmp(one, other) == 0 || is_same_inode(one, other) ||
-        (strcmp(basename(one), basename(other)) == 0 && is_same_inode(folders[0], folders[1]));
-    free(folders[0]);
-    free(folders[1]);
+    char *identities[] = {file_identity(one), file_identity(other)};
+    bool same = strcmp(identities[0], identities[1]) == 0;
+    free(identities[0]);
+    free(identities[1]);
     return same;
 }
 
 status_t file_check_writable(const char *path, err_t *err) {
-    TRY(file_spare_database(path, err));
     struct stat info;
-    if (stat(path, &info) == 0 && S_ISDIR(info.st_mode)) {
+    bool exists = stat(path, &info) == 0;
+    if (exists && S_ISDIR(info.st_mode)) {
         return err_set(err, OPTFLEET_SYSTEM, "cannot write %s: it is a folder; name a file", path);
     }
-    char *folder = file_folder_of(path);
-    bool writable = is_special(path) || access(folder, W_OK | X_OK) == 0;
+    char *target = follow_links(path);
+    char *folder = file_folder_of(target);
+    // A rename would get past a file's own protection.
+    bool writable = file_is_stream(path) ||
+                    (access(folder, W_OK | X_OK) == 0 && (!exists || access(path, W_OK) == 0));
     status_t status = writable ? OPTFLEET_OK : failed(err, "write", path);
     free(folder);
+    free(target);
     return status;
 }
 

@@ -7,18 +7,51 @@
 // Appends a file to `content`. One larger than `limit_bytes` is refused.
 status_t file_read(const char *path, size_t limit_bytes, buffer_t *content, err_t *err);
 
-// Replaces a regular file in one step, so that a failure leaves the old one whole.
+// Replaces a regular file in one step, so that a failure leaves the old one whole. A link is
+// followed, the file keeps its permissions, and a stream is written to.
 status_t file_write(const char *path, slice_t content, err_t *err);
 
-// Fails if `path` is a SQLite file, or one of those that SQLite keeps beside it. Closing a file
-// drops this process's locks on it, so call this before opening any database.
-status_t file_spare_database(const char *path, err_t *err);
+// The same for content that comes in pieces: write those to `fd`, or through `path`.
+typedef struct {
+    const char *name; // as the caller gave it
+    char *target;
+    char *path; // of the draft, beside the target; null for a stream
+    int fd;
+    bool replaces;
+} file_draft_t;
 
-// Whether two paths name one file, which need not exist yet.
+// Close the draft even if this fails.
+status_t file_draft_open(const char *path, file_draft_t *draft, err_t *err);
+
+// Puts the draft in place if `status` is OK, and otherwise drops it. Returns the first failure.
+status_t file_draft_close(file_draft_t *draft, status_t status, err_t *err);
+
+// Opens a stream, or a file to add to, which it makes if need be.
+status_t file_open_end(const char *path, int *fd, err_t *err);
+
+// Adds all of `content` to a file, or none of it. `path` is only for the message.
+status_t file_append(int fd, const char *path, slice_t content, err_t *err);
+
+// A device, a pipe, or a descriptor such as /dev/stdout: what is written to, and never replaced.
+bool file_is_stream(const char *path);
+
+// Whether file_write() would take the place of anything.
+bool file_has_content(const char *path);
+
+// The first of STEM+SUFFIX, STEM-2+SUFFIX and so on that is free, as a new string.
+char *file_unused_name(const char *stem, const char *suffix);
+
+// Fails if `path` is a SQLite file, or one of those that SQLite keeps beside it. `log`, if not
+// null, counts as one though it may not be made yet. Closing a file drops this process's locks on
+// it, so call this before opening any database.
+status_t file_spare_database(const char *path, const char *log, err_t *err);
+
+// A new string that is equal for all names of one file, which need not exist yet.
+char *file_identity(const char *path);
 bool file_is_same(const char *one, const char *other);
 
-// Fails as file_spare_database() does, or if file_write() plainly would, so that a long job can
-// find out first.
+// Fails if file_write() plainly would, or the file is read-only, so that a long job can find out
+// first.
 status_t file_check_writable(const char *path, err_t *err);
 
 // Creates the folders above `path`.

@@ -4,6 +4,7 @@
 #include "python/binding/bench.h"
 #include "python/binding/dataset.h"
 #include "python/binding/env.h"
+#include "python/binding/files.h"
 #include "python/binding/program.h"
 #include "python/binding/values.h"
 #include "python/binding/views.h"
@@ -58,6 +59,7 @@ static bool add_table(PyObject *module, const char *name, const char *(*name_at)
 
 static bool fill(PyObject *module) {
     return values_start(module) && PyModule_AddFunctions(module, BENCH_FUNCTIONS) == 0 &&
+           PyModule_AddFunctions(module, FILES_FUNCTIONS) == 0 &&
            PyModule_AddType(module, &FLEET_TYPE) == 0 &&
            PyModule_AddType(module, &SOURCE_TYPE) == 0 &&
            PyModule_AddType(module, &PROGRAM_TYPE) == 0 &&

@@ -214,3 +214,12 @@ def count_actions(envs: list[Env], width: int, only_idle: bool, /) -> NDArray[np
 
 def play_in_c(envs: tuple[Env, ...], program: Program, actions: bytes, /) -> float:
     """For the benchmark: an episode in each, by the C API alone. Returns the sum of rewards."""
+
+def write_file(path: bytes, content: bytes, /) -> None:
+    """Replaces a file in one step, or writes to a stream."""
+
+def spare_database(path: bytes, /) -> None:
+    """Raises UsageError for a SQLite file, or one that SQLite keeps beside it."""
+
+def file_identity(path: bytes, /) -> bytes | None:
+    """Equal for all names of one file, which need not exist. None for a stream."""

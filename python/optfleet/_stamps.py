@@ -50,6 +50,13 @@ def _named_files(name: str) -> list[str]:
     return [word for before, word in itertools.pairwise(words) if before != "-o"]
 
 
+def files_of(program: Program) -> list[str]:
+    """Those that it names, and that its manifest does. Only a compiler could tell its headers."""
+    paths = [path for name, text in program.inputs if text is None for path in _named_files(name)]
+    paths = list(filter(os.path.exists, paths))  # the others are URIs, or will fail
+    return paths + [member for path in paths if path.endswith(".toml") for member in _members(path)]
+
+
 class Stamps:
     def __init__(self) -> None:
         self._stamps: list[tuple[str, _Stamp]] = []
@@ -65,8 +72,7 @@ class Stamps:
     def watch(self, program: Program) -> Iterator[tuple[str, ...]]:
         """Surrounds the reading of a program, and gives flags that make clang list its headers."""
         start_ns = time.time_ns()
-        paths = [p for name, text in program.inputs if text is None for p in _named_files(name)]
-        paths = list(filter(os.path.exists, paths))  # the others are URIs, or will fail
+        paths = files_of(program)
         in_memory = [path for path, text in program.inputs if text is not None]
         compiles = any(not path.endswith((".ll", ".bc")) for path in paths + in_memory)
         with open(os.memfd_create("optfleet-headers"), "rb") as listing:
@@ -76,8 +82,6 @@ class Stamps:
         manifests = [path for path in paths if path.endswith(".toml")]
         for folder in {"", *map(os.path.dirname, manifests)}:  # where clang may have run
             paths += filter(os.path.exists, (os.path.join(folder, name) for name in headers))
-        for manifest in manifests:
-            paths += _members(manifest)
         self._stamps = [(path, _stamp(path)) for path in dict.fromkeys(paths)]
         recent = range(start_ns - _TICK_NS, time.time_ns() + _TICK_NS)
         self._doubtful = any(stamp and stamp[0] in recent for _, stamp in self._stamps)

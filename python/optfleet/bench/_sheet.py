@@ -7,6 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from optfleet import _files
+
 Sheet = dict[str, Any]
 
 
@@ -33,7 +35,4 @@ def new_file(folder: Path, command: str) -> Path:
 
 
 def save(path: Path, sheet: Sheet) -> None:
-    """Replaces a file of one sheet in one step, so that an interrupt leaves it whole."""
-    draft = path.with_suffix(".part")
-    draft.write_text(json.dumps(sheet) + "\n")
-    draft.replace(path)
+    _files.write(path, json.dumps(sheet) + "\n")

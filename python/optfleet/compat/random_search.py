@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 
+from optfleet import _files
 from optfleet.compat.util.runfiles_path import create_user_logs_dir
 
 METADATA = "random_search.json"
@@ -17,6 +18,9 @@ PROGRESS = "random_search_progress.csv"
 BEST_ACTIONS = "random_search_best_actions.txt"
 BEST_COMMANDLINE = "random_search_best_actions_commandline.txt"
 BEST_PROGRESS = "random_search_best_actions_progress.csv"
+_BEFORE, _AFTER = "unoptimized.bc", "optimized.bc"
+_REPLAY_FILES = (_BEFORE, BEST_PROGRESS, _AFTER)
+_SEARCH_FILES = (METADATA, PROGRESS, BEST_ACTIONS, BEST_COMMANDLINE, *_REPLAY_FILES)
 
 _REPORT_SECONDS = 0.5
 
@@ -146,15 +150,17 @@ def random_search(
             "patience": patience,
             "reward": env.reward_space.name,
         }
-        (folder / METADATA).write_text(json.dumps(about, indent=2))
+        _files.check((folder / name for name in _SEARCH_FILES), env.benchmark._input_files())
         print(f"Searching {uri} by {about['reward']}. Writing logs to {folder}", flush=True)
-        with open(folder / PROGRESS, "w") as log:
-            search.run(nproc or len(os.sched_getaffinity(0)), total_runtime or math.inf, log)
-        names = [env.action_space.names[action] for action in search.best_actions]
-        (folder / BEST_ACTIONS).write_text("".join(f"{name}\n" for name in names))
-        print("Replaying actions from best solution found:")
-        replay_actions(env, names, folder)
-        (folder / BEST_COMMANDLINE).write_text(env.commandline() + "\n")
+        with _files.staged(folder, _SEARCH_FILES) as stage:
+            _files.write(stage / METADATA, json.dumps(about, indent=2))
+            with open(stage / PROGRESS, "w") as log:
+                search.run(nproc or len(os.sched_getaffinity(0)), total_runtime or math.inf, log)
+            names = [env.action_space.names[action] for action in search.best_actions]
+            _files.write(stage / BEST_ACTIONS, "".join(f"{name}\n" for name in names))
+            print("Replaying actions from best solution found:")
+            replay_actions(env, names, stage)
+            _files.write(stage / BEST_COMMANDLINE, env.commandline() + "\n")
     return env
 
 
@@ -162,20 +168,22 @@ def replay_actions(env: Any, action_names: Sequence[str], outdir: Path) -> None:
     """Takes the actions from a reset, and saves the module from before and after."""
     start, total = time.monotonic(), 0.0
     env.reset()
-    env.write_bitcode(outdir / "unoptimized.bc")
-    with open(outdir / BEST_PROGRESS, "w") as log:
-        for count, name in enumerate(action_names, 1):
-            _, reward, _, info = env.step(env.action_space.names.index(name))
-            if "error_type" in info:
-                raise ValueError(f"step {count}, {name}, failed: {info['error_details']}")
-            total += reward
-            print(
-                f"Step [{count:03d} / {len(action_names):03d}]: reward={reward:.4f}   \t"
-                f"episode={total:.4f}   \taction={name}"
-            )
-            entry = RandomSearchProgressLogEntry(time.monotonic() - start, 1, count, count, reward)
-            print(entry.to_csv(), name, sep=",", file=log)
-    env.write_bitcode(outdir / "optimized.bc")
+    _files.check((outdir / name for name in _REPLAY_FILES), env.benchmark._input_files())
+    before, rows = env.observation["Bitcode"].tobytes(), []
+    for count, name in enumerate(action_names, 1):
+        _, reward, _, info = env.step(env.action_space.names.index(name))
+        if "error_type" in info:
+            raise ValueError(f"step {count}, {name}, failed: {info['error_details']}")
+        total += reward
+        print(
+            f"Step [{count:03d} / {len(action_names):03d}]: reward={reward:.4f}   \t"
+            f"episode={total:.4f}   \taction={name}"
+        )
+        entry = RandomSearchProgressLogEntry(time.monotonic() - start, 1, count, count, reward)
+        rows.append(f"{entry.to_csv()},{name}\n")
+    _files.write(outdir / _BEFORE, before)
+    _files.write(outdir / BEST_PROGRESS, "".join(rows))
+    env.write_bitcode(outdir / _AFTER)
     first, baseline, last = (
         env.observation[f"IrInstructionCount{which}"] for which in ("O0", "Oz", "")
     )

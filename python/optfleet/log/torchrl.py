@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tensordict import TensorDict
 from torchrl.data import ImmutableDatasetWriter, TensorDictReplayBuffer, TensorStorage
 
-from optfleet import _checks
+from optfleet import _checks, _files
 from optfleet.errors import HostError, UsageError
 from optfleet.log._log import Log, Names
 from optfleet.log._rows import Rows
@@ -186,7 +186,7 @@ class LogStorage(TensorStorage):  # type: ignore[misc]  # TorchRL declares no ty
 
     def dumps(self, path: Path) -> None:
         os.makedirs(path, exist_ok=True)
-        pathlib.Path(path, _CHECKPOINT).write_text(json.dumps(self.state_dict()))
+        _files.write(pathlib.Path(path, _CHECKPOINT), json.dumps(self.state_dict()))
 
     def loads(self, path: Path) -> None:
         self.load_state_dict(json.loads(pathlib.Path(path, _CHECKPOINT).read_text()))

@@ -1,12 +1,13 @@
 """The comparison as a Markdown table and a plot."""
 
 import html
+import io
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from optfleet import UsageError
+from optfleet import UsageError, _files
 from optfleet.bench._sheet import Sheet
 from optfleet.bench.peer._race import LIKE_THEIRS
 
@@ -198,7 +199,9 @@ def plot(sheets: list[Sheet], run: dict[str, Any], path: Path) -> None:
     axes.grid(axis="x", color="0.9")
     axes.set_axisbelow(True)
     picture.suptitle("Bars: geometric means, blue if met. Dots: programs. Strokes: targets.")
-    picture.savefig(path, dpi=100)
+    image = io.BytesIO()
+    picture.savefig(image, format="png", dpi=100)
+    _files.write(path, image.getvalue())
 
 
 def split_page(page: Path) -> tuple[str, str]:
@@ -212,4 +215,4 @@ def split_page(page: Path) -> tuple[str, str]:
 
 def update_page(page: Path, text: str) -> None:
     before, after = split_page(page)
-    page.write_text(f"{before}\n{text}\n![Times faster than CompilerGym]({PLOT})\n{after}")
+    _files.write(page, f"{before}\n{text}\n![Times faster than CompilerGym]({PLOT})\n{after}")

@@ -10,18 +10,19 @@ import importlib.util
 import json
 import os
 import platform
-import shutil
 import sys
 import time
 from pathlib import Path
 from typing import Any
 
-from optfleet import Fleet, NotFoundError, UsageError, datasets
+from optfleet import Fleet, NotFoundError, UsageError, _files, datasets
 from optfleet.bench._sheet import Sheet, positive
 from optfleet.bench.peer import _ours, _report
 from optfleet.bench.peer._inputs import PROGRAMS, Inputs
 from optfleet.bench.peer._race import SETTINGS, OutOfTimeError, Race
 from optfleet.bench.peer._theirs import Theirs
+
+_RESULTS = ("peer.jsonl", "run.json", "table.md", _report.PLOT)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -73,9 +74,9 @@ def _describe(flags: argparse.Namespace, first: Path) -> dict[str, Any]:
 
 
 def _save(folder: Path, sheets: list[Sheet], about: dict[str, Any]) -> None:
-    (folder / "peer.jsonl").write_text("".join(json.dumps(sheet) + "\n" for sheet in sheets))
-    (folder / "run.json").write_text(json.dumps(about) + "\n")
-    (folder / "table.md").write_text(_report.table(sheets, about))
+    _files.write(folder / "peer.jsonl", "".join(json.dumps(sheet) + "\n" for sheet in sheets))
+    _files.write(folder / "run.json", json.dumps(about) + "\n")
+    _files.write(folder / "table.md", _report.table(sheets, about))
 
 
 def _say(elapsed: float, sheet: Sheet, row: dict[str, Any]) -> None:
@@ -87,13 +88,13 @@ def _say(elapsed: float, sheet: Sheet, row: dict[str, Any]) -> None:
     print(f"{elapsed:4.0f} s  {sheet['benchmark']}, {name}: {text}", *failures, file=sys.stderr)
 
 
-def _publish(flags: argparse.Namespace, sheets: list[Sheet], about: dict[str, Any]) -> None:
-    _save(flags.outdir, sheets, about)
-    _report.plot(sheets, about, flags.outdir / _report.PLOT)
+def _publish(folder: Path, page: Path | None, sheets: list[Sheet], about: dict[str, Any]) -> None:
+    _save(folder, sheets, about)
+    _report.plot(sheets, about, folder / _report.PLOT)
     text = _report.table(sheets, about)
-    if flags.page:
-        shutil.copyfile(flags.outdir / _report.PLOT, flags.page.with_name(_report.PLOT))
-        _report.update_page(flags.page, text)
+    if page and about["complete"]:
+        _files.write(page.with_name(_report.PLOT), (folder / _report.PLOT).read_bytes())
+        _report.update_page(page, text)
     print(text, end="")
 
 
@@ -104,11 +105,13 @@ def _race(flags: argparse.Namespace, programs: dict[str, Path], unseen: list[Pat
 
     def report(sheet: Sheet, row: dict[str, Any]) -> None:
         _say(time.monotonic() - start, sheet, row)
-        _save(flags.outdir, race.sheets, about)
+        _save(folder, race.sheets, about)
 
     with (
         contextlib.closing(_ours.Ours(flags.cores)) as ours,
         contextlib.closing(Theirs(flags.prefix, flags.cores)) as theirs,
+        contextlib.suppress(OutOfTimeError),
+        _files.staged(flags.outdir, _RESULTS) as folder,
     ):
         race = Race(ours, theirs, SETTINGS[flags.setting], flags.seed, report)
         race.deadline = start + (flags.seconds or float("inf"))
@@ -117,7 +120,10 @@ def _race(flags: argparse.Namespace, programs: dict[str, Path], unseen: list[Pat
             for name, path in programs.items():
                 race.program(name, path)
             about["complete"] = True
-        _publish(flags, race.sheets, about)
+        _publish(folder, flags.page, race.sheets, about)
+        if not about["complete"]:
+            print(f"the run did not finish; its results are in {folder}", file=sys.stderr)
+            raise OutOfTimeError  # so that earlier results stay
     return 0 if about["complete"] else 1
 
 

@@ -1,7 +1,6 @@
 """Flags as absl writes them: --name=value, and --name or --noname for a switch."""
 
 import argparse
-import os
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, NoReturn
@@ -53,16 +52,6 @@ def parse(flags: Iterable[Flag], about: str | None, files: bool = False) -> argp
         print("\n".join(sorted(COMPILER_GYM_ENVS)))
         sys.exit(0)
     return given
-
-
-def check_outputs(*paths: str) -> None:
-    """A slip such as --validation_logfile=run.db must not cost the user that log."""
-    for path in filter(os.path.isfile, paths):
-        with open(path, "rb") as file:
-            if file.read(16) == b"SQLite format 3\0":
-                raise ValueError(
-                    f"{path} is a database, which is never replaced; name another file"
-                )
 
 
 def make_env(given: argparse.Namespace) -> Any:

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
+from optfleet import _files
 from optfleet.compat.bin import _flags
 from optfleet.compat.bin._flags import Flag
 from optfleet.compat.compiler_env_state import CompilerEnvState, CompilerEnvStateReader
+from optfleet.compat.datasets.benchmark import uri_path
 from optfleet.compat.util import statistics
 from optfleet.compat.validate import validate_states
 from optfleet.compat.validation_result import ValidationResult
@@ -55,6 +56,7 @@ def check(make_env: Callable[[], Any], states: list[CompilerEnvState], given: An
         raise ValueError(f"--reward_aggregation is geomean or mean, not {given.reward_aggregation}")
     if not states:
         raise ValueError("No inputs to validate; name a CSV file of states, or - for stdin")
+    _files.check([given.validation_logfile], (uri_path(state.benchmark) for state in states))
     with make_env() as env:
         reward_name = env.reward_space.name if env.reward_space else "reward"
     coming: Iterable[ValidationResult]
@@ -67,14 +69,14 @@ def check(make_env: Callable[[], Any], states: list[CompilerEnvState], given: An
         results.append(result)
         if not given.summary_only:
             print(_line(result), flush=True)
-    Path(given.validation_logfile).write_text(json.dumps([result.dict() for result in results]))
+    _files.write(given.validation_logfile, json.dumps([result.dict() for result in results]))
     _summarise(results, reward_name, given.reward_aggregation)
     return 0 if all(result.okay() for result in results) else 1
 
 
 def main() -> int:
     given = _flags.parse([*_flags.ENVIRONMENT, *FLAGS], __doc__, files=True)
-    _flags.check_outputs(given.validation_logfile)
+    _files.check([given.validation_logfile], given.files)
     states = list(CompilerEnvStateReader.read_paths(given.files))
     return check(lambda: _flags.make_env(given), states, given)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import optfleet
+from optfleet import _files, _stamps
 from optfleet.compat.datasets.uri import BenchmarkUri
 from optfleet.compat.errors import BenchmarkInitError, ValidationError
 from optfleet.compat.service import proto as messages
@@ -39,6 +40,11 @@ class _Linked:
         return bytes(env.observation["Bitcode"])
 
 
+def uri_path(uri: str) -> str:
+    """The path in the URI of a file. Any other URI stays as it is."""
+    return uri.removeprefix("file://").removeprefix("benchmark://file-v0")
+
+
 @functools.total_ordering
 class Benchmark:
     """It compares and hashes as its URI."""
@@ -52,12 +58,15 @@ class Benchmark:
         self._proto = proto
         self._validation_callbacks = list(validation_callbacks or ())
         self._sources = list(sources or ())
+        self._read_from: list[str] = []
 
     @classmethod
     def from_file(cls, uri: str | BenchmarkUri, path: str | os.PathLike[str]) -> Self:
         if not os.path.isfile(path):
             raise FileNotFoundError(path)
-        return cls.from_file_contents(uri, Path(path).read_bytes())
+        benchmark = cls.from_file_contents(uri, Path(path).read_bytes())
+        benchmark._read_from = [os.path.abspath(path)]
+        return benchmark
 
     @classmethod
     def from_file_contents(cls, uri: str | BenchmarkUri, data: bytes) -> Self:
@@ -96,6 +105,12 @@ class Benchmark:
             return optfleet.Program(file.uri, name=name)
         raise ValueError(f'Failed to parse LLVM bitcode: "{name}" is empty')
 
+    def _input_files(self) -> list[str]:
+        """What no output may replace."""
+        file = self._proto.program
+        linked = _stamps.files_of(file.fetch.program) if isinstance(file.fetch, _Linked) else []
+        return [*self._read_from, *linked, uri_path(self._proto.uri), uri_path(file.uri)]
+
     @property
     def sources(self) -> Iterable[BenchmarkSource]:
         return iter(self._sources)
@@ -110,7 +125,7 @@ class Benchmark:
         for filename, contents in sources.items():
             path = Path(directory, filename)
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(contents)
+            _files.write(path, contents)
         return len(sources)
 
     def validation_callbacks(self) -> list[ValidationCallback]:

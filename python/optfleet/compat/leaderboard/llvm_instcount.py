@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+from optfleet import _files
 from optfleet.compat.bin import _flags, validate
 from optfleet.compat.bin._flags import Flag
 from optfleet.compat.compiler_env_state import CompilerEnvStateReader, CompilerEnvStateWriter
@@ -78,8 +79,11 @@ def _run_all(policy: Policy, given: Any, results: Path) -> None:
     results.touch()
     with make(_ENV_ID) as env:
         runs = _missing_runs(env, given, results)
-        print(f"Writing results to {results}, and logs to {given.leaderboard_logfile}")
-        with open(results, "a" if given.resume else "w", encoding="utf-8") as file:
+        with (
+            _files.staged(results.parent, [] if given.resume else [results.name]) as folder,
+            open(folder / results.name, "a", encoding="utf-8") as file,
+        ):
+            print(f"Writing results to {file.name}, and logs to {given.leaderboard_logfile}")
             writer = CompilerEnvStateWriter(file, header=not file.tell())
             for count, uri in enumerate(runs, 1):
                 _run_policy(policy, env, uri, writer)
@@ -89,9 +93,8 @@ def _run_all(policy: Policy, given: Any, results: Path) -> None:
 def eval_llvm_instcount_policy(policy: Policy) -> NoReturn:
     """Reads the command line, writes a state for each run of `policy`, validates, and exits."""
     given = _read_flags()
-    _flags.check_outputs(
-        given.leaderboard_results, given.leaderboard_logfile, given.validation_logfile
-    )
+    outputs = (given.leaderboard_results, given.leaderboard_logfile, given.validation_logfile)
+    _files.check(filter(None, outputs))
     results = Path(given.leaderboard_results)
     if given.leaderboard_logfile:
         logging.getLogger().addHandler(logging.FileHandler(given.leaderboard_logfile))

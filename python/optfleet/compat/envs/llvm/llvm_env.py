@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from optfleet import _files
 from optfleet.compat import validate
 from optfleet.compat.compiler_env_state import CompilerEnvState
 from optfleet.compat.datasets import Benchmark, BenchmarkUri
@@ -123,12 +124,12 @@ class LlvmEnv(SteppingEnv):
 
     def write_ir(self, path: str | os.PathLike[str]) -> Path:
         target = Path(path).expanduser()
-        target.write_text(self.ir, encoding="utf-8")
+        _files.write(target, self.ir, self.benchmark._input_files())
         return target
 
     def write_bitcode(self, path: str | os.PathLike[str]) -> Path:
         target = Path(path).expanduser()
-        target.write_bytes(self.observation["Bitcode"].tobytes())
+        _files.write(target, self.observation["Bitcode"].tobytes(), self.benchmark._input_files())
         return target
 
     def render(self, mode: str = "human") -> str | None:

@@ -1,0 +1,46 @@
+#include "python/binding/files.h"
+
+#include "common/os/file.h"
+
+static PyObject *write_file(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *path = NULL;
+    const char *content = NULL;
+    Py_ssize_t bytes = 0;
+    if (!PyArg_ParseTuple(arguments, "yy#", &path, &content, &bytes)) {
+        return NULL;
+    }
+    err_t err;
+    PyThreadState *thread = PyEval_SaveThread();
+    status_t status = file_write(path, (slice_t){content, (size_t)bytes}, &err);
+    PyEval_RestoreThread(thread);
+    return module_result(status, &err);
+}
+
+static PyObject *spare_database(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *path = NULL;
+    err_t err;
+    return PyArg_ParseTuple(arguments, "y", &path)
+               ? module_result(file_spare_database(path, NULL, &err), &err)
+               : NULL;
+}
+
+static PyObject *identify(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *path = NULL;
+    if (!PyArg_ParseTuple(arguments, "y", &path)) {
+        return NULL;
+    }
+    if (file_is_stream(path)) {
+        return Py_NewRef(Py_None);
+    }
+    char *identity = file_identity(path);
+    PyObject *bytes = PyBytes_FromString(identity);
+    free(identity);
+    return bytes;
+}
+
+PyMethodDef FILES_FUNCTIONS[] = {
+    {"write_file", write_file, METH_VARARGS},
+    {"spare_database", spare_database, METH_VARARGS},
+    {"file_identity", identify, METH_VARARGS},
+    {0},
+};
