@@ -4,11 +4,14 @@
 #include "client/program/plan.h"
 #include "client/program/toml.h"
 #include "common/base/table.h"
+#include "common/env/ir_file.h"
 #include "common/os/file.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { MOST_FILES = 1 << 24 };
 
@@ -24,9 +27,36 @@ typedef struct ancestor {
     const struct ancestor *parent;
 } ancestor_t;
 
-static bool is_wanted(const walk_t *walk, const char *name) {
-    return walk->suffix ? text_ends_with(name, walk->suffix)
-                        : plan_knows_suffix(name, &(const char *){NULL}) || plan_is_manifest(name);
+static ir_file_kind_t kind_of(const char *path) {
+    char head[IR_FILE_HEAD_BYTES];
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : read(fd, head, sizeof head);
+    file_close(fd);
+    return ir_file_kind((slice_t){head, size > 0 ? (size_t)size : 0});
+}
+
+static bool embeds_bitcode(const char *path) {
+    buffer_t file = {0};
+    ir_modules_t modules = {0};
+    bool found = file_read(path, WIRE_MAX_PAYLOAD_BYTES, &file, NULL) == OPTFLEET_OK &&
+                 ir_file_open(buffer_slice(&file), path, &modules, NULL) == OPTFLEET_OK;
+    free(modules.at);
+    buffer_release(&file);
+    return found;
+}
+
+// A broken .bc file counts, so that loading reports it. But ThinLTO leaves an empty index for an
+// object that it does not need.
+static bool is_program(const char *path) {
+    if (text_ends_with(path, ".bc")) {
+        return !text_ends_with(path, ".thinlto.bc") && kind_of(path) != IR_FILE_SUMMARY;
+    }
+    if (plan_knows_suffix(path, &(const char *){NULL}) || plan_is_manifest(path)) {
+        return true;
+    }
+    ir_file_kind_t kind = kind_of(path);
+    bool compiled = text_ends_with(path, ".o") || text_ends_with(path, ".obj");
+    return kind == IR_FILE_PROGRAM || (kind == IR_FILE_OBJECT && compiled && embeds_bitcode(path));
 }
 
 static bool is_loop(const ancestor_t *self) {
@@ -49,7 +79,8 @@ static status_t visit_entry(const walk_t *walk, const char *folder, const struct
         type = IFTODT(info.st_mode);
     }
     status_t status = type == DT_DIR ? visit(walk, path, parent) : OPTFLEET_OK;
-    if (type == DT_REG && is_wanted(walk, entry->d_name)) {
+    if (type == DT_REG &&
+        (walk->suffix ? text_ends_with(entry->d_name, walk->suffix) : is_program(path))) {
         argv_add(walk->paths, "%s", path);
     }
     free(path);

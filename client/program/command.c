@@ -1,180 +1,120 @@
 #include "client/program/command.h"
 
+#include "client/program/command_driver.h"
+#include "client/program/command_flags.h"
+#include "client/program/command_words.h"
 #include "client/program/path.h"
-#include "common/os/file.h"
 
 #include <ctype.h>
 #include <optfleet.h>
 
-typedef enum { DROP, COMPILE, LINK, BOTH, LANGUAGE, NO_LINK } use_t;
-
 typedef struct {
-    const char *prefix;
-    use_t use;
-    bool valued; // on its own, it is followed by a value
-} rule_t;
-
-// The first whose prefix fits applies. Any other flag is dropped.
-// clang-format off
-static const rule_t RULES[] = {
-    {"-I", COMPILE, true}, {"-D", COMPILE, true}, {"-U", COMPILE, true},
-    {"-include-pch", DROP, true}, {"-include", COMPILE, true}, {"-imacros", COMPILE, true},
-    {"-isystem", COMPILE, true}, {"-iquote", COMPILE, true}, {"-idirafter", COMPILE, true},
-    {"-isysroot", COMPILE, true}, {"--sysroot", COMPILE, true}, {"-target", COMPILE, true},
-    {"--target", COMPILE, true}, {"-std=", COMPILE}, {"--std=", COMPILE}, {"-stdlib=", BOTH},
-    {"-ansi", COMPILE}, {"-nostdinc", COMPILE}, {"-pthread", BOTH}, {"-fopenmp", BOTH},
-    {"-Wno-", COMPILE}, {"-Wp,-D", COMPILE}, {"-Wp,-U", COMPILE},
-    {"-x", LANGUAGE, true},
-    {"-l", LINK, true}, {"-L", LINK, true}, {"-Wl,", LINK}, {"-Xlinker", LINK, true},
-    {"-static", LINK},
-    {"-c", NO_LINK}, {"-S", NO_LINK}, {"-E", NO_LINK}, {"-shared", NO_LINK},
-    {"-o", DROP, true}, {"-MF", DROP, true}, {"-MT", DROP, true}, {"-MQ", DROP, true},
-    {"-MJ", DROP, true},
-    {"-Xclang", DROP, true}, {"-Xassembler", DROP, true}, {"-Xpreprocessor", DROP, true},
-    {"-mllvm", DROP, true}, {"--param", DROP, true}, {"-arch", DROP, true}, {"-z", DROP, true},
-    {"-march=native", DROP}, {"-mtune=native", DROP}, {"-mcpu=native", DROP}, {"-m", COMPILE},
-    {"-flto", DROP}, {"-ffat-lto", DROP}, {"-fsanitize", DROP}, {"-fprofile", DROP},
-    {"-fcoverage", DROP}, {"-ftest-coverage", DROP}, {"-fplugin", DROP}, {"-fpass-plugin", DROP},
-    {"-fdiagnostics", DROP}, {"-fcolor", DROP}, {"-fsave-", DROP}, {"-ftime-", DROP},
-    {"-fsyntax-only", NO_LINK}, {"-f", COMPILE},
-};
-// clang-format on
-
-typedef struct {
-    argv_t words; // with any @FILE spelled out
-    argv_t cflags;
-    argv_t ldflags;
+    clang_t clang;
+    command_flags_t flags;
     argv_t files;
-    argv_t languages; // of each file; empty to go by its suffix
-    const char *language;
-    bool links;
+    argv_t types; // clang's name for that of each file; empty if the file is missing
+    bool cxx;
 } command_line_t;
 
-static const char *read_word(const char *at, buffer_t *word, char *quote) {
-    for (; *at && (*quote || !isspace((unsigned char)*at)); at++) {
-        if (*quote ? *at == *quote : *at == '"' || *at == '\'') {
-            *quote = (char)(*quote ? 0 : *at);
-            continue;
+// Moves the word to the files if the driver's report names it as one.
+static bool take_file(command_line_t *line, const char *report, const char *word) {
+    char *listed = text_format(": input, \"%s\", ", word);
+    char *missing = text_format("no such file or directory: '%s'", word);
+    const char *type = strstr(report, listed);
+    type = type ? type + strlen(listed) : strstr(report, missing) ? "" : NULL;
+    if (type) {
+        argv_add(&line->files, "%s", word);
+        argv_add(&line->types, "%.*s", (int)strcspn(type, "\n"), type);
+    }
+    free(listed);
+    free(missing);
+    return type != NULL;
+}
+
+// Only the driver knows which words are files and not the values of flags, and their languages.
+// Any other fault that it finds comes again in the compile.
+static status_t find_files(command_line_t *line, err_t *err) {
+    argv_t *words = &line->flags.compile;
+    argv_t question = {0};
+    argv_t rest = {0};
+    argv_add(&question, "-ccc-print-phases");
+    argv_add(&question, "--driver-mode=%s", line->cxx ? "g++" : "gcc");
+    process_run_t run = {0};
+    status_t status = clang_run(&line->clang, &question, words, NULL, &run, err);
+    const char *report = buffer_slice(&run.errors).data;
+    if (status == OPTFLEET_OK && strstr(report, "' is missing (expected")) {
+        status = clang_complain(&line->clang, &run, err);
+    }
+    for (size_t i = 0; i < words->count; i++) {
+        bool passed_on = i > 0 && path_after(words->words[i - 1], "-X");
+        if (passed_on || !take_file(line, report, words->words[i])) {
+            argv_add(&rest, "%s", words->words[i]);
         }
-        at += *at == '\\' && at[1] && (!*quote || (*quote == '"' && strchr("\"\\$`", at[1])));
-        buffer_append(word, at, 1);
     }
-    return at;
-}
-
-status_t command_split(const char *text, argv_t *words, err_t *err) {
-    static const char BLANKS[] = " \t\r\n\v\f";
-    char quote = 0;
-    for (const char *at = text + strspn(text, BLANKS); *at; at += strspn(at, BLANKS)) {
-        buffer_t word = {0};
-        at = read_word(at, &word, &quote);
-        argv_add(words, "%s", buffer_slice(&word).data);
-        buffer_release(&word);
-    }
-    return quote ? err_set(err, OPTFLEET_BAD_PROGRAM, "a %c is not closed in: %.300s", quote, text)
-                 : OPTFLEET_OK;
-}
-
-static status_t expand(const char *word, const char *folder, argv_t *words, err_t *err) {
-    if (word[0] != '@') {
-        argv_add(words, "%s", word);
-        return OPTFLEET_OK;
-    }
-    char *path = path_join(folder, word + 1);
-    buffer_t text = {0};
-    status_t status = file_read(path, MIB, &text, err);
-    status = status == OPTFLEET_OK ? command_split(buffer_slice(&text).data, words, err) : status;
-    buffer_release(&text);
-    free(path);
+    argv_release(words);
+    *words = rest;
+    argv_release(&question);
+    clang_release(&run);
     return status;
 }
 
-// Returns how many words it took.
-static size_t sort_flag(command_line_t *line, char *const *words) {
-    const rule_t *rule = &(const rule_t){"", DROP};
-    for (size_t i = COUNT_OF(RULES); i-- > 0;) {
-        rule = path_after(words[0], RULES[i].prefix) ? &RULES[i] : rule;
-    }
-    const char *joined = words[0] + strlen(rule->prefix);
-    size_t count = rule->valued && !*joined && words[1] ? 2 : 1;
-    for (size_t i = 0; i < count; i++) {
-        if (rule->use == COMPILE || rule->use == BOTH) {
-            argv_add(&line->cflags, "%s", words[i]);
-        }
-        if (rule->use == LINK || rule->use == BOTH) {
-            argv_add(&line->ldflags, "%s", words[i]);
-        }
-    }
-    if (rule->use == LANGUAGE) {
-        line->language = count == 2 ? words[1] : joined;
-    }
-    line->links = line->links && (rule->use != NO_LINK || *joined);
-    return count;
-}
-
-// A C++ driver takes a .c file for C++.
-static const char *language_of(const command_line_t *line, const char *driver, const char *file) {
-    if (line->language && strcmp(line->language, "none") != 0) {
-        return line->language;
-    }
-    return strstr(path_last(driver), "++") && text_ends_with(file, ".c") ? "c++" : "";
-}
-
-static bool is_launcher(const char *word) {
-    return text_ends_with(word, "ccache") || text_ends_with(word, "distcc");
-}
-
-static status_t read_line(const argv_t *words, const char *folder, command_line_t *line,
+static status_t read_line(const argv_t *words, const plan_t *plan, command_line_t *line,
                           err_t *err) {
-    *line = (command_line_t){.links = true};
-    size_t driver = words->count > 1 && is_launcher(words->words[0]);
-    for (size_t i = driver + 1; i < words->count; i++) {
-        TRY(expand(words->words[i], folder, &line->words, err));
+    line->clang.llvm_major = plan->llvm_major;
+    line->clang.interrupt = plan->interrupt;
+    argv_t arguments = {0};
+    status_t status = command_arguments(&line->clang, words, &arguments, &line->cxx, err);
+    if (status == OPTFLEET_OK) {
+        status = command_sort(&line->clang, &arguments, &line->flags, err);
     }
-    for (size_t i = 0; i < line->words.count;) {
-        const char *word = line->words.words[i];
-        if (word[0] == '-') {
-            i += sort_flag(line, line->words.words + i);
-            continue;
-        }
-        argv_add(&line->files, "%s", word);
-        argv_add(&line->languages, "%s", language_of(line, words->words[driver], word));
-        i++;
-    }
-    return OPTFLEET_OK;
+    argv_release(&arguments);
+    return status == OPTFLEET_OK ? find_files(line, err) : status;
 }
 
 static void release_line(command_line_t *line) {
-    argv_t *lists[] = {&line->words, &line->cflags, &line->ldflags, &line->files, &line->languages};
+    argv_t *lists[] = {&line->flags.compile, &line->flags.link, &line->files, &line->types};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         argv_release(lists[i]);
     }
 }
 
-static void add_file(const command_line_t *line, const char *folder, const char *file,
-                     const char *language, plan_t *plan) {
-    plan_add(plan, (unit_t){file,
-                            folder,
-                            *language ? language : NULL,
-                            {0},
-                            line->cflags.words,
-                            line->cflags.count,
-                            .foreign = true});
+// The driver calls all that it does not know an object.
+static void add_file(const command_line_t *line, const char *file, const char *type, plan_t *plan) {
+    bool is_source = *type && strcmp(type, "ir") != 0 && strcmp(type, "object") != 0;
+    plan_add(plan, (unit_t){file, line->clang.folder, is_source ? type : NULL,
+                            .cflags = line->flags.compile.words,
+                            .cflag_count = line->flags.compile.count, .foreign = true});
 }
 
 status_t command_plan_file(const argv_t *words, const char *folder, const char *file, plan_t *plan,
                            err_t *err) {
-    command_line_t line;
-    status_t status = read_line(words, folder, &line, err);
-    const char *language = "";
+    command_line_t line = {{file, folder}};
+    status_t status = read_line(words, plan, &line, err);
+    const char *type = "";
     for (size_t i = 0; i < line.files.count; i++) {
         if (strcmp(path_last(line.files.words[i]), path_last(file)) == 0) {
-            language = line.languages.words[i];
+            type = line.types.words[i];
         }
     }
-    add_file(&line, folder, file, language, plan);
+    add_file(&line, file, type, plan);
     release_line(&line);
     return status;
+}
+
+static status_t plan_input(const command_line_t *line, const char *file, const char *type,
+                           plan_t *plan, err_t *err) {
+    if (strstr(type, "-header") && line->files.count > 1) {
+        return OPTFLEET_OK; // the compiler only precompiles it
+    }
+    if (strcmp(file, "-") == 0 || strstr(type, "-header") || path_after(type, "assembler") ||
+        (!*type && !plan_knows_suffix(file, &(const char *){NULL}))) {
+        return err_set(err, OPTFLEET_BAD_PROGRAM,
+                       "'%.300s' in the command is %s; name its sources instead, or an installed "
+                       "library with -l",
+                       file, *type ? "no C, C++ or IR file" : "not there");
+    }
+    add_file(line, file, type, plan);
+    return OPTFLEET_OK;
 }
 
 static status_t plan_line(command_line_t *line, plan_t *plan, err_t *err) {
@@ -183,21 +123,14 @@ static status_t plan_line(command_line_t *line, plan_t *plan, err_t *err) {
                        "the command names no source; give one such as: cc main.c util.c -lm");
     }
     for (size_t i = 0; i < line->files.count; i++) {
-        const char *file = line->files.words[i];
-        if (!*line->languages.words[i] && !plan_knows_suffix(file, &(const char *){NULL})) {
-            return err_set(err, OPTFLEET_BAD_PROGRAM,
-                           "'%.300s' in the command is no C, C++ or IR file; name its sources "
-                           "instead, or an installed library with -l",
-                           file);
-        }
-        add_file(line, NULL, file, line->languages.words[i], plan);
+        TRY(plan_input(line, line->files.words[i], line->types.words[i], plan, err));
     }
-    if (!line->links) {
+    if (line->flags.stops_before_link) {
         return OPTFLEET_OK;
     }
     manifest_t *manifest = manifest_new();
-    manifest->ldflags = line->ldflags;
-    line->ldflags = (argv_t){0};
+    manifest->ldflags = line->flags.link;
+    line->flags.link = (argv_t){0};
     return plan_set_manifest(plan, &manifest, err);
 }
 
@@ -220,9 +153,9 @@ status_t command_plan(const char *text, plan_t *plan, err_t *err) {
         unquote(plain);
     }
     argv_t words = {0};
-    command_line_t line = {0};
+    command_line_t line = {{"the command"}};
     status_t status = command_split(plain, &words, err);
-    status = status == OPTFLEET_OK ? read_line(&words, NULL, &line, err) : status;
+    status = status == OPTFLEET_OK ? read_line(&words, plan, &line, err) : status;
     status = status == OPTFLEET_OK ? plan_line(&line, plan, err) : status;
     release_line(&line);
     argv_release(&words);

@@ -1,7 +1,7 @@
 // Programs from gcc and clang command lines, given one at a time or in a compile_commands.json.
 //
-// The command is never run. Its sources, and the flags that decide what they mean, go to the
-// standard compile; flags for optimisation, output, warnings and instrumentation are dropped.
+// The command is never run; clang's driver reads it. Its sources and flags go to the standard
+// compile, except the flags for optimisation, output, warnings and instrumentation.
 #ifndef CLIENT_PROGRAM_COMMAND_H
 #define CLIENT_PROGRAM_COMMAND_H
 
@@ -9,9 +9,6 @@
 
 // The dataset part of a command's URI, as CompilerGym spells it.
 #define COMMAND_DATASET "clang-v0/"
-
-// Splits as a shell would, but expands nothing.
-status_t command_split(const char *text, argv_t *words, err_t *err);
 
 // A command that links is runnable. `text` is URL-quoted if it has no blank.
 status_t command_plan(const char *text, plan_t *plan, err_t *err);

@@ -1,6 +1,7 @@
 // compile_commands.json, as CMake, Meson and Bear write it.
 #include "client/program/command.h"
 
+#include "client/program/command_words.h"
 #include "client/program/path.h"
 #include "common/base/table.h"
 #include "common/os/file.h"
@@ -16,6 +17,7 @@ typedef struct {
     const char *wanted; // null: all
     table_t *seen;      // a file that is built twice counts once, with its first flags
     char *home;         // the folder of the database, absolute
+    argv_t header_folders;
     err_t *err;
 } database_t;
 
@@ -23,14 +25,60 @@ static const char *text_of(const cJSON *entry, const char *key) {
     return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, key));
 }
 
-static status_t plan_entry(const database_t *database, const cJSON *entry, const char *folder) {
-    argv_t words = {0};
+static status_t read_words(const cJSON *entry, argv_t *words, err_t *err) {
     const cJSON *argument = NULL;
     cJSON_ArrayForEach(argument, cJSON_GetObjectItemCaseSensitive(entry, "arguments")) {
-        argv_add(&words, "%s", cJSON_IsString(argument) ? argument->valuestring : "");
+        argv_add(words, "%s", cJSON_IsString(argument) ? argument->valuestring : "");
     }
-    const char *command = words.count ? NULL : text_of(entry, "command");
-    status_t status = command ? command_split(command, &words, database->err) : OPTFLEET_OK;
+    const char *command = words->count ? NULL : text_of(entry, "command");
+    return command ? command_split(command, words, err) : OPTFLEET_OK;
+}
+
+// Goes by the last -x, or else the suffix, so that a listing need not run clang. CMake precompiles
+// a header by way of a file that is named like a source.
+static bool is_c_or_cxx(const cJSON *entry) {
+    argv_t words = {0};
+    read_words(entry, &words, NULL); // a fault is reported when the file is compiled
+    const char *language = "none";
+    for (size_t i = 0; i < words.count; i++) {
+        const char *joined = path_after(words.words[i], "-x");
+        if (joined && (*joined || words.words[i + 1])) {
+            language = *joined ? joined : words.words[i + 1];
+        }
+    }
+    bool counts = strcmp(language, "c") == 0 || strcmp(language, "c++") == 0 ||
+                  (!strstr(language, "-header") && !path_after(language, "assembler") &&
+                   plan_knows_suffix(text_of(entry, "file"), &(const char *){NULL}));
+    argv_release(&words);
+    return counts;
+}
+
+// Meson gives gcc only the folder of a precompiled header, so its source is found by its own entry.
+static void add_header_folders(const database_t *database, argv_t *words) {
+    for (size_t i = 0; i < database->header_folders.count && words->count > 0; i++) {
+        argv_add(words, "-idirafter%s", database->header_folders.words[i]);
+    }
+}
+
+static void find_header_folders(database_t *database, const cJSON *entries) {
+    const cJSON *entry = NULL;
+    cJSON_ArrayForEach(entry, entries) {
+        const char *output = text_of(entry, "output");
+        const char *directory = text_of(entry, "directory");
+        if (output && text_ends_with(output, ".gch") && directory && text_of(entry, "file")) {
+            char *folder = path_join(database->home, directory);
+            char *header = path_join(folder, text_of(entry, "file"));
+            argv_add(&database->header_folders, "%.*s", (int)(path_last(header) - header), header);
+            free(header);
+            free(folder);
+        }
+    }
+}
+
+static status_t plan_entry(const database_t *database, const cJSON *entry, const char *folder) {
+    argv_t words = {0};
+    status_t status = read_words(entry, &words, database->err);
+    add_header_folders(database, &words);
     if (status == OPTFLEET_OK && !path_is_folder(folder)) {
         status = err_set(database->err, OPTFLEET_NOT_FOUND,
                          "%s names the folder %s, which is not here; configure the build again",
@@ -63,9 +111,8 @@ static status_t visit_entry(database_t *database, const cJSON *entry, size_t ind
     char *folder = path_join(database->home, text_of(entry, "directory"));
     char *file = path_join(folder, name);
     status_t status = OPTFLEET_OK;
-    if (plan_knows_suffix(name, &(const char *){NULL}) &&
-        !table_get(database->seen, slice_of(file)) &&
-        (!database->wanted || is_named(file, database->wanted))) {
+    if (!table_get(database->seen, slice_of(file)) &&
+        (!database->wanted || is_named(file, database->wanted)) && is_c_or_cxx(entry)) {
         table_put(database->seen, slice_of(file), database, 0);
         if (database->names) {
             argv_add(database->names, "%s#%s", database->path, file);
@@ -93,6 +140,7 @@ static status_t visit_entries(database_t *database, const buffer_t *text) {
                          "write it again",
                          database->path, line);
     }
+    find_header_folders(database, entries);
     size_t index = 0;
     for (const cJSON *entry = entries ? entries->child : NULL; entry && status == OPTFLEET_OK;
          entry = entry->next) {
@@ -112,6 +160,7 @@ static status_t visit(database_t database, size_t *matched) {
     *matched = table_count(database.seen);
     table_destroy(&database.seen);
     buffer_release(&text);
+    argv_release(&database.header_folders);
     free(database.home);
     free(absolute);
     return status;

@@ -6,7 +6,26 @@
 
 bool plan_knows_suffix(const char *path, const char **language) {
     static const char *const FORMATS[][2] = {
-        {".c", "c"}, {".cc", "c++"}, {".cpp", "c++"}, {".cxx", "c++"}, {".ll"}, {".bc"},
+        {".c", "c"},
+        {".i", "cpp-output"},
+        {".ii", "c++-cpp-output"},
+        {".cc", "c++"},
+        {".cpp", "c++"},
+        {".cxx", "c++"},
+        {".cp", "c++"},
+        {".c++", "c++"},
+        {".C", "c++"},
+        {".CC", "c++"},
+        {".CPP", "c++"},
+        {".CXX", "c++"},
+        {".C++", "c++"},
+        {".cppm", "c++-module"},
+        {".ccm", "c++-module"},
+        {".cxxm", "c++-module"},
+        {".c++m", "c++-module"},
+        {".ixx", "c++-module"},
+        {".ll"},
+        {".bc"},
     };
     const char *suffix = strrchr(path, '.');
     for (size_t i = 0; suffix && i < COUNT_OF(FORMATS); i++) {

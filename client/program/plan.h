@@ -22,6 +22,7 @@ typedef struct {
     size_t count;
     size_t capacity;
     manifest_t *manifest;
+    unsigned llvm_major; // of the workers; 0 if unknown
     interrupt_t interrupt;
 } plan_t;
 
@@ -38,7 +39,7 @@ void plan_release(plan_t *plan);
 
 bool plan_is_manifest(const char *path);
 
-// True for a source or IR file. `language` is then clang's name for it, or null for IR.
+// True for the name of a source or IR file. `language` is then clang's name for it, or null for IR.
 bool plan_knows_suffix(const char *path, const char **language);
 
 #endif

@@ -21,7 +21,8 @@ static status_t measure_unit(unit_t unit, const optfleet_source_options_t *optio
 status_t reference_measure(const optfleet_source_options_t *options, sections_t *sections,
                            err_t *err) {
     *sections = (sections_t){0};
-    plan_t plan = {.interrupt = {options->interrupt, options->interrupt_context}};
+    plan_t plan = {.llvm_major = options->llvm_major,
+                   .interrupt = {options->interrupt, options->interrupt_context}};
     status_t status = OPTFLEET_OK;
     for (size_t i = 0; i < options->input_count && status == OPTFLEET_OK; i++) {
         status = locate_program(options->inputs[i].path, &plan, err);

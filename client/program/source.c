@@ -4,6 +4,7 @@
 #include "client/program/locate.h"
 #include "client/program/path.h"
 #include "client/sized.h"
+#include "common/env/ir_file.h"
 #include "common/os/file.h"
 
 enum { LONGEST_NAME = 4096, MOST_INPUTS = WIRE_MAX_SOURCES + 1 + MANIFEST_MAX_INPUTS };
@@ -19,6 +20,20 @@ static slice_t copy_name(arena_t *arena, slice_t name) {
     return copy;
 }
 
+// A worker would refuse it too, but only after it has travelled.
+static status_t check_ir(slice_t file, const char *path, bool named, err_t *err) {
+    ir_modules_t modules = {0};
+    status_t status = ir_file_open(file, path, &modules, err);
+    if (status == OPTFLEET_OK && modules.count == 0 && !named && !ir_file_is_text(file)) {
+        status = err_set(err, OPTFLEET_BAD_PROGRAM,
+                         "cannot tell what %s is; a program is a source such as .c or .cpp, IR "
+                         "such as .ll or .bc, or a .toml manifest of those",
+                         path);
+    }
+    free(modules.at);
+    return status;
+}
+
 // Sets the unit's language, which is null for IR.
 static status_t read_ir(unit_t *unit, const char *path, const optfleet_source_options_t *options,
                         buffer_t *ir, err_t *err) {
@@ -32,18 +47,13 @@ static status_t read_ir(unit_t *unit, const char *path, const optfleet_source_op
     } else {
         TRY(file_read(path, WIRE_MAX_PAYLOAD_BYTES, ir, err));
     }
-    if (!unit->language && !plan_knows_suffix(path, &unit->language) &&
-        !text_ends_with(path, SOURCE_GENERATED_SUFFIX)) {
-        return err_set(err, OPTFLEET_BAD_PROGRAM,
-                       "cannot tell what %s is; a program ends in .c, .cc, .cpp, .cxx, .ll or .bc, "
-                       "or is a .toml manifest of those",
-                       path);
-    }
     if (ir->size == 0) {
         return err_set(err, OPTFLEET_BAD_PROGRAM, "%s is empty", path);
     }
+    bool named = unit->language || plan_knows_suffix(path, &unit->language) ||
+                 text_ends_with(path, SOURCE_GENERATED_SUFFIX);
     if (!unit->language) {
-        return OPTFLEET_OK;
+        return check_ir(buffer_slice(ir), path, named, err);
     }
     buffer_release(ir);
     return compile_unit(unit, options, ir, err);
@@ -168,7 +178,8 @@ status_t optfleet_source_new(const optfleet_source_options_t *options, optfleet_
     }
     *source = memory_new(1, sizeof **source);
     (*source)->references = 1;
-    plan_t plan = {.interrupt = {own.interrupt, own.interrupt_context}};
+    plan_t plan = {.llvm_major = own.llvm_major,
+                   .interrupt = {own.interrupt, own.interrupt_context}};
     status_t status = build(*source, &plan, &own, error);
     plan_release(&plan);
     if (status == OPTFLEET_OK) {

@@ -38,6 +38,17 @@ def _members(manifest: str) -> list[str]:
         return []
 
 
+def _with_responses(words: list[str]) -> list[str]:
+    """Adds the name and the words of each @FILE, at any depth."""
+    seen = set()
+    for word in words:  # which grows meanwhile
+        if word.startswith("@") and word not in seen:
+            seen.add(word)
+            with contextlib.suppress(OSError, ValueError), open(word[1:], "rb") as file:
+                words += [word[1:], *shlex.split(os.fsdecode(file.read()))]
+    return words
+
+
 def _named_files(name: str) -> list[str]:
     """What may be a file in a path or URI: the words of a command, or both sides of a "#"."""
     command = name.removeprefix("benchmark://")
@@ -47,6 +58,7 @@ def _named_files(name: str) -> list[str]:
         words = shlex.split(command if " " in command else unquote_plus(command))
     except ValueError:
         return []
+    words = _with_responses(words)
     return [word for before, word in itertools.pairwise(words) if before != "-o"]
 
 

@@ -148,6 +148,17 @@ def test_an_edit_to_a_commands_source_is_noticed(fleet, tmp_path):
     assert len(states) == 2
 
 
+def test_an_edit_to_a_nested_response_file_is_noticed(fleet, tmp_path):
+    (tmp_path / "value.c").write_text("int value = VALUE;\n")
+    (tmp_path / "outer").write_text(f"@{tmp_path}/inner")
+    uri = datasets.from_command(["cc", "-c", tmp_path / "value.c", f"@{tmp_path}/outer"])
+    states = set()
+    for value in (1, 2):
+        (tmp_path / "inner").write_text(f"-DVALUE={value}")
+        states.add(fleet.evaluate([uri], [[]])[0]["state_id"])
+    assert len(states) == 2
+
+
 def test_misuse_is_explained(folder):
     loaded = datasets.load(folder)
     for call in (

@@ -6,8 +6,8 @@
 #include "common/wire/message.h"
 #include "worker/llvm/live.h"
 
-// Each source is bitcode or text IR. `notice` is set to a static text if something was repaired.
-// Every failure is OPTFLEET_BAD_PROGRAM.
+// Each source is IR in any form that ir_file_open() takes. `notice` is set to a static text if
+// something was repaired. Every failure is OPTFLEET_BAD_PROGRAM.
 status_t load_program(engine_t *engine, const blob_t *sources, size_t count, live_t **live,
                       const char **notice, err_t *err);
 

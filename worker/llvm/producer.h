@@ -7,11 +7,10 @@
 typedef struct {
     char version[32]; // "22.1.8", or empty if the file does not say
     unsigned major;
+    bool apple; // Xcode's clang or swiftc, whose versions are not LLVM's
 } producer_t;
 
-bool producer_is_bitcode(slice_t file);
-
-// From bitcode's identification block, or from the clang version that text IR records.
+// From bare bitcode's identification block, or from the clang version that text IR records.
 producer_t producer_of(slice_t file);
 
 #endif

@@ -67,7 +67,7 @@ static void damaged_bitcode_is_refused(void) {
 static void bad_text_is_refused_with_its_line(void) {
     check_refused(slice_head(slice_of(SQUARE), 40), "given:2:");
     check_refused(slice_of(SUM), "given:1:1");
-    check_refused((slice_t){"\177ELF\2\1\0\0", 8}, "given:1:1");
+    check_refused((slice_t){"\177ELF\2\1\0\0", 8}, "machine code");
 }
 
 static void invalid_ir_is_refused(void) {
