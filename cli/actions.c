@@ -12,6 +12,7 @@ static void print_json(void) {
         cJSON_AddStringToObject(action, "flag", optfleet_action_flag(i));
         cJSON_AddStringToObject(action, "pipeline", optfleet_action_pipeline(i));
         cJSON_AddBoolToObject(action, "unsafe", optfleet_action_is_unsafe(i));
+        cJSON_AddBoolToObject(action, "sound", optfleet_action_is_sound(i));
         cJSON_AddStringToObject(action, "note", optfleet_action_note(i));
         cJSON_AddItemToArray(array, action);
     }
@@ -21,8 +22,11 @@ static void print_json(void) {
 static void print_table(void) {
     for (size_t i = 0; i < optfleet_action_count(); i++) {
         const char *note = optfleet_action_note(i);
+        const char *mark = optfleet_action_is_unsafe(i)  ? "unsafe: "
+                           : optfleet_action_is_sound(i) ? ""
+                                                         : "unproven: ";
         printf("%3zu  %-32s %s%s%s%s\n", i, optfleet_action_flag(i), optfleet_action_pipeline(i),
-               *note ? "  # " : "", optfleet_action_is_unsafe(i) ? "unsafe: " : "", note);
+               *note ? "  # " : "", mark, note);
     }
 }
 
@@ -32,7 +36,9 @@ int actions_command(int argc, char **argv) {
     const usage_t usage = {
         .command = "optfleet actions",
         .about = "Lists the standard actions: index, CompilerGym flag, and the pipeline it runs.\n"
-                 "Any LLVM pipeline string is an action too, and so are -O1 to -O3, -Os and -Oz.",
+                 "Any LLVM pipeline string is an action too, and so are -O1 to -O3, -Os and -Oz.\n"
+                 "An unsafe action can change what a program does. A search uses an unproven one\n"
+                 "only on a program whose output it can check.",
         .groups = {flags},
     };
     int exit_status = EXIT_SUCCESS;

@@ -25,6 +25,14 @@ cJSON *json_of_slice(slice_t text) {
     return json;
 }
 
+cJSON *json_of_words(const argv_t *words) {
+    cJSON *array = cJSON_CreateArray();
+    for (size_t i = 0; i < words->count; i++) {
+        cJSON_AddItemToArray(array, json_of_slice(slice_of(words->words[i])));
+    }
+    return array;
+}
+
 static char *base64_of(const optfleet_value_t *value) {
     size_t size = sodium_base64_encoded_len(value->bytes, sodium_base64_VARIANT_ORIGINAL);
     return sodium_bin2base64(memory_new(size, 1), size, value->data, value->bytes,

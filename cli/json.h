@@ -3,6 +3,7 @@
 #define CLI_JSON_H
 
 #include "common/env/arrays.h"
+#include "common/os/process.h"
 
 #include <cjson/cJSON.h>
 #include <optfleet.h>
@@ -14,6 +15,8 @@ cJSON *json_of_numbers(array_t numbers);
 
 // Bytes that are not UTF-8 become '?'.
 cJSON *json_of_slice(slice_t text);
+
+cJSON *json_of_words(const argv_t *words);
 
 // A number, a string, an array of numbers, or for bytes a string in base64.
 cJSON *json_of_value(const optfleet_value_t *value);

@@ -2,6 +2,7 @@
 #include "client/episode/reward.h"
 #include "client/program/value.h"
 #include "common/env/catalog.h"
+#include "common/env/risk.h"
 
 const char *optfleet_version(void) {
     return OPTFLEET_VERSION;
@@ -24,11 +25,20 @@ const char *optfleet_action_pipeline(size_t index) {
 }
 
 const char *optfleet_action_note(size_t index) {
-    return index < CATALOG_SIZE ? CATALOG[index].note : NULL;
+    const char *reason = NULL;
+    if (index >= CATALOG_SIZE) {
+        return NULL;
+    }
+    risk_t risk = risk_of(slice_of(CATALOG[index].pipeline), &reason);
+    return risk != RISK_UNSAFE && CATALOG[index].note ? CATALOG[index].note : reason;
 }
 
 bool optfleet_action_is_unsafe(size_t index) {
-    return index < CATALOG_SIZE && CATALOG[index].unsafe;
+    return index < CATALOG_SIZE && risk_of(slice_of(CATALOG[index].pipeline), NULL) == RISK_UNSAFE;
+}
+
+bool optfleet_action_is_sound(size_t index) {
+    return index < CATALOG_SIZE && risk_of(slice_of(CATALOG[index].pipeline), NULL) == RISK_NONE;
 }
 
 const char *optfleet_space_name(size_t index) {

@@ -25,7 +25,8 @@ static status_t open_fleet(void *context, optfleet_t **fleet, err_t *err) {
         visit->reader, "SELECT DISTINCT fingerprint FROM Clients WHERE fingerprint != ''", 0, 0);
     status_t status = OPTFLEET_OK;
     while (reader_next(visit->reader, query)) {
-        if (*own && strcmp(own, column_text(query, 0)) != 0) {
+        // A log from before "steps" was part of it has the same ids, and each replay checks them.
+        if (*own && !slice_starts_with(slice_of(own), column_text(query, 0))) {
             status = err_set(err, OPTFLEET_REFUSED,
                              "%s has rows from a fleet with '%s', and this one has '%s'; to replay "
                              "them, --connect to such a fleet",

@@ -5,6 +5,8 @@
 #include "cli/search/resume.h"
 #include "cli/search/roll.h"
 #include "cli/search/speed.h"
+#include "client/program/program.h"
+#include "client/search/proposal.h"
 #include "common/os/diag.h"
 #include "common/os/file.h"
 #include "common/os/signals.h"
@@ -76,7 +78,18 @@ static void list_openings(const run_t *run, argv_t *openings) {
     }
 }
 
+// What `validate` needs, beyond the benchmark's name, to make the same program.
+static void add_origin(const run_t *run, cJSON *result) {
+    if (run->link) {
+        cJSON_AddItemToObject(result, "inputs", json_of_words(&run->programs));
+    }
+    if (run->client.cflags.count > 0) {
+        cJSON_AddItemToObject(result, "cflags", json_of_words(&run->client.cflags));
+    }
+}
+
 static void show(const run_t *run, const hunt_t *hunt, cJSON *result) {
+    add_origin(run, result);
     resume_stamp(result, &run->client, hunt->program, &run->options);
     if (run->json) {
         json_print(&(cJSON *){cJSON_Duplicate(result, true)});
@@ -130,6 +143,21 @@ static status_t reuse_result(run_t *run, const hunt_t *hunt, err_t *err) {
     return ledger_add(&run->ledger, &copy, err);
 }
 
+static void warn_of_starts(const run_t *run, const optfleet_program_t *program) {
+    if (run->options.unsafe || optfleet_source_is_runnable(program->source)) {
+        return;
+    }
+    for (size_t i = 0; i < run->starts.count; i++) {
+        if (!proposal_is_sound(run->starts.words[i])) {
+            diag("search",
+                 "%s cannot be run, so passes not known to be sound are left out of --start; give "
+                 "it a manifest, or add --unsafe",
+                 optfleet_program_name(program));
+            return;
+        }
+    }
+}
+
 // Leaves a search under way, or the program done.
 static status_t begin(run_t *run, hunt_t *hunt, char *const *paths, size_t count, err_t *err) {
     if (signals_stop_count() > 0) {
@@ -141,6 +169,7 @@ static status_t begin(run_t *run, hunt_t *hunt, char *const *paths, size_t count
     if (status != OPTFLEET_FAILED) {
         return status;
     }
+    warn_of_starts(run, hunt->program);
     argv_t openings = {0};
     list_openings(run, &openings);
     optfleet_search_options_t options = run->options;
@@ -343,7 +372,7 @@ int search_command(int argc, char **argv) {
          .help = "guided (default); or as baselines random, greedy or hill"},
         {"start", 0, FLAG_WORDS, &run.starts, "'A B ...'", .help = "try this sequence first"},
         {"unsafe", 0, FLAG_SWITCH, &run.options.unsafe,
-         .help = "also try actions that can change what a program does"},
+         .help = "try every action, also on a program that cannot be run and checked"},
         {"link", 0, FLAG_SWITCH, &run.link, .help = "link all the sources into one program"},
         {"limit", 0, FLAG_NUMBER, &run.limit, "N", "take the first N programs of each dataset",
          .least = 1},

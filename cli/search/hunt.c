@@ -40,6 +40,11 @@ static void meter_show(meter_t *meter, const optfleet_progress_t *progress) {
 
 static void on_progress(const optfleet_progress_t *progress, void *opaque) {
     hunt_t *hunt = opaque;
+    // After a fall back, the gains beyond the winner's were not real.
+    while (hunt->curve->child &&
+           hunt->curve->child->prev->child->next->valuedouble < (double)progress->best) {
+        cJSON_Delete(cJSON_DetachItemViaPointer(hunt->curve, hunt->curve->child->prev));
+    }
     if (!hunt->curve->child || progress->best != hunt->progress.best) {
         const double point[] = {(double)progress->elapsed_ms / 1000, (double)progress->best};
         cJSON_AddItemToArray(hunt->curve, cJSON_CreateDoubleArray(point, 2));

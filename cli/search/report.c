@@ -122,7 +122,7 @@ static void put_bar(buffer_t *page, double share) {
 static void put_programs(buffer_t *page, const cJSON *results, axes_t axes) {
     put(page, "<h2>Programs</h2><p>Open a name for its sequence. The score is (O0 &minus; best) / "
               "(O0 &minus; Oz).</p><table><tr><th>program<th>-O0<th>-Oz<th>best<th>score"
-              "<th>-Oz / best<th>");
+              "<th>output<th>-Oz / best<th>");
     for (const cJSON *at = results->child; at; at = at->next) {
         buffer_t actions = {0};
         result_write_actions(at, &actions);
@@ -135,7 +135,8 @@ static void put_programs(buffer_t *page, const cJSON *results, axes_t axes) {
         double score = json_number(at, "score");
         isnan(score) ? put(page, "<td title='-Oz is no smaller than -O0'>none")
                      : put(page, "<td>%.3f", score);
-        put(page, "<td>%.3f", json_number(at, "ratio"));
+        put(page, "<td>%s<td>%.3f", result_is_checked(at) ? "right" : "not run",
+            json_number(at, "ratio"));
         put_bar(page, (json_number(at, "ratio") - 1) / (axes.highest - 1));
         buffer_release(&actions);
     }

@@ -39,6 +39,10 @@ cJSON *result_new(const char *benchmark, const char *objective, const optfleet_e
     cJSON_AddNumberToObject(result, "steps", (double)progress->steps);
     cJSON_AddNumberToObject(result, "seconds", (double)progress->elapsed_ms / 1000);
     cJSON_AddBoolToObject(result, "interrupted", progress->interrupted);
+    cJSON_AddBoolToObject(result, "output_checked", progress->output_checked);
+    cJSON_AddStringToObject(result, "check", progress->output_checked ? "passed" : "not run");
+    cJSON_AddStringToObject(result, "not_run", progress->not_run);
+    cJSON_AddNumberToObject(result, "rejected", (double)progress->rejected);
     cJSON_AddItemToObject(result, "instructions", instructions_after_each(best));
     cJSON_AddItemToObject(result, "curve", *curve);
     *curve = NULL;
@@ -57,6 +61,10 @@ bool result_is_whole(const cJSON *result) {
         whole = whole && cJSON_IsString(at);
     }
     return whole;
+}
+
+bool result_is_checked(const cJSON *result) {
+    return cJSON_IsTrue(cJSON_GetObjectItem(result, "output_checked"));
 }
 
 void result_write_actions(const cJSON *result, buffer_t *text) {
@@ -103,6 +111,15 @@ void result_print(const cJSON *result) {
         printf("undefined: -Oz is no smaller than -O0\n");
     } else {
         printf("%.3f\n", json_number(result, "score"));
+    }
+    if (result_is_checked(result)) {
+        printf("  output   the same as the unoptimised build's\n");
+    } else {
+        printf("  output   not run: %s\n", result_text(result, "not_run"));
+    }
+    if (json_number(result, "rejected") > 0) {
+        printf("  rejected %.0f smaller candidates, whose output was wrong\n",
+               json_number(result, "rejected"));
     }
     char work[64];
     text_print(work, sizeof work, "%.0f steps", json_number(result, "steps"));

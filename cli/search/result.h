@@ -15,6 +15,9 @@ bool result_is_whole(const cJSON *result);
 
 const char *result_text(const cJSON *result, const char *key);
 
+// Whether the winner ran, and gave the right output.
+bool result_is_checked(const cJSON *result);
+
 // Appends its actions, separated by spaces.
 void result_write_actions(const cJSON *result, buffer_t *text);
 

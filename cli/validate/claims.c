@@ -1,11 +1,13 @@
 #include "cli/validate/claims.h"
 
 #include "cli/search/result.h"
+#include "client/search/winner.h"
 #include "common/base/table.h"
 #include "common/os/file.h"
 
 #include <math.h>
 #include <strings.h>
+#include <unistd.h>
 
 #define MOST_FILE_BYTES (256 * MIB)
 #define BLANKS " \t\r\n"
@@ -24,10 +26,36 @@ static bool is_frame(slice_t word) {
     return found;
 }
 
+// A program linked from files is named "a.c+b.c", and a name may itself hold a '+'.
+static void split_name(const char *name, argv_t *inputs) {
+    const char *start = name;
+    for (const char *at = access(name, F_OK) ? strchr(name, '+') : NULL; at;
+         at = strchr(at + 1, '+')) {
+        char *path = text_copy((slice_t){start, (size_t)(at - start)});
+        if (at[1] != '+' && access(path, F_OK) == 0) {
+            argv_add(inputs, "%s", path);
+            start = at + 1;
+        }
+        free(path);
+    }
+    argv_add(inputs, "%s", start);
+}
+
+static void read_words(const cJSON *result, const char *key, argv_t *words) {
+    const cJSON *array = cJSON_GetObjectItem(result, key);
+    if (cJSON_IsArray(array) && cJSON_IsString(array->child)) {
+        argv_release(words);
+        for (const cJSON *at = array->child; cJSON_IsString(at); at = at->next) {
+            argv_add(words, "%s", at->valuestring);
+        }
+    }
+}
+
 claim_t *claims_add(claims_t *claims, const char *benchmark, const char *actions) {
     claims->at = memory_grow(claims->at, &claims->capacity, claims->count + 1, sizeof(claim_t));
     claim_t *claim = &claims->at[claims->count++];
     *claim = (claim_t){text_copy(slice_of(benchmark)), .reward = NAN};
+    split_name(benchmark, &claim->inputs);
     for (const char *at = actions + strspn(actions, BLANKS); *at; at += strspn(at, BLANKS)) {
         slice_t word = {at, strcspn(at, BLANKS)};
         if (!is_frame(word)) {
@@ -128,6 +156,8 @@ static void release_claim(claim_t *claim) {
     free(claim->benchmark);
     free(claim->state_id);
     free(claim->program_id);
+    argv_release(&claim->inputs);
+    argv_release(&claim->cflags);
     argv_release(&claim->actions);
 }
 
@@ -167,6 +197,10 @@ static status_t read_lines(claims_t *claims, const char *at, const char *path, e
             claim_t *claim = claims_add(claims, result_text(result, "benchmark"), actions.data);
             claim->state_id = text_copy(slice_of(result_text(result, "state_id")));
             claim->program_id = text_copy(slice_of(result_text(result, "program_id")));
+            claim->unrunnable =
+                slice_starts_with(slice_of(result_text(result, "not_run")), WINNER_NO_REFERENCE);
+            read_words(result, "inputs", &claim->inputs);
+            read_words(result, "cflags", &claim->cflags);
             buffer_release(&actions);
         }
         cJSON_Delete(result);

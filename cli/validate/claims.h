@@ -7,7 +7,10 @@
 
 typedef struct {
     char *benchmark;
+    argv_t inputs; // that are linked to make it
+    argv_t cflags; // that a search was given
     argv_t actions;
+    bool unrunnable;  // a search found that the program has no right output to compare with
     double reward;    // NaN: none is claimed
     char *state_id;   // null: none is claimed
     char *program_id; // of a search's result; empty if it has none

@@ -6,6 +6,7 @@
 #include "cli/validate/reproducer.h"
 #include "client/program/program.h"
 #include "client/run/timing.h"
+#include "common/os/diag.h"
 #include "common/os/file.h"
 
 #include <math.h>
@@ -49,23 +50,53 @@ static void release_program(void *value) {
     optfleet_program_destroy(&program);
 }
 
-static status_t begin(validation_t *validation, case_t *one, err_t *err) {
-    char *const *name = &one->claim->benchmark;
-    optfleet_program_t *program = table_get(validation->programs, slice_of(*name));
-    if (!program) {
-        status_t status = client_load(&validation->client, name, 1, &program, err);
-        if (status != OPTFLEET_OK) {
-            optfleet_program_destroy(&program);
-            return status;
-        }
-        const manifest_t *manifest = program->source->manifest;
-        table_put(validation->programs, slice_of(*name), program,
-                  program->source->bytes + (manifest ? manifest->input_bytes : 0));
+// Flags on the command line replace those that a result names.
+static status_t load(validation_t *validation, const claim_t *claim, optfleet_program_t **program,
+                     err_t *err) {
+    argv_t given = validation->client.cflags;
+    validation->client.cflags = given.count ? given : claim->cflags;
+    status_t status =
+        client_load(&validation->client, claim->inputs.words, claim->inputs.count, program, err);
+    validation->client.cflags = given;
+    if (status != OPTFLEET_OK) {
+        optfleet_program_destroy(program);
     }
+    return status;
+}
+
+// Borrows from the table.
+static status_t find_program(validation_t *validation, const claim_t *claim,
+                             optfleet_program_t **program, err_t *err) {
+    buffer_t key = {0};
+    buffer_append_text(&key, claim->benchmark);
+    for (size_t i = 0; i < claim->cflags.count; i++) {
+        buffer_append(&key, "", 1);
+        buffer_append_text(&key, claim->cflags.words[i]);
+    }
+    *program = table_get(validation->programs, buffer_slice(&key));
+    status_t status = OPTFLEET_OK;
+    if (!*program && (status = load(validation, claim, program, err)) == OPTFLEET_OK) {
+        const optfleet_source_t *source = (*program)->source;
+        table_put(validation->programs, buffer_slice(&key), *program,
+                  source->bytes + (source->manifest ? source->manifest->input_bytes : 0));
+    }
+    buffer_release(&key);
+    return status;
+}
+
+static status_t begin(validation_t *validation, case_t *one, bool may_run, err_t *err) {
+    optfleet_program_t *program = NULL;
+    TRY(find_program(validation, one->claim, &program, err));
     one->start = optfleet_env_fork(validation->model);
-    one->replay = (replay_t){one->start, program->source->manifest && !validation->no_run};
+    one->replay =
+        (replay_t){one->start, program->source->manifest && may_run && !one->claim->unrunnable};
     TRY(optfleet_env_reset(one->start, program, NULL, err));
     return replay_send(one->replay, &one->claim->actions, &one->env, err);
+}
+
+// The tolerances are CompilerGym's.
+static bool rewards_differ(double a, double b) {
+    return fabs(a - b) > fmax(1e-5 * fmax(fabs(a), fabs(b)), 1e-10);
 }
 
 // Stops at the first sanitizer that finds something, and leaves its name in the replay.
@@ -80,16 +111,15 @@ static status_t examine(const validation_t *validation, case_t *one, err_t *err)
     return OPTFLEET_OK;
 }
 
-// Returns the verdict's name, and puts its reason in `message`. The tolerances are CompilerGym's.
+// Returns the verdict's name, and puts its reason in `message`.
 static const char *judge(const case_t *one, err_t *message) {
     const claim_t *claim = one->claim;
     const finding_t *finding = &one->finding;
-    double tolerance = fmax(1e-5 * fmax(fabs(claim->reward), fabs(finding->reward)), 1e-10);
     *message = one->error;
     if (one->error.status != OPTFLEET_OK) {
         return "ERROR";
     }
-    if (finding->outcome == OPTFLEET_PASS && fabs(claim->reward - finding->reward) > tolerance) {
+    if (finding->outcome == OPTFLEET_PASS && rewards_differ(claim->reward, finding->reward)) {
         err_format(message, OPTFLEET_FAILED, "the reward is %.9g, not %.9g", finding->reward,
                    claim->reward);
         return "WRONG_REWARD";
@@ -102,14 +132,6 @@ static const char *judge(const case_t *one, err_t *message) {
     }
     err_format(message, OPTFLEET_OK, "%s", finding->message);
     return OUTCOME_NAMES[finding->outcome];
-}
-
-static cJSON *json_of_words(const argv_t *words) {
-    cJSON *array = cJSON_CreateArray();
-    for (size_t i = 0; i < words->count; i++) {
-        cJSON_AddItemToArray(array, json_of_slice(slice_of(words->words[i])));
-    }
-    return array;
 }
 
 static cJSON *describe(const case_t *one) {
@@ -265,12 +287,50 @@ static status_t check_flags(const validation_t *validation, err_t *err) {
     return OPTFLEET_OK;
 }
 
+static status_t use_reward(validation_t *validation, const char *reward, err_t *err) {
+    optfleet_env_options_t options = {.size = sizeof options, .reward = reward};
+    optfleet_env_destroy(&validation->model);
+    return optfleet_env_new(validation->client.fleet, &options, &validation->model, err);
+}
+
+// A CSV does not name its reward space. Its first reward that tells them apart decides for all
+// rows.
+static status_t choose_reward(validation_t *validation, err_t *err) {
+    static const char *const REWARDS[] = {
+        "IrInstructionCountOz", "IrInstructionCountOz?clang=0", "ObjectTextSizeOz", "TextSizeOz",
+        "ObjectCodeSizeOz",     "ObjectReadOnlySizeOz",         "ObjectDataSizeOz"};
+    const claim_t *claim = NULL;
+    for (size_t i = validation->claims.count; i-- > 0 && !validation->reward;) {
+        double reward = validation->claims.at[i].reward;
+        bool usable = !isnan(reward) && reward != 0 && (reward != 1 || !claim);
+        claim = usable ? &validation->claims.at[i] : claim;
+    }
+    for (size_t i = 0; claim && i < COUNT_OF(REWARDS); i++) {
+        TRY(use_reward(validation, REWARDS[i], err));
+        case_t one = {claim};
+        status_t status = begin(validation, &one, false, err);
+        status = status == OPTFLEET_OK ? replay_receive(&one.env, &one.finding, err) : status;
+        release_case(&one);
+        TRY(forgive(&one, status, err));
+        if (status != OPTFLEET_OK) {
+            break;
+        }
+        if (!rewards_differ(claim->reward, one.finding.reward)) {
+            if (i > 0) {
+                diag("validate", "checking the rewards as %s, which fits %s", REWARDS[i],
+                     claim->benchmark);
+            }
+            return OPTFLEET_OK;
+        }
+    }
+    return use_reward(validation, validation->reward ? validation->reward : REWARDS[0], err);
+}
+
 static status_t validate_all(validation_t *validation, err_t *err) {
     TRY(check_flags(validation, err));
     TRY(read_claims(validation, err));
     TRY(client_open(&validation->client, err));
-    optfleet_env_options_t options = {.size = sizeof options, .reward = validation->reward};
-    TRY(optfleet_env_new(validation->client.fleet, &options, &validation->model, err));
+    TRY(choose_reward(validation, err));
     uint64_t workers = optfleet_worker_count(validation->client.fleet);
     uint64_t window = workers < MOST_IN_FLIGHT / 2 ? 2 * workers + 1 : MOST_IN_FLIGHT;
     size_t count = validation->claims.count;
@@ -278,7 +338,7 @@ static status_t validate_all(validation_t *validation, err_t *err) {
         for (; begun < count && begun < done + window; begun++) {
             case_t *one = &validation->cases[begun % MOST_IN_FLIGHT];
             *one = (case_t){&validation->claims.at[begun]};
-            TRY(forgive(one, begin(validation, one, err), err));
+            TRY(forgive(one, begin(validation, one, !validation->no_run, err), err));
         }
         TRY(conclude(validation, &validation->cases[done % MOST_IN_FLIGHT], err));
     }
@@ -302,13 +362,13 @@ static int run_to_exit(validation_t *validation) {
 }
 
 int validate_command(int argc, char **argv) {
-    validation_t validation = {.reward = "IrInstructionCountOz"};
+    validation_t validation = {0};
     client_init(&validation.client, "validate");
     const flag_t flags[] = {
         {"actions", 0, FLAG_WORDS, &validation.actions, "'A B ...'",
          .help = "a sequence to check on each PROGRAM; may be repeated"},
         {"reward", 0, FLAG_TEXT, &validation.reward, "SPACE",
-         .help = "of a CSV's rewards (default: IrInstructionCountOz)"},
+         .help = "of a CSV's rewards (default: the one of a search's that fits)"},
         {"sanitizer", 0, FLAG_WORDS, &validation.sanitizers, "NAME",
          .help = "also run under address, memory or thread; may be repeated"},
         {"no-run", 0, FLAG_SWITCH, &validation.no_run, .help = "only replay; run no program"},

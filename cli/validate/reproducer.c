@@ -1,6 +1,7 @@
 #include "cli/validate/reproducer.h"
 
 #include "client/episode/env.h"
+#include "common/env/pipeline.h"
 #include "common/os/file.h"
 
 #include <inttypes.h>
@@ -14,7 +15,8 @@ static const char HEAD[] =
     "tool() { command -v \"$1-$LLVM\" || command -v \"$1\" || echo \"$1\"; }\n"
     "OPT=${OPT:-$(tool opt)} LLC=${LLC:-$(tool llc)} CLANG=${CLANG:-$(tool clang)}\n"
     "shown() { echo \"reproduced: $1\"; exit 1; }\n"
-    "pass() { \"$OPT\" -passes=\"$1\" work.bc -o next.bc && mv next.bc work.bc; }\n\n"
+    "pass() { \"$OPT\" $2 -passes=\"$1\" work.bc -o next.bc && mv next.bc work.bc; }\n"
+    "mark() { for name; do pass forceattrs -force-attribute=$name; done; }\n\n"
     "\"$OPT\" input.ll -o work.bc || exit 2\n";
 
 // Appends a blank and the word, which a shell will take as it is.
@@ -46,13 +48,15 @@ static void add_functions(buffer_t *script, const manifest_t *manifest) {
                (manifest->timeout_ms + 999) / 1000);
     buffer_append_text(script, limit);
     add_all_quoted(script, &manifest->env);
-    buffer_append_text(
-        script, " \"$@\"; }\n"
-                "build() {\n"
-                "    rm -rf \"$2\" && cp -R inputs \"$2\" &&\n"
-                "    \"$LLC\" -O2 -relocation-model=pic -filetype=obj \"$1\" -o \"$2.o\" &&\n"
-                "    (cd \"$2\" && \"$CLANG\" \"../$2.o\" -o a.out $3");
+    buffer_append_text(script,
+                       " \"$@\"; }\n"
+                       "build() {\n"
+                       "    rm -rf \"$2\" && cp -R inputs \"$2\" &&\n"
+                       "    \"$OPT\" -passes='default<O0>' \"$1\" |\n"
+                       "    \"$LLC\" -O2 -relocation-model=pic -filetype=obj -o \"$2.o\" &&\n"
+                       "    (cd \"$2\" && \"$CLANG\" \"../$2.o\" -o a.out $3");
     add_all_quoted(script, &manifest->ldflags);
+    buffer_append_text(script, " $(grep -q '@_Z' ../input.ll && echo -lstdc++) -lm");
     buffer_append_text(script, ")\n}\nrun() (\n    cd \"$1\" || exit\n");
     add_commands(script, &manifest->setup);
     buffer_append_text(script, "    limited ./a.out");
@@ -96,15 +100,43 @@ static void add_comparison(buffer_t *script, const manifest_t *manifest, const c
     }
 }
 
+// In opt's words, which lack optfleet's own passes.
+static void add_pipeline(buffer_t *script, slice_t pipeline) {
+    static const char *const OWN[][3] = {
+        {"clang<O0>", "default<O0>"},
+        {"clang<O1>", "default<O1>"},
+        {"clang<O2>", "default<O2>"},
+        {"clang<O3>", "default<O3>"},
+        {"clang<Os>", "default<Os>", "mark optsize\n"},
+        {"clang<Oz>", "default<Oz>", "mark optsize minsize\n"},
+        {"minsize", "no-op-module", "mark optsize minsize\n"},
+        {"safe-mergefunc", "mergefunc"},
+    };
+    buffer_t plain = {0};
+    slice_t element;
+    for (size_t at = 0; pipeline_next_element(pipeline, &at, &element);) {
+        for (size_t i = 0; i < COUNT_OF(OWN); i++) {
+            if (slice_is(element, OWN[i][0])) {
+                element = slice_of(OWN[i][1]);
+                buffer_append_text(script, OWN[i][2] ? OWN[i][2] : "");
+            }
+        }
+        buffer_append_text(&plain, plain.size ? "," : "");
+        buffer_append(&plain, element.data, element.size);
+    }
+    buffer_append_text(script, "pass");
+    add_quoted(script, buffer_slice(&plain).data);
+    buffer_append_text(script, " || shown 'a pass fails'\n");
+    buffer_release(&plain);
+}
+
 static status_t add_passes(buffer_t *script, const optfleet_env_t *start, const argv_t *actions,
                            err_t *err) {
     for (size_t i = 0; i < actions->count; i++) {
         action_t *action = NULL;
         TRY(rules_find_action(start->rules, (optfleet_action_t){.text = actions->words[i]}, &action,
                               err));
-        buffer_append_text(script, "pass");
-        add_quoted(script, action->pipeline.data);
-        buffer_append_text(script, " || shown 'a pass fails'\n");
+        add_pipeline(script, action->pipeline);
         action_release(&action);
     }
     return OPTFLEET_OK;

@@ -49,10 +49,15 @@ static status_t plan_generated(const entry_t *entry, const char *member, plan_t 
     char name[64];
     char request[64];
     text_print(name, sizeof name, "%s/%u" SOURCE_GENERATED_SUFFIX, entry->name, seed);
-    text_print(request, sizeof request, GENERATOR_MARK "%s %u", entry->name, seed);
+    text_print(request, sizeof request, GENERATOR_MARK "%s%s %u", entry->name,
+               entry->runnable && !plan->at_o1 ? GENERATOR_AT_O2 : "", seed);
     plan_add(plan, (unit_t){name, .data = slice_of(request)});
-    manifest_t *manifest = entry->runnable ? manifest_new() : NULL;
-    return manifest ? plan_set_manifest(plan, &manifest, err) : OPTFLEET_OK;
+    if (!entry->runnable) {
+        return OPTFLEET_OK;
+    }
+    manifest_t *manifest = manifest_new();
+    manifest->timeout_ms = 10000; // one that takes longer almost surely never ends
+    return plan_set_manifest(plan, &manifest, err);
 }
 
 // Students' programs, which a judge of the time compiled with these headers and macros in front.

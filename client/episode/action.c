@@ -5,8 +5,8 @@
 #include "common/env/pipeline.h"
 
 static const char *const LEVELS[][2] = {
-    {"-O0", "default<O0>"}, {"-O1", "default<O1>"}, {"-O2", "default<O2>"},
-    {"-O3", "default<O3>"}, {"-Os", "default<Os>"}, {"-Oz", "default<Oz>"},
+    {"-O0", "clang<O0>"}, {"-O1", "clang<O1>"}, {"-O2", "clang<O2>"},
+    {"-O3", "clang<O3>"}, {"-Os", "clang<Os>"}, {"-Oz", "clang<Oz>"},
 };
 
 action_t *action_new(slice_t name, slice_t pipeline, int64_t index) {
@@ -34,7 +34,7 @@ static const char *pipeline_of_flag(const char *flag) {
 }
 
 // Named bare, instcombine checks that one round was enough, and on valid IR can end the process.
-static void resolve(slice_t pipeline, buffer_t *resolved) {
+static void resolve_passes(slice_t pipeline, buffer_t *resolved) {
     const char *copied = pipeline.data;
     pass_t pass;
     for (size_t at = 0; pipeline_next(pipeline, &at, &pass);) {
@@ -45,6 +45,20 @@ static void resolve(slice_t pipeline, buffer_t *resolved) {
         }
     }
     buffer_append(resolved, copied, (size_t)(pipeline.data + pipeline.size - copied));
+}
+
+// A default pipeline stands for clang's, which the baselines are, unless it is inside module().
+static void resolve(slice_t pipeline, buffer_t *resolved) {
+    slice_t element;
+    for (size_t at = 0; pipeline_next_element(pipeline, &at, &element);) {
+        for (size_t i = 0; i < COUNT_OF(LEVELS); i++) {
+            char name[16];
+            text_print(name, sizeof name, "default<%s>", LEVELS[i][0] + 1);
+            element = slice_is(element, name) ? slice_of(LEVELS[i][1]) : element;
+        }
+        buffer_append_text(resolved, resolved->size ? "," : "");
+        resolve_passes(element, resolved);
+    }
 }
 
 status_t action_parse(const char *text, int64_t index, action_t **action, err_t *err) {

@@ -21,24 +21,46 @@ static const formula_t FORMULAS[] = {
     {"TextSizeO3", SPACE_TEXT, DIVISOR_GAIN, BASELINE_O3},
     {"TextSizeOz", SPACE_TEXT, DIVISOR_GAIN, BASELINE_OZ},
     {"ObjectCodeSizeBytes", SPACE_OBJECT_CODE, DIVISOR_ONE},
+    {"ObjectCodeSizeOz", SPACE_OBJECT_CODE, DIVISOR_GAIN, BASELINE_OZ},
     {"ObjectReadOnlySizeBytes", SPACE_OBJECT_READ_ONLY, DIVISOR_ONE},
+    {"ObjectReadOnlySizeOz", SPACE_OBJECT_READ_ONLY, DIVISOR_GAIN, BASELINE_OZ},
     {"ObjectDataSizeBytes", SPACE_OBJECT_DATA, DIVISOR_ONE},
+    {"ObjectDataSizeOz", SPACE_OBJECT_DATA, DIVISOR_GAIN, BASELINE_OZ},
 };
 
 const char *reward_name_at(size_t index) {
     return index < COUNT_OF(FORMULAS) ? FORMULAS[index].name : NULL;
 }
 
+// The cost's baseline of that kind, with its own default parameters.
+static query_t baseline_of(space_t cost, baseline_t baseline) {
+    for (space_t space = 0; space < SPACE_COUNT; space++) {
+        if (SPACES[space].baseline == baseline && SPACES[space].source == cost) {
+            return query_of(space);
+        }
+    }
+    query_t query = query_of(cost);
+    query.baseline = baseline;
+    return query;
+}
+
 static status_t resolve(const formula_t *formula, const char *name, reward_t *reward, err_t *err) {
+    const query_t usual =
+        baseline_of(formula->cost, formula->baseline ? formula->baseline : BASELINE_OZ);
     *reward = (reward_t){.cost = query_of(formula->cost), .divisor = formula->divisor};
+    reward->baseline = usual;
+    reward->cost.baseline = formula->baseline; // so that it takes the same parameters
     TRY(query_set_parameters(&reward->cost, slice_of(name), err));
-    reward->baseline = reward->cost;
-    reward->baseline.baseline = formula->baseline ? formula->baseline : BASELINE_OZ;
+    TRY(query_set_parameters(&reward->baseline, slice_of(name), err));
     query_name_t room;
-    const char *cost_name = query_name(reward->cost, &room).data;
-    text_print(reward->cost_name, sizeof reward->cost_name, "%s", cost_name);
-    text_print(reward->name, sizeof reward->name, "%s%s", formula->name,
-               cost_name + strcspn(cost_name, "?"));
+    const char *parameters = query_parameters(reward->cost, formula->cost, &room);
+    if (formula->baseline == BASELINE_O3 && strchr(name, '?')) {
+        parameters = name + strcspn(name, "?"); // cost and baseline differ in their defaults
+    }
+    text_print(reward->name, sizeof reward->name, "%s%s", formula->name, parameters);
+    reward->cost.baseline = BASELINE_NONE;
+    text_print(reward->cost_name, sizeof reward->cost_name, "%s",
+               query_name(reward->cost, &room).data);
     return OPTFLEET_OK;
 }
 
@@ -50,8 +72,8 @@ static status_t refuse(const char *what, const char *name, bool only_costs, err_
             buffer_append_text(&known, FORMULAS[i].name);
         }
     }
-    err_format(err, OPTFLEET_BAD_ARGUMENT, "unknown %s '%.80s'; the spaces are %s", what, name,
-               known.data);
+    err_format(err, OPTFLEET_BAD_ARGUMENT, "unknown %s '%.80s'; the spaces are %s, Runtime", what,
+               name, known.data);
     buffer_release(&known);
     return OPTFLEET_BAD_ARGUMENT;
 }

@@ -54,6 +54,7 @@ const char *optfleet_action_flag(size_t index);
 const char *optfleet_action_pipeline(size_t index);
 const char *optfleet_action_note(size_t index);
 bool optfleet_action_is_unsafe(size_t index); // it can change what a program does
+bool optfleet_action_is_sound(size_t index);  // it is neither that, nor a pass that few people use
 
 typedef enum {
     OPTFLEET_NONE = 0,
@@ -352,6 +353,11 @@ typedef struct {
     uint64_t elapsed_ms;
     bool interrupted;
     bool finished;
+
+    // Once it has finished:
+    bool output_checked; // the winner ran, and gave the unoptimised build's output
+    uint64_t rejected;   // cheaper candidates that ran and did not
+    char not_run[256];   // why the output was not checked, or ""
 } optfleet_progress_t;
 
 typedef struct {
@@ -372,6 +378,10 @@ typedef struct {
 
 // Looks for the sequence with the lowest cost. `best` is a new environment that has taken it. Once
 // the baseline is known, an interrupt ends the search early and is no error.
+//
+// A winner with a manifest is run, and gives way to the next best if its output is wrong. One that
+// cannot be run, also because an interrupt is still asked for, has met only sound passes: the
+// others are left out of `openings` too. `unsafe` lifts that rule.
 optfleet_status_t optfleet_search(optfleet_program_t *program,
                                   const optfleet_search_options_t *options, optfleet_env_t **best,
                                   optfleet_error_t *error);
@@ -388,8 +398,8 @@ optfleet_status_t optfleet_search_start(optfleet_program_t *program,
 optfleet_status_t optfleet_search_wait(optfleet_search_t *const *searches, size_t count,
                                        size_t *over, optfleet_error_t *error);
 
-// Destroys a search, over or not, and gives its winner or why it has none. With a null `best` it
-// only destroys.
+// Destroys a search, over or not, and gives its winner or why it has none. It waits while the
+// winner is checked. With a null `best` it only destroys.
 optfleet_status_t optfleet_search_finish(optfleet_search_t **search, optfleet_env_t **best,
                                          optfleet_error_t *error);
 

@@ -2,6 +2,7 @@
 
 #include "client/program/clang.h"
 #include "client/program/path.h"
+#include "common/env/sections.h"
 
 // The caller's own flags, whose paths are relative to the caller wherever clang runs.
 static void add_own_flags(argv_t *argv, const unit_t *unit,
@@ -29,8 +30,8 @@ static void add_defaults(argv_t *argv, const unit_t *unit) {
                                         "-Wno-everything",
                                         "-Werror=non-pod-varargs",
                                         "-fno-crash-diagnostics"};
-    // -O1 with the passes off gives IR that is unoptimised, yet free of optnone and noinline.
-    static const char *const TO_IR[] = {"-emit-llvm",           "-O1",     "-Xclang",
+    // -O2 with the passes off gives IR that is unoptimised, yet free of optnone and noinline.
+    static const char *const TO_IR[] = {"-emit-llvm",           "-O2",     "-Xclang",
                                         "-disable-llvm-passes", "-Xclang", "-disable-llvm-optzns"};
     for (size_t i = 0; i < COUNT_OF(FIXED); i++) {
         argv_add(argv, "%s", FIXED[i]);
@@ -44,11 +45,30 @@ static void add_defaults(argv_t *argv, const unit_t *unit) {
     }
 }
 
+// Gives each function the attribute `mark` if -fMARK is in force.
+static void add_mark(argv_t *argv, const unit_t *unit, const optfleet_source_options_t *options,
+                     const char *mark) {
+    bool on = false;
+    for (size_t i = 0; i < unit->cflag_count + options->cflag_count; i++) {
+        const char *flag =
+            i < unit->cflag_count ? unit->cflags[i] : options->cflags[i - unit->cflag_count];
+        on = slice_is(slice_of(path_after(flag, "-f")), mark) ||
+             (on && !slice_is(slice_of(path_after(flag, "-fno-")), mark));
+    }
+    if (on) {
+        argv_add(argv, "-Xclang=-default-function-attr");
+        argv_add(argv, "-Xclang=%s", mark);
+    }
+}
+
 static void add_rest(argv_t *argv, const unit_t *unit, const optfleet_source_options_t *options) {
     add_own_flags(argv, unit, options);
     if (unit->to_small_object) {
         argv_add(argv, "-Oz");
         argv_add(argv, "-fno-lto");
+    } else {
+        add_mark(argv, unit, options, FUNCTION_SECTIONS_MARK);
+        add_mark(argv, unit, options, DATA_SECTIONS_MARK);
     }
     argv_add(argv, "-x%s", unit->language);
     argv_add(argv, "%s%s", unit->data.data ? "" : lead_of(unit),

@@ -24,6 +24,7 @@ typedef struct {
     manifest_t *manifest;
     unsigned llvm_major; // of the workers; 0 if unknown
     interrupt_t interrupt;
+    bool at_o1; // the caller's flags ask for that, which a generator must be told
 } plan_t;
 
 // Copies the unit, with all that it points to.

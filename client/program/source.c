@@ -110,24 +110,9 @@ static status_t plan_input(plan_t *plan, optfleet_input_t input, err_t *err) {
                      : locate_program(input.path, plan, err);
 }
 
-// A worker links with the C driver, and IR no longer says which language it came from.
-static void link_cxx_library(manifest_t *manifest, const plan_t *plan) {
-    bool needed = false;
-    for (size_t i = 0; i < plan->count; i++) {
-        needed = needed || slice_is(slice_of(plan->units[i].language), "c++");
-    }
-    for (size_t i = 0; i < manifest->ldflags.count; i++) {
-        needed = needed && !text_ends_with(manifest->ldflags.words[i], "c++");
-    }
-    if (needed) {
-        argv_add(&manifest->ldflags, "-lstdc++");
-    }
-}
-
 static status_t adopt_manifest(optfleet_source_t *source, plan_t *plan, err_t *err) {
     manifest_t *manifest = source->manifest = plan->manifest;
     plan->manifest = NULL;
-    link_cxx_library(manifest, plan);
     source->ir_names[source->count] = EXPORTED_MANIFEST;
     for (size_t i = 0; i < manifest->input_count; i++) {
         source->ir_names[source->count + 1 + i] =
@@ -138,6 +123,9 @@ static status_t adopt_manifest(optfleet_source_t *source, plan_t *plan, err_t *e
 
 static status_t build(optfleet_source_t *source, plan_t *plan,
                       const optfleet_source_options_t *options, err_t *err) {
+    for (size_t i = 0; i < options->cflag_count; i++) {
+        plan->at_o1 |= strcmp(options->cflags[i], "-O1") == 0;
+    }
     for (size_t i = 0; i < options->input_count; i++) {
         TRY(plan_input(plan, options->inputs[i], err));
     }

@@ -37,7 +37,6 @@ static const char *const FOR_SPEED[] = {
     "-slp-vectorizer",
     "-inline",
     "-gvn",
-    "-newgvn",
     "-gvn-hoist",
     "-jump-threading",
     "-indvars",
@@ -76,7 +75,7 @@ static const char *draw(race_t *race) {
     size_t index = 0;
     do {
         index = random_below(&race->random, CATALOG_SIZE);
-    } while (CATALOG[index].unsafe && !race->options.unsafe);
+    } while (optfleet_action_is_unsafe(index) && !race->options.unsafe);
     return CATALOG[index].flag;
 }
 

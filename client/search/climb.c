@@ -2,24 +2,31 @@
 
 #include <math.h>
 
+// Beyond this many, a candidate is kept only if it is the best so far.
+enum { USUAL_RESERVES = 1 << 14 };
+
 typedef struct {
     digest_t state;
     uint32_t move;
 } attempt_t;
 
-void climb_init(climb_t *climb, step_t start, uint64_t cost, uint64_t seed, bool unsafe,
-                unsigned llvm_major) {
+void climb_init(climb_t *climb, step_t start, uint64_t cost, uint64_t seed, limits_t limits) {
     *climb = (climb_t){.random = {seed}, .start = start, .no_effect = table_new(4 * MIB, NULL)};
-    climb->llvm_major = llvm_major;
+    climb->limits = limits;
     climb->start_cost = climb->current.cost = climb->best.cost = cost;
+    arena_t scratch = {0};
     for (size_t i = 0; i < MOVE_COUNT; i++) {
-        bool allowed =
-            (unsafe || !move_is_unsafe(i)) && move_exists(slice_of(move_name(i)), llvm_major);
+        bool allowed = move_restrict(slice_of(move_name(i)), limits, &scratch);
         climb->weights[i] = allowed ? move_prior(i) : 0;
     }
+    arena_release(&scratch);
 }
 
 void climb_release(climb_t *climb) {
+    for (size_t i = 0; i < climb->reserves.count; i++) {
+        trail_release(&climb->reserves.at[i]);
+    }
+    free((void *)climb->reserves.at);
     trail_release(&climb->current.trail);
     trail_release(&climb->best.trail);
     table_destroy(&climb->no_effect);
@@ -40,8 +47,7 @@ size_t climb_draw(climb_t *climb, const digest_t *state) {
     }
 }
 
-// Returns false if the sequence is too long.
-static bool condense(const climb_t *climb, trail_t *trail, sequence_t *sequence) {
+bool climb_condense(const climb_t *climb, trail_t *trail, sequence_t *sequence) {
     size_t count = 0;
     trail_t *newest_first[COUNT_OF(sequence->steps)];
     for (trail_t *at = trail; at; at = at->before) {
@@ -91,6 +97,15 @@ static bool is_better(const sequence_t *a, const sequence_t *b) {
     return a->count != b->count ? a->count < b->count : a->letters < b->letters;
 }
 
+static void keep_in_reserve(climb_t *climb, trail_t *trail) {
+    uint64_t bound = climb->reserves.count < USUAL_RESERVES ? climb->start_cost : climb->best.cost;
+    if (trail && (uint64_t)trail->cost < bound) {
+        climb->reserves.at = memory_grow((void *)climb->reserves.at, &climb->reserve_capacity,
+                                         climb->reserves.count + 1, sizeof(trail_t *));
+        climb->reserves.at[climb->reserves.count++] = trail_retain(trail);
+    }
+}
+
 uint64_t climb_learn(climb_t *climb, trail_t *trail, size_t added, double temperature) {
     trail_t *lowest = NULL;
     for (trail_t *at = trail; added > 0; at = at->before, added--) {
@@ -99,10 +114,11 @@ uint64_t climb_learn(climb_t *climb, trail_t *trail, size_t added, double temper
             lowest = at;
         }
     }
+    keep_in_reserve(climb, lowest);
     double tolerance = -log(1 - random_unit(&climb->random)) * fmax(temperature, 0);
     sequence_t found;
     if (!lowest || (double)lowest->cost > (double)climb->current.cost * (1 + tolerance) ||
-        !condense(climb, lowest, &found)) {
+        !climb_condense(climb, lowest, &found)) {
         return lowest ? (uint64_t)lowest->cost : UINT64_MAX;
     }
     if (temperature >= 0 &&

@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     random_t random;
-    unsigned llvm_major;
+    limits_t limits;
     step_t start;
     uint64_t start_cost;
     sequence_t current;
@@ -31,11 +31,13 @@ typedef struct {
     double weights[MOVE_COUNT]; // 0 for a move that is not allowed
     double tries[MOVE_COUNT];
     double effects[MOVE_COUNT];
+    // Where candidates ended, to fall back on if the best proves wrong.
+    ARRAY_OF(trail_t *) reserves;
+    size_t reserve_capacity;
     table_t *no_effect; // keys only: a state and a move
 } climb_t;
 
-void climb_init(climb_t *climb, step_t start, uint64_t cost, uint64_t seed, bool unsafe,
-                unsigned llvm_major);
+void climb_init(climb_t *climb, step_t start, uint64_t cost, uint64_t seed, limits_t limits);
 void climb_release(climb_t *climb);
 
 // A move that is likely to help, and not known to do nothing in `state`, which may be null.
@@ -46,6 +48,9 @@ size_t climb_draw(climb_t *climb, const digest_t *state);
 // it is worse by about the share `temperature`; with a negative temperature, never.
 // Returns its cost, or UINT64_MAX if there is none.
 uint64_t climb_learn(climb_t *climb, trail_t *trail, size_t added, double temperature);
+
+// Borrows `trail`. Returns false if the sequence is too long.
+bool climb_condense(const climb_t *climb, trail_t *trail, sequence_t *sequence);
 
 void climb_return_to_best(climb_t *climb);
 void climb_forget_current(climb_t *climb);

@@ -29,8 +29,7 @@ static void apply(const edit_t *edit, const climb_t *climb, proposal_t *proposal
     }
     proposal_add_rest(proposal, current, next);
     if (edit->ending || proposal->count == 0) {
-        proposal_add_words(proposal, edit->ending ? edit->ending : MOVE_TIDYING[0],
-                           climb->llvm_major);
+        proposal_add_words(proposal, edit->ending ? edit->ending : MOVE_TIDYING[0], climb->limits);
     }
 }
 
@@ -185,5 +184,5 @@ void guide_restart(guide_t *guide, climb_t *climb, proposal_t *proposal) {
             proposal_add_move(proposal, climb_draw(climb, NULL));
         }
     }
-    proposal_add_words(proposal, move_opening(opening), climb->llvm_major);
+    proposal_add_words(proposal, move_opening(opening), climb->limits);
 }

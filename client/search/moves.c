@@ -1,10 +1,11 @@
 // Priors, openings and trials come from cJSON, libyaml, MuJS, Zopfli, parts of LZ4 (frames, command
 // line, two examples), stb's truetype, vorbis, sprintf and image_resize, builtin-v0, and zlib's
 // gun.c and enough.c.
-//
-// iroutliner would take off another 2%, but it gives all copies of a region the first one's flags,
-// such as nsw, and so can change what a program does.
 #include "client/search/moves.h"
+
+#include "common/env/pipeline.h"
+
+#include <ctype.h>
 
 #define MERGE "simplifycfg<hoist-common-insts;sink-common-insts;no-keep-loops>"
 #define MERGE_ALL                                                                                  \
@@ -16,7 +17,8 @@
     "early-cse," MERGE ",lower-expect,sroa," MERGE_ALL ",early-cse<memssa>,jump-threading," MERGE
 #define SINK "mergereturn,gvn-sink,speculative-execution," MERGE
 #define PROPAGATE                                                                                  \
-    "inferattrs,ipsccp<no-func-spec>,globalopt,deadargelim,elim-avail-extern,function-attrs"
+    "inferattrs,ipsccp<no-func-spec>,globalopt,deadargelim,"                                       \
+    "module(always-inline,elim-avail-extern),function-attrs"
 #define SIMPLIFY                                                                                   \
     "instcombine," MERGE_ALL ",early-cse<memssa>,memcpyopt,jump-threading,"                        \
     "correlated-propagation,dse,adce," MERGE
@@ -28,7 +30,7 @@
 #define LOOPS                                                                                      \
     "require<globals-aa>,function(loop-mssa(loop-rotate,licm),loop(loop-idiom,loop-deletion))"
 // Turns the constants in which functions differ into parameters, so that mergefunc can join them.
-#define SHARE "global-merge-func,mergefunc"
+#define SHARE "global-merge-func,safe-mergefunc"
 #define INLINE "scc-oz-module-inliner"
 
 static const double USUAL_PRIOR = 0.03;
@@ -131,16 +133,38 @@ double move_prior(size_t index) {
     return strstr(OFTEN, word) ? 1 : strstr(SOMETIMES, word) ? 0.4 : USUAL_PRIOR;
 }
 
-// NewGVN can delete the store of a loop that counts in memory. The code after the loop then folds
-// away, which is just what a search rewards.
-bool move_is_unsafe(size_t index) {
-    return index < CATALOG_SIZE &&
-           (CATALOG[index].unsafe || strcmp(CATALOG[index].flag, "-newgvn") == 0);
+static bool is_allowed(slice_t passes, limits_t limits) {
+    // LLVM 19 lacks this pass, and 22 is the first in which it is tested.
+    return risk_of(passes, NULL) <= limits.most_risk &&
+           (limits.llvm_major >= 22 || !slice_is(passes, "global-merge-func"));
 }
 
-// LLVM 19 lacks the pass, and 22 is the first in which it is tested.
-bool move_exists(slice_t name, unsigned llvm_major) {
-    return llvm_major >= 22 || !slice_is(name, SHARE);
+const char *move_restrict(slice_t action, limits_t limits, arena_t *arena) {
+    if (action.data[0] == '-' || isdigit((unsigned char)action.data[0])) {
+        const char *text = arena_copy(arena, action).data;
+        size_t index = text[0] == '-' ? 0 : strtoul(text, NULL, 10);
+        while (text[0] == '-' && index < CATALOG_SIZE && strcmp(text, CATALOG[index].flag) != 0) {
+            index++;
+        }
+        const char *passes = index < CATALOG_SIZE                    ? CATALOG[index].pipeline
+                             : text[0] == '-' || index >= MOVE_COUNT ? ""
+                                                                     : move_name(index);
+        return is_allowed(slice_of(passes), limits) ? text : NULL;
+    }
+    char *kept = arena_new(arena, action.size + 1, 1);
+    bool whole = true;
+    slice_t element;
+    for (size_t at = 0, size = 0; pipeline_next_element(action, &at, &element);) {
+        if (is_allowed(element, limits)) {
+            text_print(kept + size, action.size + 1 - size, "%s%.*s", size ? "," : "",
+                       SLICE_ARGS(element));
+            size += strlen(kept + size);
+        } else {
+            whole = false;
+        }
+    }
+    // Bad syntax stays, to be reported.
+    return whole ? arena_copy(arena, action).data : *kept ? kept : NULL;
 }
 
 const char *move_opening(size_t index) {

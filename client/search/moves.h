@@ -3,21 +3,26 @@
 #ifndef CLIENT_SEARCH_MOVES_H
 #define CLIENT_SEARCH_MOVES_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 #include "common/env/catalog.h"
+#include "common/env/risk.h"
 
 enum { MOVE_EXTRAS = 26, MOVE_COUNT = CATALOG_SIZE + MOVE_EXTRAS };
+
+// Which passes a search may use.
+typedef struct {
+    risk_t most_risk;
+    unsigned llvm_major;
+} limits_t;
 
 const char *move_name(size_t index);
 
 // From 0 to 1, and never 0.
 double move_prior(size_t index);
 
-// Whether it can change what a program does.
-bool move_is_unsafe(size_t index);
-
-// False for a move, or a word of the sequences below, that needs a later LLVM than `llvm_major`.
-bool move_exists(slice_t name, unsigned llvm_major);
+// A flag or pipeline without the passes that are beyond the limits, in `arena`. Null if none is
+// left.
+const char *move_restrict(slice_t action, limits_t limits, arena_t *arena);
 
 // Sequences, as words between blanks, that are worth trying from the start. The first is the
 // baseline. Null past the last.

@@ -16,10 +16,14 @@ typedef struct {
 
 void proposal_keep(proposal_t *proposal, const sequence_t *sequence, size_t count);
 void proposal_add_move(proposal_t *proposal, size_t move);
+void proposal_prepend(proposal_t *proposal, const char *action);
 void proposal_add_rest(proposal_t *proposal, const sequence_t *sequence, size_t from);
 
-// Adds words between blanks, but for the moves that need a later LLVM than `llvm_major`.
-void proposal_add_words(proposal_t *proposal, const char *words, unsigned llvm_major);
+// Adds words between blanks, without the passes that are beyond the limits.
+void proposal_add_words(proposal_t *proposal, const char *words, limits_t limits);
+
+// Whether every pass in the words is known to be sound.
+bool proposal_is_sound(const char *words);
 
 // Adds an action without its pass number `omitted`, which is from 1 to action_passes() - 1. The
 // first pass has to stay, because LLVM infers from it how the others nest.

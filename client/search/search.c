@@ -1,5 +1,6 @@
 #include "client/search/search.h"
 
+#include "client/search/winner.h"
 #include "client/sized.h"
 #include "common/os/clock.h"
 
@@ -40,7 +41,9 @@ status_t optfleet_search_start(optfleet_program_t *program,
 static void report(optfleet_search_t *search, int64_t now_ms) {
     search->reported_ms = now_ms;
     search->progress.elapsed_ms = (uint64_t)(now_ms - search->start_ms);
-    search->progress.best = (int64_t)search->planner.climb.best.cost;
+    if (!search->progress.finished) {
+        search->progress.best = (int64_t)search->planner.climb.best.cost;
+    }
     if (search->options.progress) {
         search->options.progress(&search->progress, search->options.progress_context);
     }
@@ -87,13 +90,31 @@ bool search_is_due(const optfleet_search_t *search, int64_t now_ms) {
     }
 }
 
+// Passes that few people use are tried only on a program whose output can be checked.
+static limits_t limits_of(const optfleet_search_t *search) {
+    risk_t checked = search->program->source->manifest ? RISK_UNPROVEN : RISK_NONE;
+    return (limits_t){search->options.unsafe ? RISK_UNSAFE : checked,
+                      optfleet_llvm_major(search->program->fleet)};
+}
+
+static bool has_coroutines(const optfleet_source_t *source) {
+    bool found = false;
+    for (size_t i = 0; i < source->count && !found; i++) {
+        slice_t file = source->files[i].data;
+        found = memmem(file.data, file.size, "llvm.coro.id", strlen("llvm.coro.id"));
+    }
+    return found;
+}
+
 static status_t ask_for_baseline(optfleet_search_t *search, int64_t now_ms, err_t *err) {
     optfleet_program_t *program = search->program;
     optfleet_t *fleet = program->fleet;
     TRY(program_check(program, (queries_t){0}, err));
+    limits_t limits = limits_of(search);
     const char *moves[MOVE_COUNT];
     for (size_t i = 0; i < MOVE_COUNT; i++) {
-        moves[i] = move_name(i);
+        const char *allowed = move_restrict(slice_of(move_name(i)), limits, &search->texts);
+        moves[i] = allowed ? allowed : move_name(i);
     }
     uint64_t timeout_ms = LEAST_TIMEOUT_MS + program->instructions * TIMEOUT_MS_PER_INSTRUCTION;
     optfleet_env_options_t options = {
@@ -123,8 +144,12 @@ static status_t take_baseline(optfleet_search_t *search, err_t *err) {
     search->progress.initial = program_fact(program, search->reward.cost)->integer;
     search->progress.baseline = program_fact(program, search->reward.baseline)->integer;
     climb_init(&search->planner.climb, env_current(search->ring[0]),
-               (uint64_t)search->progress.initial, search->options.seed, search->options.unsafe,
-               optfleet_llvm_major(program->fleet));
+               (uint64_t)search->progress.initial, search->options.seed, limits_of(search));
+    search->planner.opening_limits = limits_of(search);
+    if (program->source->manifest) {
+        search->planner.opening_limits.most_risk = RISK_UNSAFE; // the caller's own, and checked
+    }
+    search->has_coroutines = has_coroutines(program->source);
     for (size_t i = 1; i < search->ring_size; i++) {
         search->ring[i] = optfleet_env_fork(search->ring[0]);
     }
@@ -138,6 +163,12 @@ static status_t fill_ring(optfleet_search_t *search, err_t *err) {
         proposal_t proposal = {0};
         if (!strategy_propose(search->strategy, planner, &proposal)) {
             break;
+        }
+        // Other passes may copy a coroutine's suspension points until coro-early has marked them.
+        bool is_baseline = search->progress.evaluations + planner->in_flight == 0 &&
+                           strategy_starts_from_baseline(search->strategy);
+        if (search->has_coroutines && !proposal.prefix && !is_baseline) {
+            proposal_prepend(&proposal, "-coro-early");
         }
         optfleet_env_t *env = candidate(search, planner->in_flight);
         env_begin(env, search->program, proposal.prefix,
@@ -195,22 +226,6 @@ status_t search_advance(optfleet_search_t *search, int64_t now_ms, err_t *err) {
     return of_fleet ? err_set(err, status, "%s", failure->message) : OPTFLEET_OK;
 }
 
-// Leaving out steps that changed nothing, or were undone, gives the same state.
-static optfleet_env_t *make_winner(const optfleet_search_t *search) {
-    const sequence_t *best = &search->planner.climb.best;
-    const digest_t *from = &search->program->start;
-    trail_t *trail = NULL;
-    for (size_t i = 0; i < best->count; i++) {
-        trail_push(&trail, best->steps[i]->action, from, best->steps[i]->step,
-                   best->steps[i]->place);
-        from = &trail->step.state;
-    }
-    optfleet_env_t *winner = optfleet_env_fork(search->ring[0]);
-    env_begin(winner, search->program, trail, trail ? trail->place : (place_t){0});
-    trail_release(&trail);
-    return winner;
-}
-
 static status_t conclude(optfleet_search_t *search, optfleet_env_t **best, err_t *err) {
     if (search->failure.status != OPTFLEET_OK) {
         return err_set(err, search->failure.status, "%s", search->failure.message);
@@ -219,10 +234,17 @@ static status_t conclude(optfleet_search_t *search, optfleet_env_t **best, err_t
         return err_set(err, OPTFLEET_INTERRUPTED, "interrupted before %s had a baseline",
                        optfleet_program_name(search->program));
     }
-    *best = make_winner(search);
+    for (size_t i = 0; i < search->ring_size; i++) {
+        optfleet_env_cancel(search->ring[i]);
+    }
+    optfleet_env_t *root = search->ring[0];
+    env_begin(root, search->program, NULL, (place_t){0});
+    int64_t end_ms = clock_now_ms();
+    TRY(winner_choose(&search->planner.climb, root, search->options.unsafe, &search->progress, best,
+                      err));
     search->progress.interrupted = search->stage != STAGE_OVER;
     search->progress.finished = true;
-    report(search, clock_now_ms());
+    report(search, end_ms);
     return OPTFLEET_OK;
 }
 

@@ -13,6 +13,7 @@ struct optfleet_search {
     const strategy_t *strategy;
     reward_t reward; // that the log gets; its cost is the objective
     optfleet_program_t *program;
+    bool has_coroutines;
     search_stage_t stage;
     err_t failure;
 

@@ -1,6 +1,5 @@
 #include "client/search/strategy.h"
 
-#include <limits.h>
 #include <math.h>
 
 enum { RANDOM_STEPS = 45 };
@@ -86,18 +85,22 @@ status_t strategy_find(const char *name, const strategy_t **strategy, err_t *err
                    "unknown strategy '%.80s'; use guided, random, greedy or hill", name);
 }
 
+bool strategy_starts_from_baseline(const strategy_t *strategy) {
+    return strategy->propose == propose_guided;
+}
+
 static bool propose_opening(const strategy_t *strategy, planner_t *planner, proposal_t *proposal) {
-    bool stock = strategy->propose == propose_guided;
+    bool stock = strategy_starts_from_baseline(strategy);
     size_t index = planner->opened;
     if (index >= planner->openings.count + (stock ? MOVE_OPENINGS : 0)) {
         return false;
     }
     planner->opened++;
     if (index >= stock && index - stock < planner->openings.count) {
-        proposal_add_words(proposal, planner->openings.at[index - stock], UINT_MAX);
+        proposal_add_words(proposal, planner->openings.at[index - stock], planner->opening_limits);
     } else {
         proposal_add_words(proposal, move_opening(index ? index - planner->openings.count : 0),
-                           planner->climb.llvm_major);
+                           planner->climb.limits);
     }
     return true;
 }

@@ -4,10 +4,11 @@
 
 #include "client/search/guided.h"
 
-// All zeroes, but for `climb` and the user's openings, is the start of a search.
+// All zeroes, but for `climb` and the user's openings with their limits, is the start of a search.
 typedef struct {
     climb_t climb;
     ARRAY_OF(const char *) openings;
+    limits_t opening_limits;
     size_t in_flight; // kept by the caller, as is `ending`
     bool ending;      // little budget is left, so it is time to shorten the winner
     size_t opened;
@@ -26,6 +27,8 @@ typedef struct {
 
 // A null name gives the default. The error lists the strategies.
 status_t strategy_find(const char *name, const strategy_t **strategy, err_t *err);
+
+bool strategy_starts_from_baseline(const strategy_t *strategy);
 
 // The user's openings come first, whatever the strategy, but for the default's baseline.
 bool strategy_propose(const strategy_t *strategy, planner_t *planner, proposal_t *proposal);

@@ -2,15 +2,12 @@
 #ifndef COMMON_ENV_CATALOG_H
 #define COMMON_ENV_CATALOG_H
 
-#include <stdbool.h>
-
 enum { CATALOG_SIZE = 124 };
 
 typedef struct {
     const char *flag;
     const char *pipeline;
-    bool unsafe; // can change what a program does, or add instrumentation to it
-    const char *note;
+    const char *note; // on what has changed since CompilerGym, or null
 } catalog_entry_t;
 
 extern const catalog_entry_t CATALOG[CATALOG_SIZE];

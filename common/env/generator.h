@@ -8,6 +8,8 @@
 #include <stdint.h>
 
 #define GENERATOR_MARK "optfleet-generate "
+// After Csmith's name, asks for the standard compile. Without it, that is CompilerGym's, at -O1.
+#define GENERATOR_AT_O2 "-O2"
 #define GENERATOR_LAST_SEED (UINT32_MAX - 1)
 
 static inline bool generator_read_seed(slice_t digits, uint32_t *seed) {

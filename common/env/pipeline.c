@@ -51,6 +51,16 @@ bool pipeline_next(slice_t pipeline, size_t *at, pass_t *pass) {
     return true;
 }
 
+bool pipeline_next_element(slice_t pipeline, size_t *at, slice_t *element) {
+    size_t end = *at;
+    for (int depth = 0; end < pipeline.size && (pipeline.data[end] != ',' || depth > 0); end++) {
+        depth += (pipeline.data[end] == '(') - (pipeline.data[end] == ')');
+    }
+    *element = (slice_t){pipeline.data + *at, end - *at};
+    *at = end + (end < pipeline.size);
+    return element->size > 0;
+}
+
 status_t pipeline_fault(slice_t pipeline, size_t at, const char *fault, err_t *err) {
     size_t from = at > QUOTE_BYTES ? at - QUOTE_BYTES / 2 : 0;
     slice_t quote = slice_head((slice_t){pipeline.data + from, pipeline.size - from}, QUOTE_BYTES);

@@ -16,6 +16,10 @@ typedef struct {
 // Reads the next pass at or after `*at`, and moves `at` past it. Returns false at the end.
 bool pipeline_next(slice_t pipeline, size_t *at, pass_t *pass);
 
+// The same for the top level, where an adaptor with all that it holds is one element. `*at` moves
+// past the comma after it.
+bool pipeline_next_element(slice_t pipeline, size_t *at, slice_t *element);
+
 // Rejects bad syntax, and passes that print, draw or name files. The error gives the column.
 status_t pipeline_check(slice_t pipeline, err_t *err);
 

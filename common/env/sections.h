@@ -4,6 +4,11 @@
 
 #include "common/env/space.h"
 
+// Attributes by which a module's functions say that it was compiled with -ffunction-sections or
+// -fdata-sections. Clang leaves no trace of either in IR.
+#define FUNCTION_SECTIONS_MARK "function-sections"
+#define DATA_SECTIONS_MARK "data-sections"
+
 // Only sections that are loaded count. `size` prints code + read_only as "text".
 typedef struct {
     uint64_t code_bytes;

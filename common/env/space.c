@@ -55,8 +55,10 @@ const space_info_t SPACES[SPACE_COUNT] = {
 };
 
 const char *const BASELINE_PIPELINES[] = {
-    [BASELINE_O3] = "default<O3>",
-    [BASELINE_OZ] = "default<Oz>",
+    [BASELINE_O3] = "clang<O3>",
+    [BASELINE_OZ] = "clang<Oz>",
+    [BASELINE_BARE_O3] = "default<O3>",
+    [BASELINE_BARE_OZ] = "default<Oz>",
 };
 
 // The part of `*text` before `separator`. `*text` becomes the rest, or absent if there is none.
@@ -101,6 +103,9 @@ space_t space_source(space_t space) {
 query_t query_of(space_t space) {
     space_t source = space_source(space);
     bool lowered = SPACES[source].lowered;
+    if (lowered && SPACES[space].baseline == BASELINE_O3) {
+        return (query_t){source, BASELINE_O3, .codegen_level = 3}; // as clang -O3 generates code
+    }
     return (query_t){source, SPACES[space].baseline, lowered ? DEFAULT_CODEGEN_LEVEL : 0, lowered};
 }
 
@@ -110,26 +115,44 @@ static bool read_digit(slice_t text, uint32_t below, uint32_t *digit) {
     return fits;
 }
 
+static bool read_clang(slice_t text, baseline_t *baseline) {
+    uint32_t clang = 1;
+    if ((*baseline != BASELINE_O3 && *baseline != BASELINE_OZ) || !read_digit(text, 2, &clang)) {
+        return false;
+    }
+    if (!clang) {
+        *baseline = *baseline == BASELINE_O3 ? BASELINE_BARE_O3 : BASELINE_BARE_OZ;
+    }
+    return true;
+}
+
+static bool read_parameter(query_t *query, slice_t pair) {
+    slice_t key = cut(&pair, '=');
+    if (slice_is(key, "clang")) {
+        return read_clang(pair, &query->baseline);
+    }
+    if (slice_is(key, "codegen_level")) {
+        return SPACES[query->space].lowered &&
+               read_digit(pair, CODEGEN_LEVELS, &query->codegen_level);
+    }
+    return SPACES[query->space].lowered && slice_is(key, "minsize") &&
+           read_digit(pair, 2, &query->minsize);
+}
+
 status_t query_set_parameters(query_t *query, slice_t name, err_t *err) {
+    static const char *const TAKEN[2][2] = {
+        {"no parameters", "clang=0 or 1"},
+        {"codegen_level=0 to 3 and minsize=0 or 1",
+         "codegen_level=0 to 3, minsize=0 or 1 and clang=0 or 1"},
+    };
+    const char *taken = TAKEN[SPACES[query->space].lowered][query->baseline > BASELINE_O0];
     slice_t rest = name;
     slice_t stem = cut(&rest, '?');
-    if (SPACES[query->space].run) {
-        return OPTFLEET_OK;
-    }
-    if (rest.data && !SPACES[query->space].lowered) {
-        return err_set(err, OPTFLEET_BAD_ARGUMENT, "%.*s takes no parameters", SLICE_ARGS(stem));
-    }
-    while (rest.data) {
+    while (rest.data && !SPACES[query->space].run) {
         slice_t pair = cut(&rest, '&');
-        slice_t value = pair;
-        slice_t key = cut(&value, '=');
-        bool read = slice_is(key, "codegen_level")
-                        ? read_digit(value, CODEGEN_LEVELS, &query->codegen_level)
-                        : slice_is(key, "minsize") && read_digit(value, 2, &query->minsize);
-        if (!read) {
-            return err_set(err, OPTFLEET_BAD_ARGUMENT,
-                           "%.*s takes codegen_level=0 to 3 and minsize=0 or 1, not '%.*s'",
-                           SLICE_ARGS(stem), SLICE_ARGS(slice_head(pair, 60)));
+        if (!read_parameter(query, pair)) {
+            return err_set(err, OPTFLEET_BAD_ARGUMENT, "%.*s takes %s, not '%.*s'",
+                           SLICE_ARGS(stem), taken, SLICE_ARGS(slice_head(pair, 60)));
         }
     }
     return OPTFLEET_OK;
@@ -164,12 +187,24 @@ status_t query_parse_wire(slice_t name, query_t *query, err_t *err) {
     return query_set_parameters(query, name, err);
 }
 
+const char *query_parameters(query_t query, space_t space, query_name_t *room) {
+    query_t usual = query_of(space);
+    bool bare = query.baseline >= BASELINE_BARE_O3;
+    if (query.codegen_level == usual.codegen_level && query.minsize == usual.minsize) {
+        return bare ? "?clang=0" : "";
+    }
+    text_print(room->text, sizeof room->text, "?codegen_level=%u&minsize=%u%s", query.codegen_level,
+               query.minsize, bare ? "&clang=0" : "");
+    return room->text;
+}
+
 slice_t query_name(query_t query, query_name_t *room) {
+    query_name_t own;
     query.baseline = BASELINE_NONE;
-    if (query_equal(query, query_of(query.space))) {
+    const char *parameters = query_parameters(query, query.space, &own);
+    if (!*parameters) {
         return slice_of(SPACES[query.space].name);
     }
-    text_print(room->text, sizeof room->text, "%s?codegen_level=%u&minsize=%u",
-               SPACES[query.space].name, query.codegen_level, query.minsize);
+    text_print(room->text, sizeof room->text, "%s%s", SPACES[query.space].name, parameters);
     return slice_of(room->text);
 }

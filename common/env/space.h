@@ -58,7 +58,14 @@ typedef enum {
 
 typedef enum { SHAPE_INTEGER, SHAPE_TEXT, SHAPE_BYTES, SHAPE_VECTOR, SHAPE_REALS } shape_t;
 
-typedef enum { BASELINE_NONE, BASELINE_O0, BASELINE_O3, BASELINE_OZ } baseline_t;
+typedef enum {
+    BASELINE_NONE,
+    BASELINE_O0,
+    BASELINE_O3, // these two are clang's
+    BASELINE_OZ,
+    BASELINE_BARE_O3, // and these LLVM's pipelines alone, as in CompilerGym: "?clang=0"
+    BASELINE_BARE_OZ,
+} baseline_t;
 
 typedef struct {
     const char *name;
@@ -110,6 +117,9 @@ status_t query_set_parameters(query_t *query, slice_t name, err_t *err);
 
 // `name` without its parameters.
 slice_t query_stem(slice_t name);
+
+// The parameters by which `query` differs from the defaults of `space`, from the '?' on, or "".
+const char *query_parameters(query_t query, space_t space, query_name_t *room);
 
 // The wire name, which leaves the baseline out. It may point into `room`.
 slice_t query_name(query_t query, query_name_t *room);

@@ -9,12 +9,14 @@ static status_t add_space(wish_t *wish, slice_t name, err_t *err) {
                        "it to steps instead",
                        SLICE_ARGS(query_stem(name)));
     }
+    space_t space = wanted.query.space;
+    if (wanted.query.baseline) {
+        TRY(space_find(name, &space, err));
+    }
     query_name_t room;
-    const char *wire_name = query_name(wanted.query, &room).data;
-    slice_t stem = query_stem(wanted.query.baseline ? name : slice_of(wire_name));
-    text_print(wanted.wire_name.text, QUERY_NAME_SIZE, "%s", wire_name);
-    text_print(wanted.name.text, QUERY_NAME_SIZE, "%.*s%s", SLICE_ARGS(stem),
-               wire_name + strcspn(wire_name, "?"));
+    text_print(wanted.wire_name.text, QUERY_NAME_SIZE, "%s", query_name(wanted.query, &room).data);
+    text_print(wanted.name.text, QUERY_NAME_SIZE, "%s%s", SPACES[space].name,
+               query_parameters(wanted.query, space, &room));
     for (size_t i = 0; i < wish->count; i++) {
         if (query_equal(wish->spaces[i].query, wanted.query)) {
             return OPTFLEET_OK;

@@ -32,9 +32,10 @@ PyObject *module_result(status_t status, const err_t *err) {
 }
 
 static PyObject *describe_action(size_t index) {
-    return Py_BuildValue("sszN", optfleet_action_flag(index), optfleet_action_pipeline(index),
+    return Py_BuildValue("sszNN", optfleet_action_flag(index), optfleet_action_pipeline(index),
                          optfleet_action_note(index),
-                         PyBool_FromLong(optfleet_action_is_unsafe(index)));
+                         PyBool_FromLong(optfleet_action_is_unsafe(index)),
+                         PyBool_FromLong(optfleet_action_is_sound(index)));
 }
 
 static PyObject *describe_space(size_t index) {

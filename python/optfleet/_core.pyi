@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 VERSION: str
-ACTIONS: list[tuple[str, str, str | None, bool]]  # flag, pipeline, note, unsafe
+ACTIONS: list[tuple[str, str, str | None, bool, bool]]  # flag, pipeline, note, unsafe, sound
 SPACES: list[tuple[str, int, int]]  # name, optfleet_kind_t, length
 REWARDS: list[str]
 

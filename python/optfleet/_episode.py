@@ -6,7 +6,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from optfleet import _core, _notes
+from optfleet import _core, _migrate, _notes
 from optfleet._rules import Rules
 from optfleet.actions import Action
 from optfleet.errors import PROGRAM_FAULTS, Error, ObservationError, UsageError
@@ -142,8 +142,7 @@ def restore(rules: Rules, states: Sequence[dict[str, Any]]) -> list[Episode]:
     for episode, state in zip(episodes, states, strict=True):
         episode.program = Program.from_dict(state["program"])
         episode.draw = Draw(*state["draw"])
-        if "runtime" in state:
-            episode.tally = rules.judge.configure(episode.core, Tally(*state["runtime"]))
+        episode.tally = rules.judge.configure(episode.core, Tally(*state["runtime"]))
         episode.failures = tuple((state_id, action) for state_id, action in state["failures"])
         if state["state_id"]:
             rules.prepare(episode.program)
@@ -177,9 +176,20 @@ def restore(rules: Rules, states: Sequence[dict[str, Any]]) -> list[Episode]:
     return episodes
 
 
+def _restore_format_1(rules: Rules, state: dict[str, Any], names: tuple[str, ...]) -> Episode:
+    first, second = (
+        _migrate.episode_from_format_1(state, names, rules.action_names, cflags)
+        for cflags in _migrate.FORMAT_1_CFLAGS
+    )
+    try:
+        return restore(rules, [first])[0]
+    except ObservationError:
+        return restore(rules, [second])[0]
+
+
 def save(rules: Rules, episodes: Sequence[Episode]) -> dict[str, Any]:
     return {
-        "format": 1,
+        "format": 2,
         "action_names": list(rules.action_names),
         "episodes": [episode.state_dict() for episode in episodes],
         "skipped": dict(rules.pool.skipped) if rules.pool else {},
@@ -187,13 +197,19 @@ def save(rules: Rules, episodes: Sequence[Episode]) -> dict[str, Any]:
 
 
 def load(rules: Rules, saved: dict[str, Any], count: int) -> list[Episode]:
-    if not isinstance(saved, dict) or saved.get("format") != 1:
+    if not isinstance(saved, dict) or saved.get("format") not in (1, 2):
         raise UsageError("this is not a state_dict() that this release of optfleet can read")
     if len(saved["episodes"]) != count:
         raise UsageError(f"the checkpoint has {len(saved['episodes'])} environments, not {count}")
-    if tuple(saved["action_names"]) != rules.action_names:
+    names, first_format = tuple(saved["action_names"]), saved["format"] == 1
+    if names != rules.action_names and not (
+        first_format and _migrate.names_fit(names, rules.action_names)
+    ):
         raise UsageError("the checkpoint has other actions; make the environment as it was made")
-    episodes = restore(rules, saved["episodes"])
+    if first_format:
+        episodes = [_restore_format_1(rules, state, names) for state in saved["episodes"]]
+    else:
+        episodes = restore(rules, saved["episodes"])
     if rules.pool is not None:
         rules.pool.skipped.clear()
         rules.pool.skipped.update(saved["skipped"])

@@ -15,8 +15,13 @@ class StandardAction(NamedTuple):
     note: str | None
     unsafe: bool  # it can change what a program does
 
+    @property
+    def sound(self) -> bool:
+        """It is neither unsafe nor a pass that few people use, so it needs no check of output."""
+        return self.flag in ACTION_SETS["sound"]
 
-ACTIONS = tuple(StandardAction(*row) for row in _core.ACTIONS)
+
+ACTIONS = tuple(StandardAction(*row[:4]) for row in _core.ACTIONS)
 
 # The slots of CompilerGym's RL examples, which have -functionattrs twice.
 _AUTOPHASE = """
@@ -31,6 +36,7 @@ _AUTOPHASE = """
 ACTION_SETS = {
     "all": tuple(action.flag for action in ACTIONS),
     "safe": tuple(action.flag for action in ACTIONS if not action.unsafe),
+    "sound": tuple(flag for flag, *_, sound in _core.ACTIONS if sound),
     "autophase": tuple(_AUTOPHASE.split()),
 }
 

@@ -256,9 +256,7 @@ def test_compiler_gyms_downloads_are_reused(site, npb, tmp_path):
 
 
 def test_llvm_10_bitcode_loads(site):
-    old = ROOT.parent / "shared/golden/calc.raw.bc"
-    if not old.exists():
-        pytest.skip(f"{old} is absent; it is bitcode from LLVM 10")
+    old = ROOT / "tests/golden/calc.raw.bc"
     archive = tar({"cBench-v1/qsort.bc": old.read_bytes()})
     site.publish("llvm_bitcodes-10.0.0-cBench-v1-linux.tar.bz2", archive)
     assert count("cbench-v1/qsort") == count(old) > 100

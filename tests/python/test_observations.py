@@ -1,6 +1,7 @@
 """Graphs, views and size rewards, on small IR and against values recorded from CompilerGym."""
 
 import importlib.util
+import gzip
 import json
 import os
 import pickle
@@ -19,8 +20,8 @@ import optfleet
 from optfleet import graph, inst2vec
 
 ROOT = Path(__file__).resolve().parents[2]
-GOLDEN = sorted((ROOT.parent / "shared" / "golden").glob("*.bc"))
-golden = pytest.mark.skipif(not GOLDEN, reason="no values recorded from CompilerGym")
+GOLDEN = sorted((ROOT / "tests" / "golden").glob("*.bc"))
+assert len(GOLDEN) == 9
 
 SMALL = optfleet.Program.from_ir("""
 @g = global i32 7
@@ -178,14 +179,12 @@ def outline(value):
     return set(names.values()), edges, sum(node["type"] == 1 for node in nodes)
 
 
-@golden
 def test_graphs_equal_those_of_compilergym(fleet):
     for path in GOLDEN:
-        theirs = json.loads(path.with_suffix(".json").read_text())["ProgramlJson"]
+        theirs = json.loads(gzip.decompress(path.with_suffix(".programl.gz").read_bytes()))
         assert outline(start(fleet, path).observation["ProgramlJson"]) == outline(theirs), path
 
 
-@golden
 def test_inst2vec_knows_what_compilergym_knew(fleet, vocabulary):
     for path in GOLDEN:
         recorded = json.loads(path.with_suffix(".json").read_text())

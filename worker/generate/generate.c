@@ -156,14 +156,14 @@ static bool add_csmith_headers(argv_t *clang, const char *csmith) {
     return found;
 }
 
-static status_t run_csmith(uint32_t seed, argv_t *csmith, argv_t *clang, buffer_t *ir, err_t *err) {
+static status_t run_csmith(uint32_t seed, const char *level, argv_t *csmith, argv_t *clang,
+                           buffer_t *ir, err_t *err) {
     // The client's standard compile.
     static const char *const FLAGS[] = {"-c",
                                         "-emit-llvm",
                                         "-o",
                                         "-",
                                         "-w",
-                                        "-O1",
                                         "-Xclang",
                                         "-disable-llvm-passes",
                                         "-Xclang",
@@ -184,6 +184,7 @@ static status_t run_csmith(uint32_t seed, argv_t *csmith, argv_t *clang, buffer_
     for (size_t i = 0; i < COUNT_OF(FLAGS); i++) {
         argv_add(clang, "%s", FLAGS[i]);
     }
+    argv_add(clang, "%s", level);
     argv_add(csmith, "--seed");
     argv_add(csmith, "%u", seed);
     buffer_t text = {0};
@@ -216,7 +217,9 @@ status_t generate_ir(slice_t request, buffer_t *ir, err_t *err) {
     uint32_t seed = 0;
     status_t status = OPTFLEET_OK;
     if (asks_for(request, GENERATOR_MARK "csmith-v0 ", &seed)) {
-        status = run_csmith(seed, &generator, &compiler, ir, err);
+        status = run_csmith(seed, "-O1", &generator, &compiler, ir, err);
+    } else if (asks_for(request, GENERATOR_MARK "csmith-v0" GENERATOR_AT_O2 " ", &seed)) {
+        status = run_csmith(seed, "-O2", &generator, &compiler, ir, err);
     } else if (asks_for(request, GENERATOR_MARK "llvm-stress-v0 ", &seed)) {
         status = run_stress(seed, &generator, ir, err);
     } else {

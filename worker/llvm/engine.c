@@ -2,13 +2,13 @@
 
 #include "common/base/memory.h"
 #include "common/base/table.h"
-#include "common/env/pipeline.h"
+#include "worker/llvm/machine.h"
+#include "worker/llvm/passes.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/BitReader.h>
 #include <llvm-c/BitWriter.h>
 #include <llvm-c/IRReader.h>
-#include <llvm-c/Transforms/PassBuilder.h>
 
 enum { MACHINES_KEPT = 16 };
 
@@ -23,7 +23,6 @@ struct engine {
     char *default_triple;
     char *fingerprint;
     table_t *machines;
-    LLVMPassBuilderOptionsRef options;
     size_t standard_bytes; // of an empty module's bitcode
     bool (*pulse)(void *context);
     void *pulse_context;
@@ -132,11 +131,10 @@ engine_t *engine_new(const char *cpu) {
     unsigned version[3];
     LLVMGetVersion(&version[0], &version[1], &version[2]);
     engine->fingerprint =
-        text_format("LLVM %u.%u.%u%s; %s; cpu %s; hash %d", version[0], version[1], version[2],
-                    OPTFLEET_LLVM_ASSERTS ? "+asserts" : "", engine->architecture,
-                    cpu ? cpu : "generic", HASH_VERSION);
+        text_format("LLVM %u.%u.%u%s; %s; cpu %s; hash %d; steps %d", version[0], version[1],
+                    version[2], OPTFLEET_LLVM_ASSERTS ? "+asserts" : "", engine->architecture,
+                    cpu ? cpu : "generic", HASH_VERSION, STEP_VERSION);
     engine->machines = table_new(MACHINES_KEPT * MIB, destroy_machine);
-    engine->options = LLVMCreatePassBuilderOptions();
 
     context_t context;
     context_open(&context, false);
@@ -150,7 +148,6 @@ void engine_destroy(engine_t **engine) {
     *engine = NULL;
     if (destroyed) {
         table_destroy(&destroyed->machines);
-        LLVMDisposePassBuilderOptions(destroyed->options);
         free(destroyed->cpu);
         free(destroyed->architecture);
         free(destroyed->default_triple);
@@ -171,58 +168,22 @@ const char *engine_default_triple(const engine_t *engine) {
     return engine->default_triple;
 }
 
-status_t engine_machine(engine_t *engine, LLVMModuleRef module, LLVMTargetMachineRef *machine,
-                        err_t *err) {
-    const char *triple = LLVMGetTarget(module);
-    *machine = table_get(engine->machines, slice_of(triple));
-    if (*machine) {
-        return OPTFLEET_OK;
-    }
-    LLVMTargetRef target = NULL;
-    char *message = NULL;
-    if (LLVMGetTargetFromTriple(triple, &target, &message)) {
-        LLVMDisposeMessage(message);
-        return err_set(err, OPTFLEET_BAD_PROGRAM, "this LLVM has no target for the triple '%s'",
-                       triple);
-    }
-    bool own = engine->cpu && slice_starts_with(slice_of(triple), engine->architecture);
-    *machine = LLVMCreateTargetMachine(target, triple, own ? engine->cpu : "", "",
-                                       LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelDefault);
-    table_put(engine->machines, slice_of(triple), *machine, MIB);
-    return OPTFLEET_OK;
-}
-
-// LLVM quotes the name that it dislikes, but does not say where that is.
-static status_t explain(const char *pipeline, const char *message, err_t *err) {
-    slice_t text = slice_of(pipeline);
-    const char *quote = strchr(message, '\'');
-    slice_t quoted = quote ? (slice_t){quote + 1, strcspn(quote + 1, "'<")} : (slice_t){0};
-    size_t column = 0;
-    pass_t pass;
-    for (size_t at = 0; quoted.size && pipeline_next(text, &at, &pass);) {
-        if (slice_equal(pass.name, quoted) ||
-            memmem(pass.parameters.data, pass.parameters.size, quoted.data, quoted.size)) {
-            column = (size_t)(pass.name.data - pipeline);
-            break;
+LLVMTargetMachineRef engine_machine(engine_t *engine, LLVMModuleRef module) {
+    slice_t triple = slice_of(LLVMGetTarget(module));
+    LLVMTargetMachineRef machine = table_get(engine->machines, triple);
+    if (!machine) {
+        machine_settings_t settings;
+        machine_for_triple(module, engine->cpu, &settings);
+        machine = machine_new(&settings);
+        if (machine) {
+            table_put(engine->machines, triple, machine, MIB);
         }
     }
-    char fault[400];
-    text_print(fault, sizeof fault, "%.300s; 'opt -print-passes' lists passes and their nesting",
-               message);
-    return pipeline_fault(text, column, fault, err);
+    return machine;
 }
 
 status_t engine_run(engine_t *engine, LLVMModuleRef module, const char *pipeline, err_t *err) {
-    LLVMTargetMachineRef machine = NULL;
-    TRY(engine_machine(engine, module, &machine, err));
-    LLVMErrorRef error = LLVMRunPasses(module, pipeline, machine, engine->options);
-    if (!error) {
-        return OPTFLEET_OK;
-    }
-    char *message = LLVMGetErrorMessage(error);
-    status_t status = explain(pipeline, message, err);
-    LLVMDisposeErrorMessage(message);
-    return status;
+    return passes_run_llvm(module, engine_machine(engine, module), pipeline, err);
 }
 
 void engine_set_pulse(engine_t *engine, bool (*pulse)(void *context), void *context) {

@@ -1,4 +1,4 @@
-// What all modules of a process share: target machines, pass options, and the recipe for a context.
+// What all modules of a process share: target machines, and the recipe for a context.
 #ifndef WORKER_LLVM_ENGINE_H
 #define WORKER_LLVM_ENGINE_H
 
@@ -8,8 +8,10 @@
 #include <llvm-c/TargetMachine.h>
 #include <llvm/Config/llvm-config.h>
 
-// Raise this whenever the same program could get another id, or the same step another result.
-enum { HASH_VERSION = 2 };
+enum {
+    HASH_VERSION = 2, // raise it whenever the same module could get another id
+    STEP_VERSION = 2, // and this whenever a step or an observation could get another result
+};
 
 typedef struct engine engine_t;
 
@@ -24,7 +26,7 @@ typedef struct {
 engine_t *engine_new(const char *cpu);
 void engine_destroy(engine_t **engine);
 
-// "LLVM 22.1.8; x86_64; cpu generic; hash 2".
+// "LLVM 22.1.8; x86_64; cpu generic; hash 2; steps 2".
 const char *engine_fingerprint(const engine_t *engine);
 
 // Null for a generic one.
@@ -33,9 +35,8 @@ const char *engine_cpu(const engine_t *engine);
 // The triple for a module that names none.
 const char *engine_default_triple(const engine_t *engine);
 
-// Valid until the next call.
-status_t engine_machine(engine_t *engine, LLVMModuleRef module, LLVMTargetMachineRef *machine,
-                        err_t *err);
+// Valid until the next call. Null if this LLVM has no back end for the module's triple.
+LLVMTargetMachineRef engine_machine(engine_t *engine, LLVMModuleRef module);
 
 // One bare call of the pass manager. OPTFLEET_BAD_ACTION means that nothing was run.
 status_t engine_run(engine_t *engine, LLVMModuleRef module, const char *pipeline, err_t *err);

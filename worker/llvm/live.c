@@ -4,6 +4,7 @@
 #include "worker/llvm/canonical.h"
 #include "worker/llvm/inert.h"
 #include "worker/llvm/intrinsics.h"
+#include "worker/llvm/isolated.h"
 #include "worker/llvm/tidy.h"
 #include "worker/llvm/traits.h"
 
@@ -206,14 +207,15 @@ static status_t refresh(live_t *live, const engine_t *engine, err_t *err) {
     return live->runs > 0 || live->identity.entangled ? reload(live, err) : OPTFLEET_OK;
 }
 
-status_t live_step_plainly(live_t *live, engine_t *engine, const char *pipeline, err_t *err) {
-    TRY(refresh(live, engine, err));
-    TRY(run(live, engine, pipeline, err));
-    TRY(engine_verify(live->module, err));
-    bitcode_t *bitcode = bitcode_of_module(live->module);
-    if (slice_equal(bitcode_slice(bitcode), snapshot_bitcode(live->snapshot))) {
+status_t live_step_plainly(live_t *live, engine_t *engine, const char *pipeline, uint64_t layout,
+                           err_t *err) {
+    TRY(live_save(live, engine, err));
+    slice_t before = snapshot_bitcode(live->snapshot);
+    bitcode_t *bitcode = NULL;
+    TRY(isolated_run(engine, before, pipeline, layout, &bitcode, err));
+    if (slice_equal(bitcode_slice(bitcode), before)) {
         free(bitcode);
-        return reload(live, err);
+        return OPTFLEET_OK;
     }
     return settle(live, engine, &bitcode, PROBE_ALL, err);
 }
@@ -321,7 +323,8 @@ static status_t step_again(live_t *live, engine_t *engine, const char *pipeline,
 // becomes distinct if it then equals a node that the context still holds. And what makes a module
 // exotic may change unseen too.
 static bool allows_shortcuts(const live_t *live, traits_t traits) {
-    return traits.standard && !(traits.replaces && live->identity.entangled) &&
+    return traits.standard && !traits.by_address &&
+           !(traits.replaces && live->identity.entangled) &&
            !(live->snapshot->nature.exotic && TAPE_KNOWS_THIS_LLVM);
 }
 
@@ -331,7 +334,7 @@ status_t live_step(live_t *live, engine_t *engine, const char *pipeline, err_t *
     }
     traits_t traits = traits_of(slice_of(pipeline));
     if (!allows_shortcuts(live, traits)) {
-        return live_step_plainly(live, engine, pipeline, err);
+        return live_step_plainly(live, engine, pipeline, HEAP_USUAL_LAYOUT, err);
     }
     TRY(prepare(live, engine, traits, err));
     TRY(run_and_outline(live, engine, pipeline, traits, err));

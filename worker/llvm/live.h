@@ -1,9 +1,9 @@
 // A state as a parsed module in a context of its own, ready for the next pass.
 //
-// A step is defined by the plain path: parse the state's bitcode afresh, run the pipeline, verify
-// everything, and write and re-read bitcode until it stops changing. live_step() gives the same
-// result while skipping what it can; tests/c/worker/exactness_test.c holds the two against each
-// other, and docs/exactness.md explains the shortcuts.
+// A step is defined by the plain path: parse the state's bitcode in an empty heap, run the
+// pipeline, verify everything, and write and re-read bitcode until it stops changing. live_step()
+// gives the same result while skipping what it can; tests/c/worker/exactness_test.c holds the two
+// against each other, and docs/exactness.md explains the shortcuts.
 //
 // Opening a snapshot that is not saved takes its steps again, and so may a step. Both fail with
 // OPTFLEET_NOT_FOUND if those lead to another id.
@@ -12,6 +12,7 @@
 
 #include "worker/llvm/engine.h"
 #include "worker/llvm/features.h"
+#include "worker/llvm/heap.h"
 #include "worker/llvm/snapshot.h"
 
 typedef struct live live_t;
@@ -28,9 +29,10 @@ status_t live_adopt(engine_t *engine, LLVMModuleRef module, live_t **live, err_t
 void live_destroy(live_t **live);
 
 // After OPTFLEET_BAD_ACTION the state is unchanged. After any other failure of these three, `live`
-// is fit only to be destroyed.
+// is fit only to be destroyed. `layout` is heap_enter()'s.
 status_t live_step(live_t *live, engine_t *engine, const char *pipeline, err_t *err);
-status_t live_step_plainly(live_t *live, engine_t *engine, const char *pipeline, err_t *err);
+status_t live_step_plainly(live_t *live, engine_t *engine, const char *pipeline, uint64_t layout,
+                           err_t *err);
 status_t live_save(live_t *live, const engine_t *engine, err_t *err);
 
 // The canonical bitcode, with no change to the snapshot. Null if only live_save() can find it.

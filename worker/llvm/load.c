@@ -170,13 +170,12 @@ static bool is_leftover(LLVMValueRef function) {
             slice_is(name, "llvm.lifetime.end.i64"));
 }
 
-static status_t repair(engine_t *engine, LLVMModuleRef module, const char **notice, err_t *err) {
+static void repair(engine_t *engine, LLVMModuleRef module, const char **notice) {
     if (!LLVMGetTarget(module)[0]) {
         LLVMSetTarget(module, engine_default_triple(engine));
     }
-    LLVMTargetMachineRef machine = NULL;
-    TRY(engine_machine(engine, module, &machine, err));
-    if (!LLVMGetDataLayoutStr(module)[0]) {
+    LLVMTargetMachineRef machine = engine_machine(engine, module);
+    if (machine && !LLVMGetDataLayoutStr(module)[0]) {
         LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
         LLVMSetModuleDataLayout(module, layout);
         LLVMDisposeTargetData(layout);
@@ -194,7 +193,6 @@ static status_t repair(engine_t *engine, LLVMModuleRef module, const char **noti
             LLVMDeleteFunction(function);
         }
     }
-    return OPTFLEET_OK;
 }
 
 status_t load_program(engine_t *engine, const blob_t *sources, size_t count, live_t **live,
@@ -209,8 +207,10 @@ status_t load_program(engine_t *engine, const blob_t *sources, size_t count, liv
     for (size_t i = 0; i < count && status == OPTFLEET_OK; i++) {
         status = add_source(&scratch, &sources[i], &whole, err);
     }
-    if (status == OPTFLEET_OK && (repair(engine, whole, notice, err) != OPTFLEET_OK ||
-                                  live_adopt(engine, whole, live, err) != OPTFLEET_OK)) {
+    if (status == OPTFLEET_OK) {
+        repair(engine, whole, notice);
+    }
+    if (status == OPTFLEET_OK && live_adopt(engine, whole, live, err) != OPTFLEET_OK) {
         status = err_set(err, OPTFLEET_BAD_PROGRAM, "%.*s: %s", SLICE_ARGS(sources[0].name),
                          err->message);
     }

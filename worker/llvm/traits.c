@@ -4,6 +4,8 @@
 #include "common/env/pipeline.h"
 #include "worker/identity/tape.h"
 
+// tests/c/worker/layout_test.c finds these.
+static const char *const BY_ADDRESS[] = {"loop-vectorize", NULL};
 static const char *const RENAMING_TYPES[] = {"strip", "strip-nondebug", NULL};
 static const char *const NAMING[] = {"hotcoldsplit", "name-anon-globals", "partial-inliner", NULL};
 static const char *const PROMOTING[] = {
@@ -64,6 +66,7 @@ traits_t traits_of(slice_t pipeline) {
     pass_t pass;
     for (size_t at = 0; pipeline_next(pipeline, &at, &pass);) {
         traits.standard = traits.standard && (listed || is_standard_pass(pass.name));
+        traits.by_address |= is_among(pass.name, BY_ADDRESS);
         traits.stealthy |= is_among(pass.name, RENAMING_TYPES);
         traits.replaces |= is_among(pass.name, REPLACING);
         traits.promotes |= is_among(pass.name, PROMOTING);

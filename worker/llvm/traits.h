@@ -7,6 +7,8 @@
 typedef struct {
     // Every pass is one of the standard actions', which are tested to need no fresh module.
     bool standard;
+    // Its result can depend on where things are in memory.
+    bool by_address;
     // It can make a change that an outline does not show.
     bool stealthy;
     // It can put one global in the place of another.

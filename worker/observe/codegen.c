@@ -1,15 +1,20 @@
 #include "worker/observe/codegen.h"
 
 #include "common/base/table.h"
+#include "worker/llvm/machine.h"
+#include "worker/llvm/passes.h"
+#include "worker/observe/lowering.h"
 
 #include <llvm-c/Target.h>
-#include <llvm-c/Transforms/PassBuilder.h>
 
 enum { MACHINES_KEPT = 16 };
 
+// What clang runs even at -O0: without it, coroutines and always_inline functions have no code.
+#define REQUIRED_PASSES "default<O0>,function(lower-matrix-intrinsics<minimal>)"
+
 struct codegen {
     const engine_t *engine;
-    table_t *machines; // by level and triple
+    table_t *machines; // by their settings
 };
 
 static void destroy_machine(void *machine) {
@@ -32,72 +37,51 @@ void codegen_destroy(codegen_t **codegen) {
 }
 
 // Null if this LLVM lacks the target.
-static LLVMTargetMachineRef make_machine(const engine_t *engine, const char *triple,
-                                         uint32_t level) {
-    LLVMTargetRef target = NULL;
-    char *message = NULL;
-    if (LLVMGetTargetFromTriple(triple, &target, &message)) {
-        LLVMDisposeMessage(message);
-        return NULL;
-    }
-    const char *host = engine_default_triple(engine);
-    bool own = engine_cpu(engine) && strncmp(triple, host, strcspn(host, "-")) == 0;
-    return LLVMCreateTargetMachine(target, triple, own ? engine_cpu(engine) : "", "",
-                                   (LLVMCodeGenOptLevel)level, LLVMRelocPIC, LLVMCodeModelDefault);
-}
-
-static LLVMTargetMachineRef find_machine(codegen_t *codegen, const char *triple, uint32_t level) {
-    char *key = text_format("%u %s", level, triple);
-    LLVMTargetMachineRef machine = table_get(codegen->machines, slice_of(key));
+static LLVMTargetMachineRef find_machine(codegen_t *codegen, LLVMModuleRef module, uint32_t level) {
+    machine_settings_t settings;
+    machine_for_module(module, engine_cpu(codegen->engine), &settings);
+    settings.level = (LLVMCodeGenOptLevel)level;
+    LLVMTargetMachineRef machine = table_get(codegen->machines, TABLE_KEY(settings));
     if (!machine) {
-        machine = make_machine(codegen->engine, triple, level);
+        machine = machine_new(&settings);
         if (machine) {
-            table_put(codegen->machines, slice_of(key), machine, MIB);
+            table_put(codegen->machines, TABLE_KEY(settings), machine, MIB);
         }
     }
-    free(key);
     return machine;
 }
 
-static void mark_functions(LLVMModuleRef module, const char *attribute) {
-    unsigned kind = LLVMGetEnumAttributeKindForName(attribute, strlen(attribute));
-    LLVMAttributeRef mark = LLVMCreateEnumAttribute(LLVMGetModuleContext(module), kind, 0);
-    for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
-        if (!LLVMIsDeclaration(at)) {
-            LLVMAddAttributeAtIndex(at, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, mark);
-        }
+static status_t prepare(LLVMModuleRef module, LLVMTargetMachineRef machine,
+                        codegen_options_t options, err_t *err) {
+    if (options.minsize) {
+        passes_mark_minsize(module);
     }
-}
-
-static status_t instrument(LLVMModuleRef module, LLVMTargetMachineRef machine,
-                           codegen_options_t options, err_t *err) {
-    mark_functions(module, options.attribute);
-    LLVMPassBuilderOptionsRef settings = LLVMCreatePassBuilderOptions();
-    LLVMErrorRef error = LLVMRunPasses(module, options.pipeline, machine, settings);
-    LLVMDisposePassBuilderOptions(settings);
-    if (!error) {
-        return OPTFLEET_OK;
+    TRY(passes_run_llvm(module, machine, REQUIRED_PASSES, err));
+    if (options.pipeline) {
+        passes_mark_functions(module, options.attribute);
+        TRY(passes_run_llvm(module, machine, options.pipeline, err));
     }
-    char *message = LLVMGetErrorMessage(error);
-    err_format(err, OPTFLEET_FAILED, "cannot instrument the module: %s", message);
-    LLVMDisposeErrorMessage(message);
-    return OPTFLEET_FAILED;
+    if (options.to_link) {
+        lowering_use_init_arrays(module);
+    }
+    lowering_split_sections(module);
+    return OPTFLEET_OK;
 }
 
 static status_t lower(codegen_t *codegen, context_t *context, LLVMModuleRef module,
-                      codegen_options_t options, buffer_t *object, err_t *err) {
-    LLVMTargetMachineRef machine = find_machine(codegen, LLVMGetTarget(module), options.level);
+                      codegen_options_t options, object_t *object, err_t *err) {
+    LLVMTargetMachineRef machine = find_machine(codegen, module, options.level);
     if (!machine) {
-        return err_set(err, OPTFLEET_FAILED, "this LLVM has no target for the triple '%s'",
+        return err_set(err, OPTFLEET_FAILED,
+                       "this LLVM has no back end for the triple '%s', so the module has no size "
+                       "in bytes and cannot be run; count its instructions instead",
                        LLVMGetTarget(module));
     }
-    if (options.minsize) {
-        mark_functions(module, "optsize");
-        mark_functions(module, "minsize");
+    if (prepare(module, machine, options, err) != OPTFLEET_OK) {
+        return err_set(err, OPTFLEET_FAILED, "cannot prepare the module: %s", err->message);
     }
-    if (options.pipeline) {
-        TRY(instrument(module, machine, options, err));
-    }
+    object->position_independent = machine_is_position_independent(module);
+    object->cxx_library = lowering_cxx_library(module);
     char *message = NULL;
     LLVMMemoryBufferRef emitted = NULL;
     bool failed =
@@ -107,7 +91,7 @@ static status_t lower(codegen_t *codegen, context_t *context, LLVMModuleRef modu
         status = err_set(err, OPTFLEET_FAILED, "cannot lower the module to machine code: %s",
                          failed ? message : context->error);
     } else {
-        buffer_append(object, LLVMGetBufferStart(emitted), LLVMGetBufferSize(emitted));
+        buffer_append(&object->file, LLVMGetBufferStart(emitted), LLVMGetBufferSize(emitted));
     }
     LLVMDisposeMessage(message);
     LLVMDisposeMemoryBuffer(emitted);
@@ -115,7 +99,7 @@ static status_t lower(codegen_t *codegen, context_t *context, LLVMModuleRef modu
 }
 
 status_t codegen_emit(codegen_t *codegen, slice_t bitcode, codegen_options_t options,
-                      buffer_t *object, err_t *err) {
+                      object_t *object, err_t *err) {
     context_t context;
     context_open(&context, false);
     LLVMModuleRef module = NULL;

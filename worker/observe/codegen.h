@@ -1,4 +1,4 @@
-// A state as an object file, made in this process.
+// A state as an object file, made in this process as clang would make it from the state's IR.
 //
 // Code generation changes the module that it runs on, so it gets a copy of its own, parsed from the
 // state's bitcode. On a module that it cannot lower, LLVM may end the process: call this only
@@ -14,18 +14,26 @@ typedef struct codegen codegen_t;
 typedef struct {
     uint32_t level; // 0 to 3
     bool minsize;   // marks every function as clang -Oz does
+    bool to_link;   // on this host, so the object is ELF
 
     // A sanitizer's mark for functions, and the passes that instrument them. Null for none.
     const char *attribute;
     const char *pipeline;
 } codegen_options_t;
 
+// An object file, and what a link must know of it. All zeroes is an empty one.
+typedef struct {
+    buffer_t file;
+    bool position_independent;
+    const char *cxx_library; // a static flag such as "-lstdc++", or null
+} object_t;
+
 // Borrows `engine`.
 codegen_t *codegen_new(const engine_t *engine);
 void codegen_destroy(codegen_t **codegen);
 
-// Appends a position-independent object to `object`. Fails with OPTFLEET_FAILED.
+// The caller releases the object's `file`. Fails with OPTFLEET_FAILED.
 status_t codegen_emit(codegen_t *codegen, slice_t bitcode, codegen_options_t options,
-                      buffer_t *object, err_t *err);
+                      object_t *object, err_t *err);
 
 #endif

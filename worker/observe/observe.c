@@ -136,13 +136,13 @@ static status_t see_instructions(const look_t *look) {
 
 static status_t measure_object(const look_t *look, sections_t *sections) {
     codegen_options_t options = {look->query.codegen_level, look->query.minsize};
-    buffer_t object = {0};
+    object_t object = {0};
     status_t status =
         codegen_emit(look->observer->codegen, look->subject->bitcode, options, &object, look->err);
     if (status == OPTFLEET_OK) {
-        status = sections_add(sections, buffer_slice(&object), look->err);
+        status = sections_add(sections, buffer_slice(&object.file), look->err);
     }
-    buffer_release(&object);
+    buffer_release(&object.file);
     return status;
 }
 

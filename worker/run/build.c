@@ -107,7 +107,7 @@ static status_t find_linker(builder_t *builder, err_t *err) {
                    host, named && *named ? named : "clang or cc");
 }
 
-static status_t run_linker(const site_t *site, argv_t *words, err_t *err) {
+static status_t run_linker(const site_t *site, const argv_t *words, err_t *err) {
     errand_t errand = {
         .words = words,
         .env = &(argv_t){0},
@@ -120,18 +120,27 @@ static status_t run_linker(const site_t *site, argv_t *words, err_t *err) {
     if (execution_succeeded(&execution)) {
         return OPTFLEET_OK;
     }
-    status_t status = sandbox_explain(site->sandbox, &errand, &execution, "the linker", err);
-    // IR that was compiled without -fPIC takes other libraries' symbols for its own.
-    if (strstr(err->message, "relocation ") &&
-        strcmp(words->words[words->count - 1], "-no-pie") != 0) {
-        argv_add(words, "-no-pie");
-        return run_linker(site, words, err);
+    return sandbox_explain(site->sandbox, &errand, &execution, "the linker", err);
+}
+
+// The link is a C compiler's, so it lacks what clang++ would add. And passes can make calls into
+// the mathematical library from none.
+static void add_libraries(argv_t *words, const object_t *object, const argv_t *ldflags) {
+    const char *cxx_library = object->cxx_library;
+    for (size_t i = 0; i < ldflags->count; i++) {
+        argv_add(words, "%s", ldflags->words[i]);
+        if (cxx_library && strcmp(ldflags->words[i], "-stdlib=libc++") == 0) {
+            cxx_library = "-lc++";
+        }
     }
-    return status;
+    if (cxx_library) {
+        argv_add(words, "%s", cxx_library);
+    }
+    argv_add(words, "-Wl,--as-needed,-lm,--no-as-needed");
 }
 
 static status_t link_object(builder_t *builder, const site_t *site, uint32_t sanitizer,
-                            slice_t object, const char *path, err_t *err) {
+                            const object_t *object, const char *path, err_t *err) {
     TRY(find_linker(builder, err));
     TRY(desk_lay(site->desk, sandbox_run_folder(site->sandbox), site->recipe, err));
     argv_t words = {0};
@@ -142,10 +151,11 @@ static status_t link_object(builder_t *builder, const site_t *site, uint32_t san
     if (sanitizer) {
         argv_add(&words, "%s", SANITIZERS[sanitizer].flag);
     }
-    for (size_t i = 0; i < site->recipe->ldflags.count; i++) {
-        argv_add(&words, "%s", site->recipe->ldflags.words[i]);
+    if (!object->position_independent) {
+        argv_add(&words, "-no-pie");
     }
-    status_t status = desk_write(words.words[1], object, err);
+    add_libraries(&words, object, &site->recipe->ldflags);
+    status_t status = desk_write(words.words[1], buffer_slice(&object->file), err);
     if (status == OPTFLEET_OK) {
         status = run_linker(site, &words, err);
     }
@@ -169,7 +179,7 @@ static status_t measure(executable_t *executable, err_t *err) {
 }
 
 static status_t make(builder_t *builder, const site_t *site, const blueprint_t *blueprint,
-                     slice_t object, executable_t *made, err_t *err) {
+                     const object_t *object, executable_t *made, err_t *err) {
     made->path = text_format("%s/%" PRIu64, sandbox_scratch(site->sandbox), ++builder->files_made);
     TRY(link_object(builder, site, blueprint->sanitizer, object, made->path, err));
     TRY(measure(made, err));
@@ -179,8 +189,10 @@ static status_t make(builder_t *builder, const site_t *site, const blueprint_t *
 }
 
 static status_t find_or_make(builder_t *builder, const site_t *site, const blueprint_t *blueprint,
-                             slice_t object, bool afresh, executable_t **executable, err_t *err) {
-    blueprint_t linked = {digest_of(object), blueprint->recipe, .sanitizer = blueprint->sanitizer};
+                             const object_t *object, bool afresh, executable_t **executable,
+                             err_t *err) {
+    blueprint_t linked = {digest_of(buffer_slice(&object->file)), blueprint->recipe,
+                          .sanitizer = blueprint->sanitizer};
     digest_t id = digest_of(TABLE_KEY(linked));
     table_put(builder->ids, TABLE_KEY(*blueprint), memcpy(memory_new(1, sizeof id), &id, sizeof id),
               sizeof id);
@@ -199,15 +211,14 @@ static status_t find_or_make(builder_t *builder, const site_t *site, const bluep
 
 status_t builder_build(builder_t *builder, const site_t *site, const blueprint_t *blueprint,
                        slice_t bitcode, bool afresh, executable_t **executable, err_t *err) {
-    codegen_options_t options = {blueprint->codegen_level, blueprint->minsize,
+    codegen_options_t options = {blueprint->codegen_level, blueprint->minsize, true,
                                  SANITIZERS[blueprint->sanitizer].attribute,
                                  SANITIZERS[blueprint->sanitizer].pipeline};
-    buffer_t object = {0};
+    object_t object = {0};
     status_t status = codegen_emit(builder->codegen, bitcode, options, &object, err);
     if (status == OPTFLEET_OK) {
-        status =
-            find_or_make(builder, site, blueprint, buffer_slice(&object), afresh, executable, err);
+        status = find_or_make(builder, site, blueprint, &object, afresh, executable, err);
     }
-    buffer_release(&object);
+    buffer_release(&object.file);
     return status;
 }

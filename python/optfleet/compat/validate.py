@@ -14,12 +14,31 @@ from optfleet.compat.errors import ServiceError, ValidationError
 from optfleet.compat.validation_result import ValidationResult
 
 
+def _native_reward(env: Any, state: CompilerEnvState) -> float:
+    """What `optfleet search` writes for a state: its baselines are clang's. NaN if it has none."""
+    words = state.commandline.split()[1:-3]
+    try:
+        own = optfleet.make(
+            fleet=env.fleet, benchmark=state.benchmark, reward_space=env.reward_space.name
+        )
+        own.reset()
+        return own.multistep(words)[1]
+    except optfleet.Error:
+        return math.nan
+
+
+def _is_close(expected: float, actual: float) -> bool:
+    return math.isclose(expected, actual, rel_tol=1e-5, abs_tol=1e-10)
+
+
 def _check_reward(env: Any, result: ValidationResult) -> None:
     expected, actual = result.state.reward, env.episode_reward
     if expected is None or env.reward_space is None or not env.reward_space.deterministic:
         return
     result.reward_validated = True
-    if not math.isclose(expected, actual, rel_tol=1e-5, abs_tol=1e-10):
+    if not _is_close(expected, actual) and not _is_close(
+        expected, _native_reward(env, result.state)
+    ):
         result.reward_validation_failed = True
         text = f"Expected reward {expected} but received reward {actual}"
         data = {"expected_reward": expected, "actual_reward": actual}

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from optfleet import _notes
+from optfleet import _migrate, _notes
 from optfleet._episode import Episode
 from optfleet._rules import Rules
 from optfleet.errors import ObservationError
@@ -39,7 +39,7 @@ def _make_rules(fleet: Fleet, environment: Environment) -> Rules:
         "memory_mb": environment.memory_mb,
     }
     if environment.action_mask == "effective":
-        options["actions"] = [pipeline for pipeline in environment.pipelines if pipeline]
+        options["actions"] = [_migrate.bare(one) for one in environment.pipelines if one]
         options["terminal_action"] = environment.terminal_action
         options["action_mask"] = "effective"
     return Rules(fleet, "llvm-v0", options)
@@ -62,7 +62,7 @@ def _follow(rules: Rules, route: Route) -> Iterator[None]:
     core.receive()
     for stop in route.stops:
         spaces = [name for name in stop.names if name != _notes.MASK]
-        pipelines, message = stop.pipelines, ""
+        pipelines, message = list(map(_migrate.bare, stop.pipelines)), ""
         while (pipelines or spaces) and not message:
             taken, pipelines = pipelines[:_MOST_ACTIONS], pipelines[_MOST_ACTIONS:]
             asked = [] if pipelines else spaces[:_MOST_SPACES]

@@ -25,7 +25,8 @@ static const char *stock(size_t index) {
 static optfleet_env_t *after(const stage_t *stage, optfleet_env_t *from, const char *words) {
     optfleet_env_t *env = optfleet_env_fork(from);
     proposal_t proposal = {0};
-    proposal_add_words(&proposal, words, optfleet_llvm_major(stage->fleet));
+    proposal_add_words(&proposal, words,
+                       (limits_t){RISK_UNSAFE, optfleet_llvm_major(stage->fleet)});
     optfleet_request_t request = {sizeof request, proposal.actions, proposal.count};
     const optfleet_result_t *result = NULL;
     err_t err;
@@ -114,9 +115,9 @@ static void stock_moves_hold_no_pass_known_to_miscompile(void) {
 
 static void a_move_is_left_out_for_an_llvm_that_lacks_it(void) {
     proposal_t proposal = {0};
-    proposal_add_words(&proposal, "-sroa global-merge-func,mergefunc", 19);
+    proposal_add_words(&proposal, "-sroa global-merge-func,mergefunc", (limits_t){RISK_UNSAFE, 19});
     CHECK_EQUAL(proposal.count, 1);
-    proposal_add_words(&proposal, "-sroa global-merge-func,mergefunc", 22);
+    proposal_add_words(&proposal, "-sroa global-merge-func,mergefunc", (limits_t){RISK_UNSAFE, 22});
     CHECK_EQUAL(proposal.count, 3);
     arena_release(&proposal.words);
 }
@@ -146,7 +147,7 @@ static void of_two_gains_on_one_sequence_the_smaller_is_made_again(void) {
     for (size_t smaller = 0; smaller < 2; smaller++) {
         guide_t guide = {0};
         climb_t climb;
-        climb_init(&climb, (step_t){0}, 100, 0, false, UINT_MAX);
+        climb_init(&climb, (step_t){0}, 100, 0, (limits_t){RISK_UNPROVEN, UINT_MAX});
         CHECK(next_is_trial(&guide, &climb, 0, 0) && next_is_trial(&guide, &climb, 1, 1));
         uint64_t costs[] = {90, 90};
         costs[smaller] = 95;
@@ -162,7 +163,7 @@ static void of_two_gains_on_one_sequence_the_smaller_is_made_again(void) {
 static void restarts_take_the_other_openings_from_the_cheapest(void) {
     guide_t guide = {0};
     climb_t climb;
-    climb_init(&climb, (step_t){0}, 100, 0, false, UINT_MAX);
+    climb_init(&climb, (step_t){0}, 100, 0, (limits_t){RISK_UNPROVEN, UINT_MAX});
     static const uint64_t COSTS[MOVE_OPENINGS] = {0, 80, 70, 90, 60};
     for (size_t i = 1; i < MOVE_OPENINGS; i++) {
         guide_note_opening(&guide, i, COSTS[i]);
@@ -174,7 +175,7 @@ static void restarts_take_the_other_openings_from_the_cheapest(void) {
         proposal_t from_winner = {0};
         guide_restart(&guide, &climb, &made);
         guide_restart(&guide, &climb, &from_winner);
-        proposal_add_words(&expected, move_opening(ORDER[i]), UINT_MAX);
+        proposal_add_words(&expected, move_opening(ORDER[i]), climb.limits);
         CHECK_EQUAL(made.count, expected.count);
         CHECK(strcmp(made.actions[0].text, expected.actions[0].text) == 0);
         arena_release(&made.words);

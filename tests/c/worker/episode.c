@@ -5,6 +5,7 @@
 #include "common/env/catalog.h"
 #include "common/os/file.h"
 #include "tests/c/worker/fixture.h"
+#include "worker/llvm/traits.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -25,7 +26,7 @@ void episode_actions(uint64_t seed, const char *actions[EPISODE_STEPS]) {
     // A baseline leaves little for later passes to do, so most episodes go without.
     if (random_below(&random, 5) == 0) {
         actions[random_below(&random, EPISODE_STEPS)] =
-            random_below(&random, 2) ? "default<O3>" : "default<Oz>";
+            random_below(&random, 2) ? "clang<O3>" : "clang<Oz>";
     }
 }
 
@@ -82,11 +83,15 @@ static void import(live_t **live) {
     *live = fresh;
 }
 
-static bool take_step(live_t **live, play_t play, const char *action) {
+// The plain player has another layout for each step, unless the pass is known to depend on that.
+static bool take_step(live_t **live, play_t play, const char *action, uint64_t layout) {
     snapshot_t *before = snapshot_retain(live_snapshot(*live));
     err_t err;
-    status_t status =
-        (play == PLAY_PLAIN ? live_step_plainly : live_step)(*live, fixture_engine(), action, &err);
+    traits_t traits = traits_of(slice_of(action));
+    layout = traits.standard && !traits.by_address ? layout : HEAP_USUAL_LAYOUT;
+    status_t status = play == PLAY_PLAIN
+                          ? live_step_plainly(*live, fixture_engine(), action, layout, &err)
+                          : live_step(*live, fixture_engine(), action, &err);
     CHECK(status != OPTFLEET_BAD_ACTION);
     if (status != OPTFLEET_OK) {
         reopen(live, before);
@@ -124,7 +129,7 @@ void episode_play(play_t play, uint64_t seed) {
         } else if (moves_now || (play == PLAY_PLAIN && changed)) {
             reopen(&live, live_snapshot(live));
         }
-        bool passed = take_step(&live, play, actions[i]);
+        bool passed = take_step(&live, play, actions[i], (seed * EPISODE_STEPS) + i + 1);
         changed = !digest_equal(&record.state, &live_snapshot(live)->id);
         if (changed) {
             record = describe(live, play, i + 1);

@@ -7,7 +7,7 @@
 enum { EPISODE_STEPS = 100 };
 
 typedef enum {
-    PLAY_PLAIN, // live_step_plainly() on a module just parsed; some states are saved and loaded
+    PLAY_PLAIN, // live_step_plainly() in a shuffled heap; some states are saved and loaded
     PLAY_LIVE,  // live_step() on one module
     PLAY_MOVED, // live_step(), and now and then the state is imported, or replayed
     PLAY_COUNT,

@@ -146,14 +146,11 @@ static void check_golden(const char *bitcode_path) {
 
 static void features_equal_those_that_compilergym_recorded(void) {
     glob_t found;
-    if (glob(SOURCE_FOLDER "/../shared/golden/*.bc", 0, NULL, &found) != 0) {
-        printf("skipped: CompilerGym's recorded values are not in ../shared/golden\n");
-        return;
-    }
+    CHECK(glob(SOURCE_FOLDER "/tests/golden/*.bc", 0, NULL, &found) == 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         check_golden(found.gl_pathv[i]);
     }
-    printf("%zu modules\n", found.gl_pathc);
+    CHECK_EQUAL(found.gl_pathc, 9);
     globfree(&found);
 }
 

@@ -25,7 +25,7 @@ buffer_t fixture_run(argv_t *argv, slice_t input) {
 
 buffer_t fixture_compile(const char *path, slice_t text, const char *flag) {
     static const char *const STANDARD[] = {
-        "-c",      "-emit-llvm",           "-w", "-O1",
+        "-c",      "-emit-llvm",           "-w", "-O2",
         "-Xclang", "-disable-llvm-passes", "-o", "-",
         "-Xclang", "-disable-llvm-optzns",
     };

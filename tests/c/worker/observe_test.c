@@ -62,10 +62,7 @@ static void a_struct_that_doubles_at_every_level_stays_small(void) {
 
 static void statements_equal_those_of_compilergym(void) {
     glob_t found;
-    if (glob(SOURCE_FOLDER "/../shared/golden/*.json", 0, NULL, &found) != 0) {
-        puts("skipped: no values recorded from CompilerGym");
-        return;
-    }
+    CHECK(glob(SOURCE_FOLDER "/tests/golden/*.json", 0, NULL, &found) == 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         buffer_t file = {0};
         err_t err;
@@ -120,19 +117,19 @@ static void sections_are_read_in_every_class_and_byte_order(void) {
                                "define void @f() nounwind {\n ret void\n}\n",
                                TRIPLES[i]);
         live_t *live = fixture_load(slice_of(ir));
-        buffer_t object = {0};
+        object_t object = {0};
         sections_t sections = {0};
         err_t err;
         CHECK_OK(codegen_emit(codegen, snapshot_bitcode(live_snapshot(live)),
                               (codegen_options_t){2, true}, &object, &err),
                  err);
-        CHECK_OK(sections_add(&sections, buffer_slice(&object), &err), err);
+        CHECK_OK(sections_add(&sections, buffer_slice(&object.file), &err), err);
         CHECK(sections.code_bytes >= 1 && sections.code_bytes <= 4);
         CHECK_EQUAL(sections.read_only_bytes, 5);
         CHECK_EQUAL(sections.data_bytes, 3);
-        CHECK(sections_add(&sections, slice_head(buffer_slice(&object), 100), &err));
+        CHECK(sections_add(&sections, slice_head(buffer_slice(&object.file), 100), &err));
         CHECK_CONTAINS(err.message, "truncated");
-        buffer_release(&object);
+        buffer_release(&object.file);
         live_destroy(&live);
         free(ir);
     }

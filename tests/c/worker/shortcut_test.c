@@ -169,7 +169,7 @@ typedef enum { KEPT, CHANGED, FAILED } effect_t;
 static effect_t step_both(live_t *quick, live_t *plain, const char *pipeline) {
     digest_t before = live_snapshot(plain)->id;
     err_t err;
-    status_t status = live_step_plainly(plain, fixture_engine(), pipeline, &err);
+    status_t status = live_step_plainly(plain, fixture_engine(), pipeline, HEAP_USUAL_LAYOUT, &err);
     CHECK(status != OPTFLEET_BAD_ACTION);
     CHECK_EQUAL(live_step(quick, fixture_engine(), pipeline, &err), status);
     if (status != OPTFLEET_OK) {

@@ -67,7 +67,8 @@ def make_benchmark_from_command_line(
     if not _split(words[1:])[0]:
         raise ValueError(f"Input command line has no source file inputs: '{shlex.join(words)}'")
     uri = optfleet.datasets.from_command(words)
-    program = llvm_benchmark.snapshot(uri, [uri], (), timeout, fleet)
+    level = () if any(word.startswith("-O") for word in words) else ("-O1",)
+    program = llvm_benchmark.snapshot(uri, [uri], level, timeout, fleet)
     benchmark = BenchmarkFromCommandLine.from_program(uri, program)
     benchmark.command_line = words
     benchmark._folder = os.getcwd()

@@ -103,12 +103,17 @@ class NamedDataset(Dataset):
     def benchmark_uris(self) -> Iterable[str]:
         yield from map(self._uri, self._members())
 
+    def _benchmark(self, uri: BenchmarkUri) -> Benchmark:
+        """CompilerGym's front end runs at -O1. Datasets that it lacks keep optfleet's."""
+        cflags = ["-O1"] if self._info.kind in ("published", "generator") else []
+        return self.benchmark_class.from_program(uri, optfleet.Program(str(uri), cflags=cflags))
+
     def benchmark_from_parsed_uri(self, uri: BenchmarkUri) -> Benchmark:
         members, wanted = self._members(), self.name + uri.path
         at = bisect.bisect_left(members, wanted, key=self._uri)
         if at == len(members) or self._uri(members[at]) != wanted:
             raise LookupError(f"Benchmark not found: {uri}")
-        benchmark = self.benchmark_class.from_program(uri, optfleet.Program(str(uri)))
+        benchmark = self._benchmark(uri)
         if self._info.runnable:
             benchmark.add_validation_callback(_running.validate_output)
         return benchmark
@@ -132,7 +137,7 @@ class _Generator(NamedDataset):
     def benchmark_from_parsed_uri(self, uri: BenchmarkUri) -> Benchmark:
         if not 0 <= int(uri.path[1:]) <= _SEEDS:
             raise ValueError(f"a seed is from 0 to {_SEEDS}: {uri}")
-        return self.benchmark_class.from_program(uri, optfleet.Program(str(uri)))
+        return self._benchmark(uri)
 
     def _random_benchmark(self, random_state: np.random.Generator) -> Benchmark:
         return self.benchmark(f"{self.name}/{random_state.integers(_SEEDS)}")

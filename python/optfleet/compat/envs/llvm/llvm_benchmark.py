@@ -174,6 +174,7 @@ def make_benchmark(
     if len(given) == 1 and isinstance(given[0], Path) and given[0].suffix == ".bc":
         return Benchmark.from_file(f"benchmark://file-v0{given[0]}", given[0])
     uri = f"benchmark://user-v0/{time.strftime('%Y%m%dT%H%M%S')}-{secrets.token_hex(2)}"
-    made = Benchmark.from_program(uri, snapshot(uri, given, tuple(copt or ()), timeout, fleet))
+    program = snapshot(uri, given, ("-O1", *(copt or ())), timeout, fleet)
+    made = Benchmark.from_program(uri, program)
     made._read_from = [os.path.abspath(each) for each in given if isinstance(each, Path)]
     return made

@@ -242,7 +242,7 @@ class LlvmEnv(SteppingEnv):
         if key == "llvm.apply_baseline_optimizations":
             if value not in ("-Oz", "-O3"):
                 raise ValueError(f"Invalid value for {key}: {value}")
-            return "0" if self._run((value,))[1] else "1"
+            return "0" if self._run((f"module(default<{value[1:]}>)",))[1] else "1"
         if key == "service.benchmark_cache.get_size_in_bytes":
             return str(self.fleet.status()["cache"]["bytes"])
         for number in _NUMBERS:

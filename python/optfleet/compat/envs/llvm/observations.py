@@ -10,8 +10,9 @@ from optfleet import _programl, inst2vec, views
 from optfleet.compat.spaces import Box, Dict, Scalar, Sequence
 from optfleet.compat.views import ObservationSpaceSpec
 
-# Sizes are those of clang without an -O flag.
-_CODEGEN = "?codegen_level=0&minsize=0"
+# Sizes are those of clang without an -O flag, and baselines those of opt.
+_CODEGEN = "codegen_level=0&minsize=0"
+_BASELINE = "clang=0"
 
 _LARGEST = 2**63 - 1
 
@@ -49,7 +50,8 @@ def _vector(index: int, name: str, length: int) -> ObservationSpaceSpec:
 def _costs(first: int, cost: str, stem: str, lowered: bool) -> Iterator[ObservationSpaceSpec]:
     for index, name in enumerate((cost, f"{stem}O0", f"{stem}O3", f"{stem}Oz"), first):
         space = Scalar(name, 0, _LARGEST, np.int64)
-        source = name + _CODEGEN if lowered else name
+        parameters = [_CODEGEN] * lowered + [_BASELINE] * name.endswith(("O3", "Oz"))
+        source = f"{name}?{'&'.join(parameters)}".rstrip("?")
         yield _spec(index, space, default=int, source=source, platform=lowered)
 
 

@@ -1,0 +1,14 @@
+// A pipeline run as a function of bitcode alone: in a context, a target machine and a heap that
+// nothing else has used.
+#ifndef WORKER_LLVM_ISOLATED_H
+#define WORKER_LLVM_ISOLATED_H
+
+#include "worker/llvm/engine.h"
+#include "worker/llvm/heap.h"
+#include "worker/llvm/snapshot.h"
+
+// `result` is valid, but not yet canonical. `layout` is heap_enter()'s.
+status_t isolated_run(const engine_t *engine, slice_t bitcode, const char *pipeline,
+                      uint64_t layout, bitcode_t **result, err_t *err);
+
+#endif
