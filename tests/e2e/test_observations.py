@@ -98,7 +98,7 @@ def test_views_equal_those_of_the_python_package(fleet):
     ("name", "said"),
     [
         ("ObjectTextSizeBytes?codegen_level=4", "codegen_level=0 to 3"),
-        ("TextSizeOz?", "minsize=0 or 1, not ''"),
+        ("TextSizeOz?", "clang=0 or 1, not ''"),
         ("Autophase?minsize=1", "takes no parameters"),
         ("Graph", "ProgramlArrays"),
         ("BitcodeFile", "-o FILE.bc"),

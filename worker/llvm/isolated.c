@@ -1,5 +1,6 @@
 #include "worker/llvm/isolated.h"
 
+#include "worker/identity/outline.h"
 #include "worker/llvm/passes.h"
 
 #include <stdlib.h>
@@ -8,6 +9,9 @@ static status_t run_in(context_t *context, const engine_t *engine, slice_t bitco
                        const char *pipeline, bitcode_t **result, err_t *err) {
     LLVMModuleRef module = NULL;
     TRY(context_read_bitcode(context, bitcode, &module, err));
+    outline_t outline = {0};
+    outline_take(&outline, NULL, context, module, 0); // for the order of use-lists
+    outline_release(&outline);
     TRY(passes_run(module, engine_cpu(engine), pipeline, err));
     if (context->error[0]) {
         return err_set(err, OPTFLEET_FAILED, "%s", context->error);

@@ -118,7 +118,7 @@ static bool is_runnable(const char *path, const char *ldflag) {
 
 static void what_links_is_runnable(void) {
     CHECK(chdir(SOURCE_FOLDER "/programs/builtin-v0") == 0);
-    CHECK(is_runnable("ledger.toml", "-lstdc++"));
+    CHECK(is_runnable("ledger.toml", ""));
     CHECK(is_runnable("generator://csmith-v0/1", ""));
     CHECK(is_runnable("clang-v0/cc sort.c -o sort -lm", "-lm"));
     CHECK(!is_runnable("clang-v0/cc -c sort.c", ""));

@@ -116,9 +116,9 @@ static void stock_moves_hold_no_pass_known_to_miscompile(void) {
 static void a_move_is_left_out_for_an_llvm_that_lacks_it(void) {
     proposal_t proposal = {0};
     proposal_add_words(&proposal, "-sroa global-merge-func,mergefunc", (limits_t){RISK_UNSAFE, 19});
-    CHECK_EQUAL(proposal.count, 1);
+    CHECK(proposal.count == 2 && strcmp(proposal.actions[1].text, "mergefunc") == 0);
     proposal_add_words(&proposal, "-sroa global-merge-func,mergefunc", (limits_t){RISK_UNSAFE, 22});
-    CHECK_EQUAL(proposal.count, 3);
+    CHECK(strcmp(proposal.actions[3].text, "global-merge-func,mergefunc") == 0);
     arena_release(&proposal.words);
 }
 

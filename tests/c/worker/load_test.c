@@ -74,8 +74,12 @@ static void invalid_ir_is_refused(void) {
     check_refused(slice_of("define i32 @f() {\n%x = add i32 %x, 1\nret i32 %x\n}"), "invalid IR");
 }
 
-static void an_unknown_target_is_refused(void) {
-    check_refused(slice_of("target triple = \"z80-unknown-none\""), "z80-unknown-none");
+static void a_target_without_a_back_end_can_be_stepped(void) {
+    live_t *live = fixture_load(slice_of("target triple = \"z80-unknown-none\"\n"
+                                         "define i8 @f(i8 %x) { %y = add i8 %x, 0  ret i8 %y }"));
+    fixture_step(live, "instsimplify");
+    CHECK_EQUAL(live_instructions(live), 1);
+    live_destroy(&live);
 }
 
 static void data_that_does_not_match_its_id_is_refused(void) {
@@ -184,7 +188,7 @@ static void debug_info_is_stripped(void) {
 
 TEST_MAIN(TEST(an_empty_file_or_program_is_refused), TEST(truncated_bitcode_is_refused),
           TEST(damaged_bitcode_is_refused), TEST(bad_text_is_refused_with_its_line),
-          TEST(invalid_ir_is_refused), TEST(an_unknown_target_is_refused),
+          TEST(invalid_ir_is_refused), TEST(a_target_without_a_back_end_can_be_stepped),
           TEST(data_that_does_not_match_its_id_is_refused),
           TEST(newer_bitcode_is_refused_with_both_versions),
           TEST(newer_text_is_refused_only_if_it_does_not_parse),

@@ -17,22 +17,14 @@ typedef struct {
 int grid[SIDE][SIDE];
 int other[SIDE][SIDE];
 
-WIDE void gather_twice(float *restrict out, const point_t *const *restrict points,
-                       const float *restrict weights, const int64_t *restrict first,
-                       const int64_t *restrict second) {
-    for (int i = 0; i < LENGTH; i++) {
-        out[i] = weights[points[i]->tag] + weights[*first] * weights[*second];
-    }
-}
-
-WIDE void gather_by_row(double *restrict out, int64_t *const *restrict rows,
-                        const double *restrict values, const volatile int *unused,
-                        const int64_t *pivot, int64_t *restrict copy) {
-    (void)unused;
-    for (int i = 0; i < LENGTH; i++) {
-        out[i] = values[*rows[i]] - values[pivot[0]];
-        copy[i] = pivot[0];
-        out[i] *= values[pivot[1]];
+// Its gathers have addresses that vary, addresses that do not, and results that nothing uses.
+WIDE void weigh(float *restrict out, int64_t *const *restrict rows, const float *restrict weights,
+                const int64_t *restrict limit) {
+    for (int64_t i = 0; i < LENGTH; i++) {
+        out[i] = weights[*rows[i]];
+        float lowest = weights[*limit];
+        float highest = weights[*limit];
+        (void)lowest, (void)highest;
     }
 }
 
