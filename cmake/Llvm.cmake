@@ -40,6 +40,11 @@ target_include_directories(llvm SYSTEM INTERFACE ${llvm_includes})
 target_compile_definitions(llvm INTERFACE OPTFLEET_LLVM_ASSERTS=$<BOOL:${llvm_asserts}>
                            OPTFLEET_LLVM_BINDIR="${OPTFLEET_LLVM_BINDIR}")
 
+# See worker/llvm/no_files.c.
+foreach(call RunPasses TargetMachineEmitToMemoryBuffer WriteBitcodeToMemoryBuffer LinkModules2)
+    target_link_options(llvm INTERFACE LINKER:--wrap=LLVM${call})
+endforeach()
+
 set(components all-targets analysis bitreader bitwriter core irreader linker object passes)
 if(OPTFLEET_STATIC_LLVM AND NOT OPTFLEET_SANITIZE)
     ask_llvm(llvm_files --link-static --libfiles ${components})

@@ -7,6 +7,7 @@
 #include "common/wire/link.h"
 #include "worker/floor.h"
 #include "worker/llvm/load.h"
+#include "worker/run/confine.h"
 #include "worker/run/warden.h"
 #include "worker/supervisor.h"
 
@@ -91,6 +92,8 @@ int main(int argc, char **argv) {
         {"cpu", 0, FLAG_TEXT, &cpu, "NAME", .help = "optimise for this CPU (default: generic)"},
         {"timing-only", 0, FLAG_SWITCH, &options.timing_only,
          .help = "take the fleet's timed runs, and nothing else"},
+        {CONFINE_FLAG, 0, FLAG_SWITCH, &options.allow_unconfined,
+         .help = "run programs even if the kernel cannot keep them from this user's files"},
         {"drain-timeout", 0, FLAG_DURATION, &options.drain_ms, "TIME",
          .help = "after SIGTERM, for the work that is running (default: 20s)"},
         LINK_KEYS_FLAG(&options.keys),

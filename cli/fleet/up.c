@@ -32,6 +32,7 @@ typedef struct {
     uint64_t owner;
     const char *folder;
     bool insecure;
+    bool allow_unconfined;
     bool verbose;
     argv_t broker_flags;
     argv_t worker_flags;
@@ -140,6 +141,9 @@ static status_t start_peers(up_t *up, err_t *err) {
         argv_add(argv, "--connect=%s", target(up));
         argv_add(argv, "--jobs=%" PRIu64, up->workers);
         argv_add(argv, "--drain-timeout=1ms"); // the broker goes too, so there is nobody to hand to
+        if (up->allow_unconfined) {
+            argv_add(argv, "--allow-unconfined");
+        }
         end_command(up, argv, &up->worker_flags);
     }
     argv = &up->daemons[LOGGER].argv;
@@ -285,6 +289,8 @@ int up_command(int argc, char **argv) {
          .prefix = "--store-mb="},
         {"cpu", 0, FLAG_WORDS, &up.worker_flags, "NAME", "optimise for this CPU (default: generic)",
          .prefix = "--cpu="},
+        {"allow-unconfined", 0, FLAG_SWITCH, &up.allow_unconfined,
+         .help = "run programs even if the kernel cannot keep them from this user's files"},
         {"owner", 0, FLAG_NUMBER, &up.owner, .most = INT32_MAX},
         {"remove", 0, FLAG_TEXT, .target = &up.folder},
         {0},

@@ -46,6 +46,7 @@ static void add_arguments(argv_t *argv, const private_t *fleet, const optfleet_o
     argv_add(argv, "--bind=%s", fleet->endpoint);
     argv_add(argv, "--owner=%d", (int)getpid());
     argv_add(argv, "--remove=%s", fleet->folder);
+    argv_add(argv, "--allow-unconfined"); // only its owner can send it programs
     if (options->workers) {
         argv_add(argv, "--workers=%" PRIu64, options->workers);
     }

@@ -27,6 +27,7 @@ def either(request, tmp_path_factory):
         patch.setenv("TMPDIR", str(folder))
         patch.setenv("OPTFLEET_CORES_FILE", str(folder / "cores"))
         patch.setenv("OPTFLEET_NAMESPACES", "1" if request.param == "namespaces" else "0")
+        patch.setenv("OPTFLEET_ALLOW_WRITE", str(tmp_path_factory.getbasetemp()))
         patch.setenv("A_SECRET", "1")
         started = Processes()
         up = started.serve("up", "--workers", 1)
@@ -266,7 +267,8 @@ def test_a_worker_without_a_linker_says_so(monkeypatch):
     assert "has no no-such-cc to link with; install clang" in said
 
 
-def test_two_supervisors_never_time_on_one_core_at_once(tmp_path, processes):
+def test_two_supervisors_never_time_on_one_core_at_once(tmp_path, processes, monkeypatch):
+    monkeypatch.setenv("OPTFLEET_ALLOW_WRITE", str(tmp_path))
     broker = processes.serve("broker")
     core = {min(os.sched_getaffinity(0))}
     for _ in range(2):

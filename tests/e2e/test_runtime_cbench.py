@@ -37,6 +37,7 @@ INPUTS = {word[1:] for call in CALLS.values() for word in call.split() if word[0
 @pytest.fixture
 def published(site, clang, tmp_path, monkeypatch):  # noqa: F811
     monkeypatch.setenv("OPTFLEET_CORES_FILE", str(tmp_path / "cores"))
+    monkeypatch.setenv("OPTFLEET_ALLOW_WRITE", str(tmp_path))
     command = [clang, "-xc", "-", "-O1", "-c", "-emit-llvm", "-o", "-"]
     source = (STAND_IN % (tmp_path / "calls")).encode()
     bitcode = subprocess.run(command, input=source, capture_output=True, check=True).stdout

@@ -21,6 +21,14 @@ def _no_outside_broker():
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _programs_may_leave_notes(tmp_path_factory):
+    """Tests count a program's runs by what it writes into their own folders."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OPTFLEET_ALLOW_WRITE", str(tmp_path_factory.getbasetemp()))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _ctrl_c_raises():
     """A shell starts a background job with SIGINT ignored, and Python then leaves it so."""
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -281,8 +281,8 @@ status_t job_serve(const job_options_t *options, engine_t *engine, slot_t *slot,
     };
     engine_set_pulse(engine, pulse, &job);
     job.cores = cores_open(getenv("OPTFLEET_CORES_FILE"));
-    job.tools.runner =
-        runner_new(observer_codegen(job.tools.observer), job.cores, options->store_mb * MIB);
+    job.tools.runner = runner_new(observer_codegen(job.tools.observer), job.cores,
+                                  options->store_mb * MIB, options->allow_unconfined);
     status_t status = serve(&job, err);
     engine_set_pulse(engine, NULL, NULL);
     drop_all(&job);

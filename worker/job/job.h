@@ -20,6 +20,7 @@ typedef struct {
     uint64_t store_mb;
     uint64_t drain_ms; // from a stop signal until the supervisor kills what is left
     bool timing_only;
+    bool allow_unconfined;
 } job_options_t;
 
 // Serves until refused, or drained after a stop signal.

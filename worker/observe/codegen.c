@@ -88,8 +88,11 @@ static status_t lower(codegen_t *codegen, context_t *context, LLVMModuleRef modu
         LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMObjectFile, &message, &emitted);
     status_t status = OPTFLEET_OK;
     if (failed || context->error[0]) {
-        status = err_set(err, OPTFLEET_FAILED, "cannot lower the module to machine code: %s",
-                         failed ? message : context->error);
+        bool names_file = strstr(context->error, "Could not find inc"); // .incbin or .include
+        status =
+            err_set(err, OPTFLEET_FAILED, "cannot lower the module to machine code: %s%s",
+                    names_file ? "assembly may not read files on a worker, so use #embed: " : "",
+                    failed ? message : context->error);
     } else {
         buffer_append(&object->file, LLVMGetBufferStart(emitted), LLVMGetBufferSize(emitted));
     }

@@ -2,16 +2,19 @@
 
 #include "common/base/table.h"
 #include "common/os/file.h"
+#include "worker/run/linker.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { LINK_TIMEOUT_MS = 120000, LINK_LEAST_MEMORY_MB = 1024 };
 #define IDS_KEPT_BYTES (4 * MIB)
 
-#define QUOTED(text) #text
-#define CLANG_OF(major) "clang-" QUOTED(major)
+// In the run's folder, which is all that the linker may write.
+#define OBJECT_NAME ".optfleet-program.o"
+#define LINKED_NAME ".optfleet-program"
 
 static const struct {
     const char *attribute;
@@ -77,36 +80,6 @@ executable_t *builder_find(builder_t *builder, const blueprint_t *blueprint) {
     return id ? find_intact(builder, id) : NULL;
 }
 
-static char *find_program(const char *name) {
-    if (!strchr(name, '/')) {
-        return process_find_in_path(name);
-    }
-    char *path = name[0] == '/' ? text_copy(slice_of(name)) : realpath(name, NULL);
-    if (path && access(path, X_OK) == 0) {
-        return path;
-    }
-    free(path);
-    return NULL;
-}
-
-static status_t find_linker(builder_t *builder, err_t *err) {
-    static const char *const NAMES[] = {CLANG_OF(LLVM_VERSION_MAJOR), OPTFLEET_LLVM_BINDIR "/clang",
-                                        "clang", "cc"};
-    const char *named = getenv("OPTFLEET_LINKER");
-    for (size_t i = 0; i < COUNT_OF(NAMES) && !builder->linker; i++) {
-        builder->linker = find_program(named && *named ? named : NAMES[i]);
-    }
-    if (builder->linker) {
-        return OPTFLEET_OK;
-    }
-    char host[64] = "";
-    gethostname(host, sizeof host - 1);
-    return err_set(err, OPTFLEET_SYSTEM,
-                   "the worker on %s has no %.200s to link with; install clang there, or name a C "
-                   "compiler in its $OPTFLEET_LINKER",
-                   host, named && *named ? named : "clang or cc");
-}
-
 static status_t run_linker(const site_t *site, const argv_t *words, err_t *err) {
     errand_t errand = {
         .words = words,
@@ -141,13 +114,14 @@ static void add_libraries(argv_t *words, const object_t *object, const argv_t *l
 
 static status_t link_object(builder_t *builder, const site_t *site, uint32_t sanitizer,
                             const object_t *object, const char *path, err_t *err) {
-    TRY(find_linker(builder, err));
-    TRY(desk_lay(site->desk, sandbox_run_folder(site->sandbox), site->recipe, err));
+    TRY(builder->linker ? OPTFLEET_OK : linker_find(&builder->linker, err));
+    const char *folder = sandbox_run_folder(site->sandbox);
+    TRY(desk_lay(site->desk, folder, site->recipe, err));
     argv_t words = {0};
     argv_add(&words, "%s", builder->linker);
-    argv_add(&words, "%s/program.o", sandbox_scratch(site->sandbox));
+    argv_add(&words, OBJECT_NAME);
     argv_add(&words, "-o");
-    argv_add(&words, "%s", path);
+    argv_add(&words, LINKED_NAME);
     if (sanitizer) {
         argv_add(&words, "%s", SANITIZERS[sanitizer].flag);
     }
@@ -155,11 +129,18 @@ static status_t link_object(builder_t *builder, const site_t *site, uint32_t san
         argv_add(&words, "-no-pie");
     }
     add_libraries(&words, object, &site->recipe->ldflags);
-    status_t status = desk_write(words.words[1], buffer_slice(&object->file), err);
+    char *object_path = text_format("%s/" OBJECT_NAME, folder);
+    char *linked_path = text_format("%s/" LINKED_NAME, folder);
+    status_t status = desk_write(object_path, buffer_slice(&object->file), err);
     if (status == OPTFLEET_OK) {
         status = run_linker(site, &words, err);
     }
-    unlink(words.words[1]);
+    if (status == OPTFLEET_OK && S_ISREG(stamp_of(linked_path).mode)) {
+        (void)rename(linked_path, path); // measure() reports a missing file
+    }
+    unlink(object_path);
+    free(object_path);
+    free(linked_path);
     argv_release(&words);
     return status;
 }

@@ -111,13 +111,30 @@ status_t desk_install(const char *folder, const char *executable, err_t *err) {
                          strerror(errno));
 }
 
+// The job is not confined, so it must not follow a link that a command has left. No command is
+// running, so none can come back between this and the use of the path.
+static path_t output_path(const char *folder, const char *name) {
+    path_t path = path_in(folder, name);
+    for (char *at = path.text + strlen(folder) + 1; (at = strchr(at, '/')); *at++ = '/') {
+        *at = '\0';
+        if (S_ISLNK(stamp_of(path.text).mode) && unlink(path.text) != 0) {
+            return (path_t){""};
+        }
+    }
+    return path;
+}
+
+int desk_open_output(const char *folder, const char *name) {
+    return open(output_path(folder, name).text, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+}
+
 void desk_remove_outputs(const char *folder, const recipe_t *recipe) {
     for (size_t i = 0; i < recipe->outputs.count; i++) {
         bool kept = false;
         for (size_t k = 0; k < recipe->inputs.count && !kept; k++) {
             kept = slice_is(recipe->inputs.at[k].name, recipe->outputs.words[i]);
         }
-        path_t path = path_in(folder, recipe->outputs.words[i]);
+        path_t path = output_path(folder, recipe->outputs.words[i]);
         if (!kept) {
             unlink(path.text);
             file_make_parents(path.text, NULL);

@@ -41,6 +41,9 @@ bool desk_is_disturbed(const desk_t *desk, const char *folder, const recipe_t *r
 // Makes `executable` the folder's a.out.
 status_t desk_install(const char *folder, const char *executable, err_t *err);
 
+// Opens an output file to read, through no link. Returns -1 if there is none.
+int desk_open_output(const char *folder, const char *name);
+
 // So that a run which writes nothing cannot pass on what the last one wrote.
 void desk_remove_outputs(const char *folder, const recipe_t *recipe);
 

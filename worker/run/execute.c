@@ -3,6 +3,7 @@
 #include "common/os/clock.h"
 #include "common/os/file.h"
 #include "worker/run/brood.h"
+#include "worker/run/confine.h"
 #include "worker/run/sweep.h"
 
 #include <errno.h>
@@ -10,7 +11,6 @@
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -19,7 +19,7 @@
 
 enum { INSPECTION_MS = 10, INSPECTIONS_PER_FOLDER = 10 };
 
-executor_t executor_open(void) {
+executor_t executor_open(const access_t *access, const char *run_folder) {
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
@@ -27,6 +27,10 @@ executor_t executor_open(void) {
     executor_t executor = {signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK), true};
     // The job may have been pinned when it started the warden. The kernel trims what is too much.
     memset(&executor.cpus, 0xff, sizeof executor.cpus);
+    executor.confined = access != NULL;
+    executor.ruleset = access ? confine_prepare(access) : -1;
+    argv_add(&executor.env, "HOME=%s", run_folder);
+    argv_add(&executor.env, "TMPDIR=%s", run_folder);
     return executor;
 }
 
@@ -61,41 +65,77 @@ static uint64_t close_counter(int fd) {
     return whole ? got.count : 0;
 }
 
-// The words, a null, the environment and a null.
-static char **split(const warrant_t *warrant, char *strings) {
+// The words, a null, the environment and a null. The warrant's own variables win over `defaults`.
+static char **split(const warrant_t *warrant, char *strings, const argv_t *defaults) {
     size_t count = 0;
     for (size_t at = 0; at < warrant->bytes; at++) {
         count += strings[at] == '\0';
     }
-    char **lists = memory_new(count + 1, sizeof *lists);
+    char **lists = memory_new(count + 1 + defaults->count, sizeof *lists);
     for (size_t i = 0; i + 1 < count; i++) {
         strings += strlen(strings) + 1;
         lists[i + (i >= warrant->word_count)] = strings;
     }
+    for (size_t i = 0; i < defaults->count; i++) {
+        size_t name_bytes = strcspn(defaults->words[i], "=") + 1;
+        char **at = lists + warrant->word_count + 1;
+        while (*at && strncmp(*at, defaults->words[i], name_bytes) != 0) {
+            at++;
+        }
+        *at = *at ? *at : defaults->words[i];
+    }
     return lists;
 }
 
+// What a child shares with the warden until its exec.
+typedef struct {
+    const executor_t *executor;
+    const char *stdin_name;
+    char **words;
+    char **env;
+    volatile int64_t start_ns;
+    volatile int error_number;
+} launch_t;
+
+// Standard input is opened under confinement, since an earlier command may have made it a link.
+static _Noreturn void become_command(launch_t *launch) {
+    const int ignored[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(ignored); i++) {
+        (void)signal(ignored[i], SIG_DFL);
+    }
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    close(STDIN_FILENO);
+    if (setsid() >= 0 && chdir(WARDEN_RUN_FOLDER) == 0 &&
+        (!launch->executor->confined || confine_enter(launch->executor->ruleset)) &&
+        open(launch->stdin_name, O_RDONLY | O_NONBLOCK) == STDIN_FILENO) {
+        launch->start_ns = clock_read_ns(CLOCK_MONOTONIC);
+        execvpe(launch->words[0], launch->words, launch->env);
+    }
+    launch->error_number = errno;
+    _exit(EXIT_FAILURE);
+}
+
+// Not posix_spawn(), which cannot confine the child. The warden has one thread and no handlers.
+static pid_t spawn(launch_t *launch) {
+    // NOLINTBEGIN(*vfork,*Vfork,*unsafe-functions): fork() would add to each run's time
+    pid_t pid = vfork();
+    if (pid == 0) {
+        become_command(launch);
+    }
+    // NOLINTEND(*vfork,*Vfork,*unsafe-functions)
+    return pid;
+}
+
 // Returns an errno value.
-static int start(const warrant_t *warrant, char *strings, pid_t *pid, int64_t *start_ns) {
-    char **lists = split(warrant, strings);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addchdir_np(&actions, WARDEN_RUN_FOLDER);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, strings, O_RDONLY | O_NONBLOCK, 0);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    sigset_t signals;
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    *start_ns = clock_read_ns(CLOCK_MONOTONIC);
-    int code =
-        posix_spawnp(pid, lists[0], &actions, &attributes, lists, lists + warrant->word_count + 1);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
+static int start(const executor_t *executor, const warrant_t *warrant, char *strings, pid_t *pid,
+                 int64_t *start_ns) {
+    char **lists = split(warrant, strings, &executor->env);
+    launch_t launch = {executor, strings, lists, lists + warrant->word_count + 1};
+    *pid = spawn(&launch);
+    int code = *pid < 0 ? errno : launch.error_number;
+    *start_ns = launch.start_ns;
     free((void *)lists);
     return code;
 }
@@ -186,7 +226,7 @@ execution_t execute(executor_t *executor, const warrant_t *warrant, char *string
     execution_t execution = {.started_us = (uint64_t)clock_read_ns(CLOCK_REALTIME) / 1000};
     pid_t command = 0;
     int64_t start_ns = 0;
-    execution.error_number = start(warrant, strings, &command, &start_ns);
+    execution.error_number = start(executor, warrant, strings, &command, &start_ns);
     sched_setaffinity(0, sizeof executor->cpus, &executor->cpus);
     execution.ending = execution.error_number
                            ? ENDING_UNSTARTED

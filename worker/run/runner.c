@@ -3,6 +3,7 @@
 #include "common/base/table.h"
 #include "common/os/clock.h"
 #include "common/os/host.h"
+#include "worker/run/confine.h"
 
 enum { CORE_PATIENCE_MS = 120000 };
 #define EXPECTED_KEPT_BYTES (4 * MIB)
@@ -13,6 +14,7 @@ struct runner {
     size_t limit_bytes;
     table_t *recipes;
     table_t *expected; // by the unoptimised build's blueprint
+    bool allow_unconfined;
     uint64_t contests;
     char host[HOST_NAME_SIZE];
 
@@ -27,10 +29,15 @@ static void destroy_recipe(void *recipe) {
     free(recipe);
 }
 
-runner_t *runner_new(codegen_t *codegen, cores_t *cores, size_t limit_bytes) {
+runner_t *runner_new(codegen_t *codegen, cores_t *cores, size_t limit_bytes,
+                     bool allow_unconfined) {
     runner_t *runner = memory_new(1, sizeof *runner);
-    *runner = (runner_t){codegen, cores, limit_bytes, table_new(limit_bytes / 2, destroy_recipe),
-                         table_new(EXPECTED_KEPT_BYTES, free)};
+    *runner = (runner_t){codegen,
+                         cores,
+                         limit_bytes,
+                         table_new(limit_bytes / 2, destroy_recipe),
+                         table_new(EXPECTED_KEPT_BYTES, free),
+                         allow_unconfined};
     host_name(runner->host);
     return runner;
 }
@@ -73,6 +80,14 @@ static status_t open_site(runner_t *runner, err_t *err) {
         return OPTFLEET_OK;
     }
     close_site(runner);
+    if (!runner->allow_unconfined && !confine_is_possible()) {
+        return err_set(
+            err, OPTFLEET_SYSTEM,
+            "the worker on %s will not link or run programs, since without Landlock and "
+            "seccomp they could read and write its user's files; use Linux 5.13 or later "
+            "with both enabled, or start the worker with --" CONFINE_FLAG,
+            runner->host);
+    }
     TRY(sandbox_open(&runner->sandbox, err));
     runner->builder = builder_new(runner->codegen, runner->limit_bytes / 2);
     return OPTFLEET_OK;

@@ -26,8 +26,9 @@ typedef struct {
     interrupt_t interrupt; // also a sign of life, given at least every 50 ms outside LLVM
 } docket_t;
 
-// Borrows `codegen` and `cores`. Nothing is started until the first order.
-runner_t *runner_new(codegen_t *codegen, cores_t *cores, size_t limit_bytes);
+// Borrows `codegen` and `cores`. Nothing is started until the first order. Where programs cannot
+// be confined, orders fail unless `allow_unconfined`.
+runner_t *runner_new(codegen_t *codegen, cores_t *cores, size_t limit_bytes, bool allow_unconfined);
 void runner_destroy(runner_t **runner);
 
 // Takes in the order's files, if it has them. `*held` says whether the manifest is now known.

@@ -2,6 +2,7 @@
 
 #include "common/base/table.h"
 #include "common/os/file.h"
+#include "worker/run/confine.h"
 #include "worker/run/sweep.h"
 
 #include <errno.h>
@@ -11,6 +12,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { PULSE_MS = 50, GRACE_MS = 10000, COMPLAINT_BYTES = 16384 };
@@ -58,6 +60,7 @@ status_t sandbox_open(sandbox_t **sandbox, err_t *err) {
     }
     *sandbox = memory_new(1, sizeof **sandbox);
     **sandbox = (sandbox_t){scratch, text_format("%s/" WARDEN_RUN_FOLDER, scratch), 0, -1, -1, -1};
+    mkdir((*sandbox)->run_folder, 0700); // the warden's rules are tied to this very folder
     status_t status = start_warden(*sandbox, err);
     if (status != OPTFLEET_OK) {
         sandbox_close(sandbox);
@@ -85,7 +88,7 @@ void sandbox_close(sandbox_t **sandbox) {
 
 bool sandbox_is_sound(const sandbox_t *sandbox) {
     return !sandbox->lost && poll(&(struct pollfd){sandbox->socket, POLLIN}, 1, 0) <= 0 &&
-           access(sandbox->scratch, W_OK) == 0;
+           access(sandbox->scratch, W_OK) == 0 && access(sandbox->run_folder, F_OK) == 0;
 }
 
 const char *sandbox_scratch(const sandbox_t *sandbox) {
@@ -128,8 +131,6 @@ static bool send_warrant(const sandbox_t *sandbox, const errand_t *errand) {
     add_default(&message, errand->env, "PATH=", getenv("PATH"));
     add_default(&message, errand->env, "LD_LIBRARY_PATH=", getenv("LD_LIBRARY_PATH"));
     add_default(&message, errand->env, "LIBRARY_PATH=", getenv("LIBRARY_PATH"));
-    add_default(&message, errand->env, "HOME=", sandbox->run_folder);
-    add_default(&message, errand->env, "TMPDIR=", sandbox->run_folder);
     warrant.bytes = message.size - sizeof warrant;
     memcpy(message.data, &warrant, sizeof warrant);
     bool sent = file_write_all(sandbox->socket, buffer_slice(&message));
@@ -190,7 +191,8 @@ digest_t sandbox_output(const sandbox_t *sandbox) {
 
 void sandbox_complaint(const sandbox_t *sandbox, char *line, size_t size) {
     // A sanitizer and a linker each name the cause some lines down.
-    static const char *const MARKS[] = {"SUMMARY: ", "undefined ", "relocation ", "cannot find ",
+    static const char *const MARKS[] = {"SUMMARY: ",    "undefined ",      "relocation ",
+                                        "cannot find ", "cannot open map", "cannot open output",
                                         "error"};
     char text[COMPLAINT_BYTES];
     ssize_t got = pread(sandbox->errors, text, sizeof text - 1, 0);
@@ -204,6 +206,20 @@ void sandbox_complaint(const sandbox_t *sandbox, char *line, size_t size) {
     text_make_line(line);
 }
 
+// The cure, if a command may have failed for want of a file outside its folder.
+static const char *access_hint(const errand_t *errand, const char *complaint) {
+    bool likely = strstr(complaint, "Permission denied") ||
+                  strstr(complaint, "Read-only file system") ||
+                  strstr(complaint, "cannot open shared");
+    for (size_t i = 1; i < errand->words->count; i++) {
+        const char *word = errand->words->words[i];
+        likely = likely || word[0] == '/' || slice_starts_with(slice_of(word), "-L/");
+    }
+    return likely && confine_is_possible()
+               ? " (files outside inputs need the worker's $OPTFLEET_ALLOW_READ or _WRITE)"
+               : "";
+}
+
 status_t sandbox_explain(const sandbox_t *sandbox, const errand_t *errand,
                          const execution_t *execution, const char *who, err_t *err) {
     char end[64];
@@ -212,11 +228,12 @@ status_t sandbox_explain(const sandbox_t *sandbox, const errand_t *errand,
     case ENDING_OWN:
         process_describe_end(execution->wait_status, end, sizeof end);
         sandbox_complaint(sandbox, complaint, sizeof complaint);
-        return err_set(err, OPTFLEET_FAILED, "%s %s%s%s", who, end, *complaint ? ": " : "",
-                       complaint);
+        return err_set(err, OPTFLEET_FAILED, "%s %s%s%s%s", who, end,
+                       access_hint(errand, complaint), *complaint ? ": " : "", complaint);
     case ENDING_UNSTARTED:
-        return err_set(err, OPTFLEET_FAILED, "%s could not be started: %.100s: %s", who,
-                       errand->words->words[0], strerror(execution->error_number));
+        text_print(complaint, sizeof complaint, "%s", strerror(execution->error_number));
+        return err_set(err, OPTFLEET_FAILED, "%s could not be started: %.100s: %s%s", who,
+                       errand->words->words[0], complaint, access_hint(errand, complaint));
     case ENDING_TIME:
         return err_set(err, OPTFLEET_FAILED, "%s passed the time limit of %g s (timeout_seconds)",
                        who, (double)errand->timeout_ms / 1000);

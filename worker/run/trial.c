@@ -2,7 +2,6 @@
 
 #include "common/os/file.h"
 
-#include <fcntl.h>
 #include <sys/wait.h>
 
 enum { EXIT_NOT_LOADED = 127 };
@@ -87,11 +86,9 @@ static status_t witness(court_t *court, party_t party, int wait_status) {
         court->seen->output = sandbox_output(court->site->sandbox);
     }
     for (size_t i = 0; i < outputs->count; i++) {
-        char *path = text_format("%s/%s", court->folder, outputs->words[i]);
-        int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        int fd = desk_open_output(court->folder, outputs->words[i]);
         court->seen->files[i] = sandbox_digest_file(fd);
         file_close(fd);
-        free(path);
         if (!digest_is_set(&court->seen->files[i])) {
             return condemn(court, OPTFLEET_EVAL_FAILED,
                            err_set(court->err, OPTFLEET_FAILED, "%s did not write the file %.200s",

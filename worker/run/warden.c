@@ -2,11 +2,13 @@
 
 #include "common/os/file.h"
 #include "worker/run/brood.h"
+#include "worker/run/confine.h"
 #include "worker/run/execute.h"
 #include "worker/run/sweep.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -63,14 +65,14 @@ static bool receive(void *to, size_t bytes) {
     return true;
 }
 
-static void serve(bool offline) {
+static void serve(const access_t *allowed, const char *run_folder, bool offline) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     // One byte more than the limit, so that a stream which was cut short can be told.
     rlim_t most_bytes = WARDEN_MOST_OUTPUT_BYTES + 1;
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){most_bytes, most_bytes});
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    executor_t executor = executor_open();
+    executor_t executor = executor_open(allowed, run_folder);
     warrant_t warrant;
     for (bool open = true; open && receive(&warrant, sizeof warrant);) {
         char *strings = memory_new(warrant.bytes + 1, 1);
@@ -84,18 +86,24 @@ static void serve(bool offline) {
     }
 }
 
-// Returns false if the kernel does not allow these namespaces.
-static bool serve_in(int namespaces, const char *scratch) {
+// Returns false if the kernel does not allow these namespaces. A null `allowed` confines nothing.
+static bool serve_in(int namespaces, const char *scratch, const access_t *allowed) {
     uid_t user = geteuid();
     gid_t group = getegid();
     // Unlike unshare(), this leaves the caller free to try again. It has only one thread.
     pid_t pid = namespaces ? (pid_t)syscall(SYS_clone, namespaces | SIGCHLD, 0, 0, 0, 0) : fork();
     if (pid == 0) {
-        if (!settle_in(namespaces, user, group) || access(".", W_OK) != 0) {
+        char own_name[PATH_MAX];
+        text_print(own_name, sizeof own_name, "%s/" WARDEN_RUN_FOLDER, scratch);
+        const char *run_folder = settle_in(namespaces, user, group) ? own_name : NULL;
+        if (run_folder && allowed && (namespaces & CLONE_NEWNS)) {
+            run_folder = confine_mounts(allowed, scratch, run_folder);
+        }
+        if (!run_folder || access(".", W_OK) != 0) {
             _exit(EXIT_NOT_ISOLATED);
         }
-        serve(namespaces & CLONE_NEWNET);
-        sweep_away(scratch);
+        serve(allowed, run_folder, allowed || (namespaces & CLONE_NEWNET));
+        sweep_folder(".", NULL, NULL);
         _exit(EXIT_SUCCESS);
     }
     int wait_status = 0;
@@ -106,7 +114,10 @@ static bool serve_in(int namespaces, const char *scratch) {
 
 // This outer process only cleans up after the inner one, which a command may have killed.
 int warden_main(const char *scratch) {
+    access_t listed = access_list(); // before chdir(), since a setting may hold a relative path
+    const access_t *allowed = confine_is_possible() ? &listed : NULL;
     if (chdir(scratch) != 0) {
+        access_release(&listed);
         return EXIT_FAILURE;
     }
     closefrom(STDERR_FILENO + 1);
@@ -119,9 +130,10 @@ int warden_main(const char *scratch) {
     }
     bool plain = slice_is(slice_of(getenv("OPTFLEET_NAMESPACES")), "0");
     size_t choice = plain ? COUNT_OF(NAMESPACES) - 1 : 0;
-    while (choice < COUNT_OF(NAMESPACES) && !serve_in(NAMESPACES[choice], scratch)) {
+    while (choice < COUNT_OF(NAMESPACES) && !serve_in(NAMESPACES[choice], scratch, allowed)) {
         choice++;
     }
+    access_release(&listed);
     brood_end();
     sweep_away(scratch);
     return EXIT_SUCCESS;
