@@ -14,7 +14,7 @@ PIP = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check
 EDITABLE = --no-build-isolation -Cbuild-dir=build/python -e
 PYTEST = OPTFLEET_BUILD=$(abspath $(BUILD)) $(VENV)/bin/python -m pytest $(PYTEST_FLAGS)
 
-.PHONY: all archive configure demo install test test-c test-e2e test-python test-tools
+.PHONY: all archive configure demo install test test-c test-e2e test-llvms test-python test-tools
 .PHONY: bench-peer lint lint-c lint-python format clean
 .NOTPARALLEL:
 
@@ -59,6 +59,10 @@ test-e2e: all $(VENV)/.ready
 test-python: $(VENV)/.ready
 	$(PIP) --no-deps $(EDITABLE) .
 	$(PYTEST) tests/python
+
+# LLVMS="20 21" picks some.
+test-llvms:
+	@.ci/test-llvms $(BUILD) $(LLVMS)
 
 bench-peer: $(VENV)/.ready
 	deploy/install-peer.sh $(PEER)

@@ -1,7 +1,8 @@
+import re
 import shutil
 
 import pytest
-from harness import OPTFLEET, Processes, run_json
+from harness import BUILD, OPTFLEET, Processes, run_json
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +28,10 @@ def llvm_major():
 @pytest.fixture(scope="session")
 def clang(llvm_major):
     """The clang that matches the workers."""
-    return shutil.which(f"clang-{llvm_major}") or shutil.which("clang")
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    prefix = re.search(r"^OPTFLEET_LLVM:\w+=(.*)", cache, re.MULTILINE)[1]
+    names = f"clang-{llvm_major}", f"{prefix}/bin/clang-{llvm_major}", "clang"
+    return next(filter(None, map(shutil.which, names)), None)
 
 
 @pytest.fixture
