@@ -45,7 +45,7 @@ function(optfleet_part name folder)
 endfunction()
 
 optfleet_part(part_common common PkgConfig::COMMON Threads::Threads m ${CMAKE_DL_LIBS})
-optfleet_part(part_broker broker part_common PkgConfig::HTTP)
+optfleet_part(part_broker broker part_common PkgConfig::HTTP PkgConfig::LMDB)
 optfleet_part(part_logger logger part_client PkgConfig::SQLITE)
 if(OPTFLEET_WORKER)
     include(cmake/Llvm.cmake)

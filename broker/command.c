@@ -1,8 +1,10 @@
 #include "broker/command.h"
 
 #include "broker/advertise.h"
+#include "broker/disk/cache_process.h"
 #include "broker/notice.h"
 #include "broker/server.h"
+#include "common/os/build_id.h"
 #include "common/os/diag.h"
 #include "common/os/flags.h"
 #include "common/os/host.h"
@@ -11,7 +13,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { DEFAULT_CACHE_MB = 512, DIRECTORY_MB = 128, BLOBS_MB = 128 };
+enum { DEFAULT_CACHE_MB = 512, DEFAULT_CACHE_DIR_MB = 4096, DIRECTORY_MB = 128, BLOBS_MB = 128 };
 
 typedef struct {
     const char *bind;
@@ -20,11 +22,15 @@ typedef struct {
     const char *advertise;
     const char *http;
     const char *log_format;
+    const char *cache_dir;
     uint64_t cache_mb;
+    uint64_t cache_dir_mb;
     uint64_t parent;
     bool logging;
     bool insecure;
     bool verbose;
+    bool cache_process; // be the process of another broker's cache on disk
+    bool cache_discard;
 } settings_t;
 
 typedef struct {
@@ -32,6 +38,7 @@ typedef struct {
     guard_t *guard;
     server_t *server;
     http_t *http;
+    disk_cache_t *disk;
     cJSON *stale;     // what was in the endpoint file
     cJSON *published; // to the endpoint file
 } parts_t;
@@ -50,6 +57,10 @@ static status_t open_parts(const settings_t *settings, parts_t *parts, err_t *er
         TRY(guard_open(key_file, &parts->guard, err));
     }
     TRY(server_open(settings->bind, settings->insecure, parts->guard, &parts->server, err));
+    if (settings->cache_dir) {
+        TRY(disk_cache_open(settings->cache_dir, settings->cache_dir_mb, parts->broker,
+                            &parts->disk, err));
+    }
     return settings->http ? http_open(settings->http, parts->broker, &parts->http, err)
                           : OPTFLEET_OK;
 }
@@ -92,16 +103,19 @@ static int serve(const settings_t *settings) {
                          .cache_bytes = settings->cache_mb * MIB,
                          .directory_bytes = DIRECTORY_MB * MIB,
                          .blob_bytes = BLOBS_MB * MIB,
+                         .disk_bytes = settings->cache_dir_mb * MIB,
+                         .build = build_id_of_process(),
                          .first_serial = random_serial(),
                          .pid = (uint64_t)getpid(),
                          .host = host,
                          .announce = settings->verbose ? announce : NULL,
+                         .warn = announce,
                      })};
     err_t err;
     bool started = open_parts(settings, &parts, &err) == OPTFLEET_OK &&
                    publish(settings, &parts, &err) == OPTFLEET_OK;
     if (started) {
-        server_run(parts.server, parts.broker, parts.http);
+        server_run(parts.server, parts.broker, parts.http, parts.disk);
         if (settings->endpoint_file) {
             notice_withdraw(settings->endpoint_file, parts.published);
         }
@@ -110,6 +124,7 @@ static int serve(const settings_t *settings) {
     }
     cJSON_Delete(parts.stale);
     cJSON_Delete(parts.published);
+    disk_cache_close(&parts.disk);
     http_close(&parts.http);
     server_close(&parts.server);
     guard_close(&parts.guard);
@@ -121,6 +136,15 @@ static int serve(const settings_t *settings) {
 
 static status_t check(const settings_t *settings, err_t *err) {
     TRY(diag_set_format(settings->log_format, err));
+    if (settings->cache_dir && settings->cache_mb == 0) {
+        return err_set(
+            err, OPTFLEET_BAD_ARGUMENT,
+            "--cache-mb 0 reuses no step, and --cache-dir is for reusing them; leave one out");
+    }
+    if (settings->cache_dir_mb && !settings->cache_dir) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                       "--cache-dir-mb needs a folder; name one with --cache-dir");
+    }
     if (settings->endpoint_file && !address_file(settings->endpoint_file)) {
         return err_set(
             err, OPTFLEET_BAD_ARGUMENT,
@@ -139,6 +163,12 @@ int broker_command(int argc, char **argv) {
          .help = "have clients send every step to a logger"},
         {"cache-mb", 0, FLAG_NUMBER, &settings.cache_mb, "N",
          "for known results (default: 512; 0: no step is reused)", .most = 1 << 24},
+        {"cache-dir", 0, FLAG_TEXT, &settings.cache_dir, "FOLDER",
+         .help = "also keep results here, for later fleets"},
+        {"cache-dir-mb", 0, FLAG_NUMBER, &settings.cache_dir_mb, "N",
+         "limit on that folder (default: 4096)", .least = 1, .most = 1 << 24},
+        {"cache-process", 0, FLAG_SWITCH, .target = &settings.cache_process},
+        {"cache-discard", 0, FLAG_SWITCH, .target = &settings.cache_discard},
         {"keys", 0, FLAG_TEXT, &settings.keys, "FILE",
          .help = "broker.key from 'optfleet keygen' (default: $OPTFLEET_KEYS)"},
         {"endpoint-file", 0, FLAG_TEXT, &settings.endpoint_file, "FILE",
@@ -173,6 +203,13 @@ int broker_command(int argc, char **argv) {
     }
     if (settings.endpoint_file) {
         settings.endpoint_file = address_file(settings.endpoint_file);
+    }
+    if (settings.cache_dir && !settings.cache_dir_mb) {
+        settings.cache_dir_mb = DEFAULT_CACHE_DIR_MB;
+    }
+    if (settings.cache_dir && settings.cache_process) {
+        cache_process_run(settings.cache_dir, settings.cache_dir_mb * MIB, settings.cache_discard);
+        return EXIT_SUCCESS;
     }
     signals_become_daemon((pid_t)settings.parent);
     return serve(&settings);

@@ -161,9 +161,10 @@ static void send_letter(void *socket, broker_t *broker, letter_t *letter) {
     zmq_msg_close(&frame);
 }
 
-void server_run(server_t *server, broker_t *broker, http_t *http) {
+void server_run(server_t *server, broker_t *broker, http_t *http, disk_cache_t *disk) {
     zmq_pollitem_t polled[] = {
         {.socket = zsock_resolve(server->socket), .events = ZMQ_POLLIN},
+        {.fd = -1}, // the disk's
         {.socket = server->guard ? guard_socket(server->guard) : NULL, .events = ZMQ_POLLIN},
     };
     while (signals_stop_count() == 0) {
@@ -176,16 +177,22 @@ void server_run(server_t *server, broker_t *broker, http_t *http) {
             broker_fall_behind(broker);
         }
         int64_t wait_ms = broker_tick(broker, now_ms);
+        if (polled[1].revents) {
+            disk_cache_read(disk);
+        }
         for (letter_t *letter = broker_next_letter(broker); letter;
              letter = broker_next_letter(broker)) {
             send_letter(polled[0].socket, broker, letter);
         }
-        if (polled[1].revents) {
+        if (disk) {
+            polled[1] = disk_cache_write(disk);
+        }
+        if (polled[2].revents) {
             guard_serve(server->guard, now_ms);
         }
         if (http) {
             http_serve(http, now_ms);
         }
-        zmq_poll(polled, server->guard ? 2 : 1, wait_ms);
+        zmq_poll(polled, server->guard ? 3 : 2, wait_ms);
     }
 }

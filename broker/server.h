@@ -3,6 +3,7 @@
 #define BROKER_SERVER_H
 
 #include "broker/core/broker.h"
+#include "broker/disk/disk_cache.h"
 #include "broker/guard.h"
 #include "broker/http.h"
 
@@ -21,7 +22,7 @@ void server_close(server_t **server);
 // With the port that was picked.
 const char *server_endpoint(const server_t *server);
 
-// Returns after a stop signal. `http` may be null.
-void server_run(server_t *server, broker_t *broker, http_t *http);
+// Returns after a stop signal. `http` and `disk` may be null.
+void server_run(server_t *server, broker_t *broker, http_t *http, disk_cache_t *disk);
 
 #endif

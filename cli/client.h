@@ -13,7 +13,7 @@ typedef struct {
     optfleet_options_t options;
     uint64_t cache_mb;
     argv_t cflags;
-    flag_t fleet_flags[10];
+    flag_t fleet_flags[12];
     flag_t source_flags[4];
     outputs_t outputs;
     int stops_handled; // a Ctrl-C past these interrupts the library

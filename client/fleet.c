@@ -12,7 +12,8 @@ enum { CONNECT_TIMEOUT_MS = 5000, PATIENCE_MS = 60000 };
 static status_t check_options(const optfleet_options_t *options, err_t *err) {
     if (options->endpoint &&
         (options->workers || options->log || options->record || options->commit_interval_ms ||
-         options->batch_rows || options->cache_mb || options->no_cache || options->cpu)) {
+         options->batch_rows || options->cache_mb || options->no_cache || options->cache_dir ||
+         options->cache_dir_mb || options->cpu)) {
         return err_set(
             err, OPTFLEET_BAD_ARGUMENT,
             "workers, log, cache and cpu are settings of a private fleet; for the one at "

@@ -14,12 +14,14 @@ set(OPTFLEET_MODULES libczmq libzmq ${MSGPACK_MODULE_NAME} libsodium libcjson)
 pkg_check_modules(COMMON IMPORTED_TARGET ${OPTFLEET_MODULES})
 pkg_check_modules(SQLITE IMPORTED_TARGET sqlite3 zlib)
 pkg_check_modules(HTTP IMPORTED_TARGET libevent_extra libevent_core)
+pkg_check_modules(LMDB IMPORTED_TARGET lmdb)
 find_path(UTHASH_FOLDER uthash.h)
 find_path(XXHASH_FOLDER xxhash.h)
-if(NOT (MSGPACK_FOUND AND COMMON_FOUND AND SQLITE_FOUND AND HTTP_FOUND AND UTHASH_FOLDER
-        AND XXHASH_FOLDER))
+if(NOT (MSGPACK_FOUND AND COMMON_FOUND AND SQLITE_FOUND AND HTTP_FOUND AND LMDB_FOUND
+        AND UTHASH_FOLDER AND XXHASH_FOLDER))
     message(FATAL_ERROR "optfleet needs the headers of czmq, libzmq, msgpack-c, libsodium, cJSON, "
-                        "SQLite, zlib, libevent, uthash and xxHash, and one is missing. ${cure}")
+                        "SQLite, zlib, libevent, LMDB, uthash and xxHash, and one is missing. "
+                        "${cure}")
 endif()
 include_directories(SYSTEM ${UTHASH_FOLDER} ${XXHASH_FOLDER})
 

@@ -65,7 +65,7 @@ choose_llvm() {
 }
 
 wanted="g++ make pkg-config libczmq-dev libmsgpack-dev libsqlite3-dev libsodium-dev libcjson-dev
-        uthash-dev libxxhash-dev libevent-dev"
+        uthash-dev libxxhash-dev libevent-dev liblmdb-dev"
 wanted="$wanted libarchive-dev zlib1g-dev"
 # Any of libcurl's flavours will do, and they exclude each other.
 is_installed libcurl4-gnutls-dev || wanted="$wanted libcurl4-openssl-dev"

@@ -68,6 +68,7 @@ void broker_destroy(broker_t **broker) {
         table_destroy(&tables[i]);
     }
     cache_close(&ended->cache);
+    buffer_release(&ended->persist.saves);
     heap_release(&ended->lightest);
     heap_release(&ended->timers);
     heap_release(&ended->backlogged);
@@ -228,6 +229,7 @@ int64_t broker_tick(broker_t *broker, int64_t now_ms) {
     set_time(broker, now_ms);
     if (broker->now_ms >= broker->tick_at_ms) {
         broker->tick_at_ms = broker->now_ms + BUSY_TICK_MS;
+        persist_tick(broker);
         LIST_EACH (node, &broker->peers) {
             peer_watch(broker, LIST_OWNER(node, peer_t, node));
         }

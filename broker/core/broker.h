@@ -16,6 +16,8 @@ typedef struct {
     size_t cache_bytes; // 0: no result is reused
     size_t directory_bytes;
     size_t blob_bytes;
+    size_t disk_bytes; // 0: there is no cache on disk; see persist.h
+    digest_t build;    // the broker's own
 
     // Far from that of any earlier broker: a worker may still die of an item that it had from one,
     // and name its id.
@@ -26,6 +28,7 @@ typedef struct {
 
     // Told of each arrival, departure, refusal and failure. May be null.
     void (*announce)(const char *event, const char *text);
+    void (*warn)(const char *event, const char *text); // the same, for trouble with the disk
 } broker_options_t;
 
 // Counts as unread by its peer until it is destroyed, which any thread may do at any later time.

@@ -253,7 +253,7 @@ static bool join(broker_t *broker, job_t *job) {
 
 bool job_advance(broker_t *broker, job_t *job) {
     walk_cache(broker, job);
-    if (answer_from_cache(broker, job) || join(broker, job)) {
+    if (answer_from_cache(broker, job) || join(broker, job) || persist_look_up(broker, job)) {
         return false;
     }
     if (job->item->op == OP_LOAD && !item_has_sources(job->item)) {
@@ -261,6 +261,14 @@ bool job_advance(broker_t *broker, job_t *job) {
         return false;
     }
     return true;
+}
+
+void job_start(broker_t *broker, job_t *job) {
+    peer_t *client = job->client;
+    if (mail_is_clogged(client) || job_advance(broker, job)) {
+        list_append(&client->client.ready, &job->node);
+        give_turn(broker, &client->client);
+    }
 }
 
 static status_t check_credit(broker_t *broker, const client_t *client, err_t *err) {
@@ -293,9 +301,8 @@ static status_t admit(broker_t *broker, peer_t *client, request_t *request, cons
     walk_cache(broker, job);
     if (item_check_content(item, job->done, err) != OPTFLEET_OK) {
         job_fail(broker, job, err);
-    } else if (mail_is_clogged(client) || job_advance(broker, job)) {
-        list_append(&client->client.ready, &job->node);
-        give_turn(broker, &client->client);
+    } else {
+        job_start(broker, job);
     }
     return OPTFLEET_OK;
 }

@@ -13,8 +13,11 @@ void job_cancel(broker_t *broker, peer_t *client, uint64_t id);
 void job_cancel_all(broker_t *broker, peer_t *client);
 
 // Gets as far as the cache and jobs in flight allow. Returns true if the job needs a worker, and
-// false if it has been answered or now follows another.
+// false if it has been answered, or now follows another or waits for the disk.
 bool job_advance(broker_t *broker, job_t *job);
+
+// Advances a job that is in no list, and puts it last in its client's queue if it needs a worker.
+void job_start(broker_t *broker, job_t *job);
 
 // Gives a client that has read its replies its turn again.
 void job_resume(broker_t *broker, peer_t *client);

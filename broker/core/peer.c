@@ -211,6 +211,7 @@ void peer_greet(broker_t *broker, slice_t route, const message_t *hello) {
     if (!broker->fingerprint[0] && hello->role == ROLE_WORKER) {
         adopt_fingerprint(broker, hello->fingerprint);
     }
+    persist_greet(broker, hello);
     add_peer(broker, route, hello, serial);
     message_t welcome = describe_fleet(broker, MESSAGE_WELCOME);
     welcome.version = PROTOCOL_VERSION;

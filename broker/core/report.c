@@ -159,6 +159,7 @@ cJSON *broker_report(broker_t *broker) {
     cJSON *cache = add_table(report, "cache", broker->cache.table, options->cache_bytes);
     add_count(cache, "hits", broker->counters.hits);
     add_count(cache, "misses", broker->counters.misses);
+    persist_report(broker, report);
     add_table(report, "directory", broker->directory, options->directory_bytes);
     add_table(report, "blobs", broker->blobs, options->blob_bytes);
     cJSON *counters = cJSON_AddObjectToObject(report, "counters");

@@ -4,6 +4,7 @@
 //
 //   client.ready -> (parked) -> worker.planned -> (worker.fetching) -> worker.sent
 //   leader.followers
+//   persist.unasked -> persist.asked
 //
 // Whatever goes wrong, the job returns to `ready` and is planned afresh. Each sending has a new
 // ticket as its id, so a reply to an earlier one finds nothing. Only the timers and the status
@@ -14,6 +15,7 @@
 #include "broker/core/broker.h"
 #include "broker/core/cache.h"
 #include "broker/core/heap.h"
+#include "broker/core/persist.h"
 #include "common/wire/encode.h"
 
 typedef struct {
@@ -99,7 +101,7 @@ typedef struct {
     bool diverged;
 } history_t;
 
-typedef struct {
+typedef struct job {
     node_t node;
     node_t of_client;
     node_t of_fetch;
@@ -110,6 +112,7 @@ typedef struct {
 
     slice_t join_key; // owned; set while others can follow this job
     list_t followers;
+    uint64_t lookup; // the id under which it has asked the disk, or 0
 
     peer_t *worker;
     int64_t weight; // about the number of passes that it needs
@@ -174,6 +177,7 @@ struct broker {
     size_t logger_backlog_bytes; // relayed since it was last heard
 
     cache_t cache;
+    persist_t persist;
     table_t *directory;
     table_t *blobs;
     table_t *fetches;

@@ -47,6 +47,7 @@ static void on_load(broker_t *broker, const peer_t *worker, job_t *job, const re
     result_t load = {
         .state = result->state, .instructions = result->instructions, .message = result->message};
     cache_add_load(&broker->cache, job->item, &load);
+    persist_load(broker, job->item, &load);
     directory_add(broker->directory, &load.state, worker->serial, true);
     job_finish(broker, job, load);
 }
@@ -60,6 +61,7 @@ static void on_steps(broker_t *broker, const peer_t *worker, job_t *job, const r
         const step_t *step = &result->steps.at[i];
         directory_add(broker->directory, chain_last(job), worker->serial, false);
         cache_add_step(&broker->cache, chain_last(job), item->actions.at[job->done], step);
+        persist_step(broker, chain_last(job), item->actions.at[job->done], step);
         job->steps[job->done++] = *step;
     }
     directory_add(broker->directory, chain_last(job), worker->serial, true);
@@ -72,8 +74,9 @@ static void on_steps(broker_t *broker, const peer_t *worker, job_t *job, const r
         job->computed++;
     }
     for (size_t i = 0; i < item->observe.count; i++) {
-        cache_add_value(&broker->cache, chain_last(job), item_query(item, i),
-                        &result->values.at[i]);
+        query_t query = item_query(item, i);
+        persist_value(broker, chain_last(job), query, &result->values.at[i]);
+        cache_add_value(&broker->cache, chain_last(job), query, &result->values.at[i]);
     }
     job->computed += result->steps.count;
     broker->counters.reused_by_workers += result->reused;
@@ -94,11 +97,13 @@ static void on_miss(broker_t *broker, const peer_t *worker, job_t *job) {
 static void evict_way_to(broker_t *broker, const job_t *job, const digest_t *state) {
     if (job->sent_from == 0 && digest_equal(chain_state(job, 0), state)) {
         cache_evict_load(&broker->cache, job->item);
+        persist_load(broker, job->item, NULL);
     }
     for (size_t at = job->sent_from; at < chain_end(job); at++) {
         if (digest_equal(chain_state(job, at + 1), state) &&
             !digest_equal(chain_state(job, at), state)) {
             cache_evict_step(&broker->cache, chain_state(job, at), chain_action(job, at));
+            persist_step(broker, chain_state(job, at), chain_action(job, at), NULL);
         }
     }
 }

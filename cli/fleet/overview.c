@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { SHOWN_FAILURES = 5, OTHER_LINES = 10 };
+enum { SHOWN_FAILURES = 5, OTHER_LINES = 11 };
 
 static const cJSON *part(const cJSON *object, const char *key) {
     return cJSON_GetObjectItem(object, key);
@@ -58,6 +58,17 @@ static void print_broker(const cJSON *report) {
     putchar('\n');
 }
 
+static void print_disk_cache(const cJSON *disk) {
+    if (json_number(disk, "limit_bytes") > 0) {
+        const char *problem = text_at(disk, "problem", "");
+        printf("%-8s %.0f found, %.0f saved, %.0f dropped, %.0f damaged, %.1f of %.0f MiB%s%s\n",
+               "disk", json_number(disk, "found"), json_number(disk, "saved"),
+               json_number(disk, "dropped"), json_number(disk, "damaged"),
+               json_number(disk, "bytes") / MIB, json_number(disk, "limit_bytes") / MIB,
+               *problem ? "; " : "", problem);
+    }
+}
+
 static void print_load(const cJSON *report) {
     const cJSON *rates = part(report, "rates");
     const cJSON *cache = part(report, "cache");
@@ -70,6 +81,7 @@ static void print_load(const cJSON *report) {
     }
     printf("%-8s %.0f hits, %.0f misses, %.1f MiB\n", "cache", json_number(cache, "hits"),
            json_number(cache, "misses"), json_number(cache, "bytes") / MIB);
+    print_disk_cache(part(report, "disk_cache"));
     printf("%-8s %.0f waiting, %.0f at %d workers\n", "queue", json_number(queue, "waiting"),
            json_number(queue, "running"), cJSON_GetArraySize(part(report, "workers")));
 }

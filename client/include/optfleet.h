@@ -111,6 +111,10 @@ typedef struct {
     const char *record;
     uint64_t commit_interval_ms;
     uint64_t batch_rows;
+
+    // For a private fleet: a folder that keeps its results for later fleets, and the limit on it.
+    const char *cache_dir;
+    uint64_t cache_dir_mb; // default: 4096
 } optfleet_options_t;
 
 optfleet_status_t optfleet_open(const optfleet_options_t *options, optfleet_t **fleet,

@@ -65,6 +65,12 @@ static void add_arguments(argv_t *argv, const private_t *fleet, const optfleet_o
     if (options->cache_mb || options->no_cache) {
         argv_add(argv, "--cache-mb=%" PRIu64, options->no_cache ? 0 : options->cache_mb);
     }
+    if (options->cache_dir) {
+        argv_add(argv, "--cache-dir=%s", options->cache_dir);
+    }
+    if (options->cache_dir_mb) {
+        argv_add(argv, "--cache-dir-mb=%" PRIu64, options->cache_dir_mb);
+    }
     if (options->cpu) {
         argv_add(argv, "--cpu=%s", options->cpu);
     }

@@ -22,6 +22,8 @@ struct link {
     int64_t tend_at_ms;
     digest_t told_trouble;
     bool timing_only;
+    digest_t build;
+    digest_t generators;
     message_t ping;
     buffer_t scratch;
 };
@@ -59,6 +61,8 @@ static bool say_hello(link_t *link) {
         .fingerprint = slice_of(link->fingerprint),
         .death = link->death ? *link->death : (death_t){0},
         .timing_only = link->timing_only,
+        .build = link->build,
+        .generators = link->generators,
     };
     return transmit_message(link, &hello, NULL);
 }
@@ -69,6 +73,8 @@ status_t link_open(const link_options_t *options, link_t **link, err_t *err) {
     link_t *made = memory_new(1, sizeof *made);
     made->dial = dial;
     made->role = options->role;
+    made->build = options->build;
+    made->generators = options->generators;
     made->supervisor_pid = options->supervisor_pid;
     made->death = options->death;
     made->timing_only = options->timing_only;

@@ -27,6 +27,8 @@ typedef struct {
     const death_t *death; // told until the first welcome; must live that long
     const char *keys;     // a key file; null: any in the endpoint file, or $OPTFLEET_KEYS
     bool timing_only;     // a worker that takes nothing but timed runs
+    digest_t build;       // these two are a worker's; see message_t
+    digest_t generators;
 } link_options_t;
 
 // Does not wait for the broker, which may start later.

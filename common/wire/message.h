@@ -249,6 +249,8 @@ typedef struct {
     uint64_t pid;
     uint64_t supervisor_pid;
     slice_t fingerprint;
+    digest_t build;      // of a worker and its LLVM
+    digest_t generators; // the programs that it generates IR with
     death_t death;
     bool timing_only;
 

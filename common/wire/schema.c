@@ -195,7 +195,7 @@ static const field_t *const MESSAGES[MESSAGE_UNKNOWN + 1] = {
     [MESSAGE_NONE] = FIELDS(KIND),
     [MESSAGE_HELLO] = FIELDS(KIND, OF(version, UINT), OF(role, ROLE), OF(name, NAME),
         OF(host, NAME), OF(pid, AMOUNT), OF(supervisor_pid, AMOUNT), OF(fingerprint, NAME),
-        OF(death, DEATH), OF(timing_only, BOOL)),
+        OF(death, DEATH), OF(timing_only, BOOL), OF(build, DIGEST), OF(generators, DIGEST)),
     [MESSAGE_WELCOME] = FIELDS(KIND, OF(version, UINT), OF(fingerprint, NAME), OF(workers, AMOUNT),
         OF(logging, BOOL), OF(reuse, BOOL), OF(credit_items, AMOUNT), OF(credit_bytes, AMOUNT)),
     [MESSAGE_REFUSED] = FIELDS(KIND, OF(error, STATUS), OF(message, TEXT)),

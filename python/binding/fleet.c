@@ -133,14 +133,16 @@ static PyObject *fleet_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
                             "cache_mb",           "no_cache",   "cpu",
                             "step_timeout_ms",    "memory_mb",  "connect_timeout_ms",
                             "patience_ms",        "keys",       "record",
-                            "commit_interval_ms", "batch_rows", NULL};
+                            "commit_interval_ms", "batch_rows", "cache_dir",
+                            "cache_dir_mb",       NULL};
     optfleet_options_t options = {.size = sizeof options, .interrupt = on_tick};
     int no_cache = 0;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "|$zKyKpzKKKKzzKK", names, &options.endpoint, &options.workers,
+            arguments, keywords, "|$zKyKpzKKKKzzKKyK", names, &options.endpoint, &options.workers,
             &options.log, &options.cache_mb, &no_cache, &options.cpu, &options.step_timeout_ms,
             &options.memory_mb, &options.connect_timeout_ms, &options.patience_ms, &options.keys,
-            &options.record, &options.commit_interval_ms, &options.batch_rows)) {
+            &options.record, &options.commit_interval_ms, &options.batch_rows, &options.cache_dir,
+            &options.cache_dir_mb)) {
         return NULL;
     }
     fleet_t *fleet = (fleet_t *)type->tp_alloc(type, 0);
@@ -151,6 +153,7 @@ static PyObject *fleet_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     }
     options.no_cache = no_cache;
     options.log = options.log && *options.log ? options.log : NULL;
+    options.cache_dir = options.cache_dir && *options.cache_dir ? options.cache_dir : NULL;
     options.interrupt_context = fleet;
     err_t err;
     PyThreadState *thread = PyEval_SaveThread();

@@ -47,6 +47,8 @@ class Fleet:
         record: str | None = None,
         commit_interval_ms: int = 0,
         batch_rows: int = 0,
+        cache_dir: bytes = b"",
+        cache_dir_mb: int = 0,
     ) -> Fleet: ...
     @property
     def endpoint(self) -> str: ...

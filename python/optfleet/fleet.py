@@ -45,11 +45,17 @@ def _shut(library: Library) -> None:
             library.stop()
 
 
+def _absolute(path: Path | None) -> bytes:
+    """A path as the binding takes it, where empty means none."""
+    return b"" if path is None else os.fsencode(os.path.abspath(os.path.expanduser(path)))
+
+
 class Fleet:
     """A private fleet: a broker, `workers` workers and, with `log`, a logger.
 
     It ends with close(), or else with this process. Threads may share it. `cache_mb=0` reuses no
-    step. `step_timeout` (seconds) and `memory_mb` limit each action. A call gives up after
+    step. The folder `cache_dir` keeps up to `cache_dir_mb` (4096) MiB of results for later fleets.
+    `step_timeout` (seconds) and `memory_mb` limit each action. A call gives up after
     `patience` seconds without a broker, a worker or the logger.
     """
 
@@ -62,6 +68,8 @@ class Fleet:
         commit_interval: float | None = None,
         batch_rows: int | None = None,
         cache_mb: int | None = None,
+        cache_dir: Path | None = None,
+        cache_dir_mb: int | None = None,
         step_timeout: float | None = None,
         memory_mb: int | None = None,
         cpu: str | None = None,
@@ -70,9 +78,11 @@ class Fleet:
         self._describe("", _limits(step_timeout, memory_mb, patience))
         self._open(
             workers=_checks.whole_or_zero("workers", workers),
-            log=b"" if log is None else os.fsencode(os.path.abspath(os.path.expanduser(log))),
+            log=_absolute(log),
             cache_mb=0 if cache_mb is None else _checks.whole("cache_mb", cache_mb, least=0),
             no_cache=cache_mb == 0,
+            cache_dir=_absolute(cache_dir),
+            cache_dir_mb=_checks.whole_or_zero("cache_dir_mb", cache_dir_mb),
             record=record if record is None or isinstance(record, str) else ",".join(record),
             commit_interval_ms=_checks.milliseconds("commit_interval", commit_interval),
             batch_rows=_checks.whole_or_zero("batch_rows", batch_rows),

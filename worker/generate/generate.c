@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -53,6 +54,23 @@ static bool add_tool(argv_t *argv, const char *name, const char *variable) {
     }
     free(path);
     return argv->count > 0;
+}
+
+digest_t generate_tools_id(void) {
+    static const char *const TOOLS[][2] = {{"csmith", "OPTFLEET_CSMITH"},
+                                           {"clang", "OPTFLEET_CLANG"},
+                                           {"llvm-stress", "OPTFLEET_LLVM_STRESS"}};
+    int64_t stamps[COUNT_OF(TOOLS)][2] = {0};
+    for (size_t i = 0; i < COUNT_OF(TOOLS); i++) {
+        argv_t tool = {0};
+        struct stat about;
+        if (add_tool(&tool, TOOLS[i][0], TOOLS[i][1]) && stat(tool.words[0], &about) == 0) {
+            stamps[i][0] = about.st_size;
+            stamps[i][1] = about.st_mtime;
+        }
+        argv_release(&tool);
+    }
+    return digest_of((slice_t){(const char *)stamps, sizeof stamps});
 }
 
 static _Noreturn void become_tool(const argv_t *argv, const int streams[3], int folder,

@@ -5,6 +5,7 @@
 #ifndef WORKER_GENERATE_GENERATE_H
 #define WORKER_GENERATE_GENERATE_H
 
+#include "common/base/digest.h"
 #include "common/base/memory.h"
 #include "common/env/generator.h"
 
@@ -14,5 +15,8 @@ static inline bool generate_is_request(slice_t source) {
 
 // Appends bitcode or text IR. Every failure is OPTFLEET_BAD_PROGRAM.
 status_t generate_ir(slice_t request, buffer_t *ir, err_t *err);
+
+// A digest of the sizes and times of the programs that generate_ir() would run.
+digest_t generate_tools_id(void);
 
 #endif

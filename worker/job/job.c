@@ -1,9 +1,11 @@
 #include "worker/job/job.h"
 
 #include "common/base/list.h"
+#include "common/os/build_id.h"
 #include "common/os/clock.h"
 #include "common/os/signals.h"
 #include "common/wire/link.h"
+#include "worker/generate/generate.h"
 #include "worker/job/task.h"
 
 #include <pthread.h>
@@ -263,6 +265,8 @@ status_t job_serve(const job_options_t *options, engine_t *engine, slot_t *slot,
         .role = ROLE_WORKER,
         .name = options->name,
         .fingerprint = engine_fingerprint(engine),
+        .build = build_id_of_process(),
+        .generators = generate_tools_id(),
         .supervisor_pid = (uint64_t)getppid(),
         .death = death,
         .keys = options->keys,

@@ -157,6 +157,7 @@ message_t sim_hello(const actor_t *actor) {
         .host = slice_of("node"),
         .pid = actor->pid,
         .fingerprint = slice_of(actor->role == ROLE_WORKER ? SIM_FINGERPRINT : NULL),
+        .build = {{1}},
         .death = actor->worker.death,
     };
 }
