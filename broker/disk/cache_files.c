@@ -319,7 +319,10 @@ static int commit_some(cache_files_t *files, slice_t *records) {
     }
     if (code) {
         mdb_txn_abort(txn);
-    } else if ((code = mdb_txn_commit(txn)) == 0) {
+        return code;
+    }
+    code = mdb_txn_commit(txn);
+    if (code == 0) {
         *records = rest;
         files->status = status;
     }

@@ -145,7 +145,8 @@ static void serve(crowd_t *crowd, stand_in_t *one) {
                               .role = ROLE_WORKER,
                               .name = slice_of(one->name),
                               .pid = (uint64_t)getpid(),
-                              .fingerprint = slice_of("stand-in")};
+                              .fingerprint = slice_of("stand-in"),
+                              .build = {{1}}};
         transmit(crowd, one, &greeting, NULL);
     }
     do {
