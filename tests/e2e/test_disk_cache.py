@@ -127,7 +127,7 @@ def test_a_disk_in_trouble_costs_only_the_new_results(tmp_path, processes, troub
     (keeper,) = descendants(status(fleet.endpoint)["broker"]["pid"])
     until(lambda: disk(fleet)["bytes"])
     if trouble == "full":
-        resource.prlimit(keeper, resource.RLIMIT_FSIZE, (disk(fleet)["bytes"],) * 2)
+        resource.prlimit(keeper, resource.RLIMIT_FSIZE, (8192, 8192))  # only the header fits
     else:
         os.kill(keeper, signal.SIGSTOP)
     try:
