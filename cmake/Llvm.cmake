@@ -56,7 +56,9 @@ if(llvm_files)
     # Only tools use these, and a worker host should not need them.
     list(FILTER llvm_system EXCLUDE REGEX "z3|xml2|edit|curl|tinfo")
     target_link_libraries(llvm INTERFACE ${llvm_files} ${llvm_system} stdc++)
-    target_link_options(llvm INTERFACE LINKER:--gc-sections)
+    target_link_options(llvm INTERFACE LINKER:--gc-sections
+        LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=free)
+    target_compile_definitions(llvm INTERFACE OPTFLEET_STATIC_LLVM=1)
     find_program(lld ld.lld PATHS ${OPTFLEET_LLVM_BINDIR} NO_DEFAULT_PATH NO_CACHE)
     if(lld)
         target_link_options(llvm INTERFACE -B${OPTFLEET_LLVM_BINDIR} -fuse-ld=lld)
@@ -67,13 +69,14 @@ else()
     separate_arguments(llvm_files UNIX_COMMAND "${llvm_files}")
     target_link_libraries(llvm INTERFACE ${llvm_files})
     target_link_options(llvm INTERFACE LINKER:-rpath,${llvm_folder})
+    target_compile_definitions(llvm INTERFACE OPTFLEET_STATIC_LLVM=0)
     message(STATUS "LLVM ${llvm_version}, shared")
 endif()
 
-# Passes spend much of their time in malloc.
+# For what lies outside the workspace, such as code generation.
 add_library(allocator INTERFACE)
 find_library(jemalloc NAMES libjemalloc_pic.a NO_CACHE)
-if(jemalloc AND NOT OPTFLEET_SANITIZE)
+if(jemalloc AND llvm_system)
     target_link_libraries(allocator INTERFACE ${jemalloc} m)
     target_link_options(allocator INTERFACE LINKER:--undefined=malloc)
 endif()

@@ -7,6 +7,7 @@
 #include "common/wire/link.h"
 #include "worker/floor.h"
 #include "worker/llvm/load.h"
+#include "worker/llvm/workspace.h"
 #include "worker/run/confine.h"
 #include "worker/run/warden.h"
 #include "worker/supervisor.h"
@@ -28,12 +29,13 @@ static status_t warm_up(engine_t *engine, err_t *err) {
     blob_t source = {.name = slice_of("warm-up"),
                      .data = slice_of("define i32 @f(i32 %x) {\n ret i32 %x\n}\n")};
     source.id = digest_of(source.data);
-    live_t *live = NULL;
+    state_t *state = NULL;
     const char *notice = NULL;
     LLVMInstallFatalErrorHandler(on_unusable_cpu);
-    TRY(load_program(engine, &source, 1, &live, &notice, err));
-    status_t status = live_step(live, engine, "simplifycfg", err);
-    live_destroy(&live);
+    TRY(load_program(engine, &source, 1, &state, &notice, err));
+    status_t status = step_take(engine, &state, "simplifycfg", err);
+    state_release(&state);
+    workspace_clear();
     return status;
 }
 

@@ -29,11 +29,9 @@ static status_t check_path(const item_t *item, err_t *err) {
         return err_set(err, OPTFLEET_OVERLOADED, "a path is limited to %d hops, and has %zu",
                        WIRE_MAX_PATH, item->path.count);
     }
-    const digest_t *last = &item->origin;
-    for (size_t i = 0; i < item->path.count && digest_is_set(last); i++) {
-        last = &item->path.at[i].state;
-    }
-    return digest_equal(last, &item->state)
+    const digest_t *last =
+        item->path.count ? &item->path.at[item->path.count - 1].state : &item->origin;
+    return digest_is_set(&item->origin) && digest_equal(last, &item->state)
                ? OPTFLEET_OK
                : err_set(err, OPTFLEET_BAD_ARGUMENT, "'path' must lead from 'origin' to 'state'");
 }
@@ -115,8 +113,12 @@ static void describe_texts(const slice_t *texts, size_t from, size_t to, buffer_
 }
 
 void item_describe(const item_t *item, const digest_t *state, size_t first_action, buffer_t *key) {
-    const uint64_t head[] = {item->op, item->timeout_ms, item->memory_mb, item->observe.count,
-                             digest_is_set(&item->run.manifest)};
+    const uint64_t head[] = {item->op,
+                             item->timeout_ms,
+                             item->memory_mb,
+                             item->observe.count,
+                             digest_is_set(&item->run.manifest),
+                             item->unseen};
     buffer_append(key, head, sizeof head);
     if (item->op == OP_LOAD) {
         for (size_t i = 0; i < item->sources.count; i++) {

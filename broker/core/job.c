@@ -4,6 +4,7 @@
 #include "broker/core/item.h"
 #include "broker/core/mail.h"
 #include "broker/core/roster.h"
+#include "broker/core/sequence.h"
 
 static void release_request(peer_t *client, request_t *request) {
     if (--request->users == 0) {
@@ -172,6 +173,7 @@ void job_rewind(broker_t *broker, job_t *job) {
 }
 
 static void walk_cache(broker_t *broker, job_t *job) {
+    sequence_recall(broker, job);
     while (job->done < job->history.stop) {
         const digest_t *state = chain_last(job);
         slice_t action = job->item->actions.at[job->done];

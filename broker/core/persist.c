@@ -3,6 +3,7 @@
 #include "broker/core/chain.h"
 #include "broker/core/item.h"
 #include "broker/core/job.h"
+#include "broker/core/sequence.h"
 
 #include <cjson/cJSON.h>
 
@@ -155,11 +156,12 @@ static void write_find(const job_t *job, cache_record_t record, buffer_t *record
     cache_record_write(records, record, (slice_t){0});
 }
 
-static void write_step_finds(broker_t *broker, const job_t *job, buffer_t *records) {
-    cache_record_t record = {
-        .kind = RESULT_STEP, .scope = broker->persist.scope, .state = *chain_last(job)};
-    for (size_t i = job->done; i < job->history.stop; i++) {
-        record.name = job->item->actions.at[i];
+// `actions` lead on from `state`.
+static void write_step_finds(broker_t *broker, const job_t *job, const digest_t *state,
+                             const slice_t *actions, size_t count, buffer_t *records) {
+    cache_record_t record = {.kind = RESULT_STEP, .scope = broker->persist.scope, .state = *state};
+    for (size_t i = 0; i < count; i++) {
+        record.name = actions[i];
         write_find(job, record, records);
         record.state = (digest_t){0};
     }
@@ -185,7 +187,12 @@ void persist_take(broker_t *broker, buffer_t *records) {
         if (job->item->op == OP_LOAD) {
             write_find(job, load_record(broker, job->item), records);
         } else {
-            write_step_finds(broker, job, records);
+            write_step_finds(broker, job, chain_last(job), job->item->actions.at + job->done,
+                             job->history.stop - job->done, records);
+        }
+        if (job->item->unseen && job->done < job->history.stop) {
+            sequence_name_t name = sequence_name(broker, job->item);
+            write_step_finds(broker, job, &job->item->state, &TABLE_KEY(name), 1, records);
         }
         cache_record_write(records, (cache_record_t){RECORD_END, .id = job->lookup}, (slice_t){0});
         persist->lookups++;

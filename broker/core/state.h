@@ -123,6 +123,9 @@ typedef struct job {
     bool sent_bitcode;
     bool sent_sources;
 
+    bool prefixes_noted;
+    size_t identified; // then: its first so many actions get ids; see sequence.h
+
     size_t computed; // steps that no cache or leader supplied
     size_t done;
     step_t steps[];

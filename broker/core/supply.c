@@ -6,6 +6,7 @@
 #include "broker/core/job.h"
 #include "broker/core/mail.h"
 #include "broker/core/roster.h"
+#include "broker/core/sequence.h"
 
 // Replaying more steps than this costs more than a fetch.
 enum { LONGEST_DETOUR = 2 };
@@ -64,7 +65,8 @@ static void add_steps(const job_t *job, size_t from, item_t *item) {
     item->path.at = memory_new(chain_end(job) - from, sizeof(hop_t));
     for (size_t at = from; at < chain_end(job); at++) {
         // Most actions change nothing, and a replay has no need of those.
-        if (!digest_equal(chain_state(job, at), chain_state(job, at + 1))) {
+        if (!digest_equal(chain_state(job, at), chain_state(job, at + 1)) ||
+            !digest_is_set(chain_state(job, at))) {
             item->path.at[item->path.count++] =
                 (hop_t){chain_action(job, at), *chain_state(job, at + 1)};
         }
@@ -95,6 +97,7 @@ static void transmit(broker_t *broker, job_t *job, size_t from, item_t item) {
     if (item.op == OP_STEP) {
         add_steps(job, from, &item);
         add_order(job, &item);
+        item.unseen = sequence_unseen(broker, job);
     }
     mail_item(broker, worker, &item);
     free(item.path.at);

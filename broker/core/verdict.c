@@ -7,6 +7,7 @@
 #include "broker/core/news.h"
 #include "broker/core/place.h"
 #include "broker/core/roster.h"
+#include "broker/core/sequence.h"
 #include "broker/core/supply.h"
 
 enum { MOST_RETRIES = 3 };
@@ -38,7 +39,8 @@ static bool fits(const job_t *job, const result_t *result) {
                       ? result->steps.count == asked
                       : result->outcome == OPTFLEET_OPT_FAILED && result->steps.count < asked);
     for (size_t i = 0; i < result->steps.count; i++) {
-        right = right && digest_is_set(&result->steps.at[i].state);
+        bool unseen = job->item->unseen && i + 1 < result->steps.count;
+        right = right && (unseen || digest_is_set(&result->steps.at[i].state));
     }
     return right;
 }
@@ -59,10 +61,18 @@ static void on_steps(broker_t *broker, const peer_t *worker, job_t *job, const r
     }
     for (size_t i = 0; i < result->steps.count; i++) {
         const step_t *step = &result->steps.at[i];
-        directory_add(broker->directory, chain_last(job), worker->serial, false);
-        cache_add_step(&broker->cache, chain_last(job), item->actions.at[job->done], step);
-        persist_step(broker, chain_last(job), item->actions.at[job->done], step);
+        const digest_t *from = chain_last(job);
+        if (digest_is_set(from)) {
+            directory_add(broker->directory, from, worker->serial, false);
+        }
+        if (digest_is_set(from) && digest_is_set(&step->state)) {
+            cache_add_step(&broker->cache, from, item->actions.at[job->done], step);
+            persist_step(broker, from, item->actions.at[job->done], step);
+        }
         job->steps[job->done++] = *step;
+    }
+    if (result->steps.count > 0 && job->done == item->actions.count) {
+        sequence_remember(broker, job, &job->steps[job->done - 1]);
     }
     directory_add(broker->directory, chain_last(job), worker->serial, true);
     if (result->outcome != OPTFLEET_PASS) {
@@ -113,6 +123,7 @@ static void evict_way_to(broker_t *broker, const job_t *job, const digest_t *sta
 static void on_divergence(broker_t *broker, job_t *job, const digest_t *state) {
     broker->counters.divergences++;
     evict_way_to(broker, job, state);
+    sequence_remember(broker, job, NULL);
     job_rewind(broker, job);
     if (!job->history.diverged) {
         job->history.diverged = true;
@@ -210,7 +221,9 @@ static void on_culprit(broker_t *broker, job_t *job, const death_t *death) {
         job_requeue(broker, job);
     } else if (died_in_action(job, death)) {
         slice_t action = job->item->actions.at[job->done + death->index];
-        cache_add_failure(&broker->cache, death, action, job->item, broker->now_ms);
+        if (digest_is_set(&death->state)) {
+            cache_add_failure(&broker->cache, death, action, job->item, broker->now_ms);
+        }
         fail_action(broker, job, death->index, death->message);
     } else if (death->phase == PHASE_LOAD) {
         fail(broker, job, OPTFLEET_BAD_PROGRAM, "cannot load the program", death->message);

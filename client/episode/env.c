@@ -62,6 +62,10 @@ status_t optfleet_env_rewind(optfleet_env_t *env, size_t depth, err_t *error) {
     while (at && at->depth > depth) {
         at = at->before;
     }
+    if (at && !digest_is_set(&at->step.state)) {
+        return err_set(error, OPTFLEET_BAD_ARGUMENT,
+                       "that state is inside a sequence that was taken with last_only");
+    }
     env_begin(env, env->program, at, at ? at->place : (place_t){0});
     return OPTFLEET_OK;
 }
@@ -89,8 +93,10 @@ const char *optfleet_env_action_name(const optfleet_env_t *env, size_t index) {
 }
 
 static optfleet_id_t id_of(digest_t state) {
-    optfleet_id_t id;
-    memcpy(id.text, digest_hex(&state).text, sizeof id.text);
+    optfleet_id_t id = {""};
+    if (digest_is_set(&state)) {
+        memcpy(id.text, digest_hex(&state).text, sizeof id.text);
+    }
     return id;
 }
 

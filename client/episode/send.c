@@ -209,9 +209,13 @@ status_t optfleet_env_send(optfleet_env_t *env, const optfleet_request_t *reques
         return status;
     }
     exchange_t *exchange = &env->exchange;
-    const call_t *call = &exchange->call;
+    call_t *call = &exchange->call;
     exchange->busy = true;
-    exchange->unlogged = own.unlogged;
+    if (own.last_only && call->item.actions.count > 1 && !env->program->shard->logging &&
+        !exchange->timing.asked) {
+        call->item.unseen = call->item.actions.count;
+    }
+    exchange->unlogged = own.unlogged || call->item.unseen;
     if (own.action_count > 0 && !own.unlogged) {
         diary_begin_request(env, own.own_reward ? own.own_reward : timing_own_reward(env));
     }

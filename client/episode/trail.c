@@ -9,7 +9,7 @@ void trail_push(trail_t **trail, action_t *action, const digest_t *from, step_t 
         .depth = *trail ? (*trail)->depth + 1 : 1,
         .action = action_retain(action),
         .step = step,
-        .had_no_effect = digest_equal(from, &step.state),
+        .had_no_effect = digest_is_set(from) && digest_equal(from, &step.state),
         .place = place,
         .cost = COST_UNKNOWN,
     };

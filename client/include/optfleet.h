@@ -221,6 +221,10 @@ typedef struct {
     bool unlogged;          // a replay or a probe, which writes no rows
     const char *own_reward; // names a reward that the caller computes: optfleet_env_set_reward()
     const struct optfleet_measure *measure; // see <optfleet/runtime.h>
+
+    // Only the last state is wanted, which is faster. Unless the fleet logs, the history may then
+    // have no id and no count for the others, and the environment cannot be rewound to them.
+    bool last_only;
 } optfleet_request_t;
 
 // Owned by the environment, and valid until its next request. Later releases may add members.

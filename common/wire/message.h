@@ -153,6 +153,7 @@ typedef struct {
     blob_t base; // to a worker: the bitcode of a state on the path
     bool empty;  // to a worker: drop everything held first
     order_t run;
+    uint64_t unseen; // so many actions at the end need no id, but for the very last
 } item_t;
 
 typedef struct {

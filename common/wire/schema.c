@@ -99,7 +99,8 @@ const type_t SCHEMA_ITEM = MAP(item_t,
     FIELD(item_t, path, PATH),
     FIELD(item_t, base, BLOB),
     FIELD(item_t, empty, BOOL),
-    FIELD(item_t, run, ORDER));
+    FIELD(item_t, run, ORDER),
+    FIELD(item_t, unseen, AMOUNT));
 
 const type_t SCHEMA_RESULT = MAP(result_t,
     FIELD(result_t, id, UINT),

@@ -60,7 +60,7 @@ static PyObject *submit(env_t *env, PyObject *actions, optfleet_request_t reques
 }
 
 static PyObject *start(env_t *env, PyObject *const *arguments, Py_ssize_t count, bool waits) {
-    if (count < 1 || count > 5 || !PyTuple_Check(arguments[0]) ||
+    if (count < 1 || count > 6 || !PyTuple_Check(arguments[0]) ||
         (count > 1 && !PyTuple_Check(arguments[1]))) {
         PyErr_SetString(PyExc_TypeError, "expected a tuple of actions and a tuple of spaces");
         return NULL;
@@ -71,6 +71,7 @@ static PyObject *start(env_t *env, PyObject *const *arguments, Py_ssize_t count,
         .observe_count = count > 1 ? (size_t)PyTuple_GET_SIZE(arguments[1]) : 0,
         .skip_observation = count > 2 && arguments[2] == Py_False,
         .unlogged = count > 3 && arguments[3] == Py_False,
+        .last_only = count > 5 && arguments[5] == Py_True,
     };
     if ((count > 1 && !request.observe) ||
         (count > 4 && !PyArg_Parse(arguments[4], "z", &request.own_reward))) {

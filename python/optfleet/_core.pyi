@@ -123,6 +123,7 @@ class Env:
         own_observation: bool = True,
         logged: bool = True,
         own_reward: str | None = None,
+        last_only: bool = False,
         /,
     ) -> Result:
         """Sends and receives. If it raises, the environment is as it was."""
@@ -133,6 +134,7 @@ class Env:
         own_observation: bool = True,
         logged: bool = True,
         own_reward: str | None = None,
+        last_only: bool = False,
         /,
     ) -> None:
         """Queues a request. All that is queued leaves in one message, at the next wait or poll."""

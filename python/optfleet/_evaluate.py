@@ -108,7 +108,7 @@ class Evaluation:
             result = env.receive()
             if not job.stepping:
                 job.stepping = True
-                env.send(as_sequence(job.actions), self._observe)
+                env.send(as_sequence(job.actions), self._observe, True, True, None, True)
                 return
             job.row = {
                 "benchmark": job.program.name,

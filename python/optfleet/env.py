@@ -108,7 +108,10 @@ class Env(gymnasium.Env[Any, Any]):
         """Takes actions in one request, up to the first that fails, which is info["failed_at"]."""
         sequence = as_sequence(actions)
         episode, rewarded = self._episode, self._rules.own_reward and sequence
-        result = _own_reward.run(episode, sequence) if rewarded else episode.core.run(sequence)
+        if rewarded:
+            result = _own_reward.run(episode, sequence)
+        else:  # only the mask of tried actions needs the states on the way
+            result = episode.core.run(sequence, (), True, True, None, self._rules.mask != "tried")
         failed = result.outcome != "PASS"
         if failed and not rewarded:
             self._episode.note_failure(sequence[result.passed])

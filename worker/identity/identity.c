@@ -67,7 +67,7 @@ bool identity_find(identity_t *identity, LLVMModuleRef module, const outline_t *
     add_parts(&pool, outline);
     add_named_metadata(&pool, module);
     pool_spell_out(&pool);
-    identity->entangled |= pool.entangled;
+    identity->global_metadata |= pool.global_metadata;
     bool found = !pool.exotic;
     if (found && identity->headers != outline->headers) {
         identity->skeleton = probe_skeleton(module, &identity->probes);

@@ -20,7 +20,7 @@ typedef struct {
     digest_t skeleton;
     unsigned probes; // that the skeleton calls for
     uint64_t skeletons;
-    bool entangled; // metadata in this context names a global, or once did
+    bool global_metadata; // metadata in this context names a global, or once did
 } identity_t;
 
 // The module is valid, and `outline` has its parts. Returns false if it is exotic.

@@ -9,11 +9,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { CACHE_LINE_BYTES = 64 };
-
 typedef struct {
     outline_t *outline;
-    outline_t *before;
+    outline_t *before; // null if the walk only relinks
     tape_t tape;
 } walk_t;
 
@@ -168,11 +166,19 @@ static void visit_function(walk_t *walk, LLVMValueRef function) {
     tape_t *tape = &walk->tape;
     visit_header(walk, function);
     outline->headers = hash_words(tape->words, tape->count, outline->headers);
+    if (!walk->before) {
+        tape_relink_body(tape, function);
+        tape->count = 0;
+        return;
+    }
+    uint64_t instructions = outline->census.instructions;
     tape_body(tape, function);
     uint64_t hash = hash_words(tape->words, tape->count, 0);
     outline->whole = hash_words(&hash, 1, outline->whole);
-    mark_t *old = walk->before ? marks_find(&walk->before->bodies, hash) : NULL;
-    add_mark(&outline->bodies, (mark_t){hash, function, .part = finish(walk, old)});
+    mark_t *old = marks_find(&walk->before->bodies, hash);
+    add_mark(&outline->bodies,
+             (mark_t){hash, function, .size = outline->census.instructions - instructions,
+                      .part = finish(walk, old)});
 }
 
 static int compare_marks(const void *a, const void *b) {
@@ -197,9 +203,8 @@ static void clear(outline_t *outline) {
         free(outline->bodies.at[i].part);
     }
     free(outline->rest.part);
-    *outline =
-        (outline_t){outline->bodies, outline->names, .census.places = outline->census.places};
-    outline->bodies.count = outline->names.count = outline->census.places.count = 0;
+    *outline = (outline_t){outline->bodies, outline->names};
+    outline->bodies.count = outline->names.count = 0;
 }
 
 void outline_take(outline_t *outline, outline_t *before, const context_t *context,
@@ -225,19 +230,12 @@ void outline_take(outline_t *outline, outline_t *before, const context_t *contex
     free(walk.tape.words);
 }
 
-void outline_prefetch(const outline_t *outline) {
-    const places_t *places = &outline->census.places;
-    for (size_t i = 0; i < places->count; i++) {
-        // An instruction's operands lie just before it.
-        __builtin_prefetch(places->at[i] - CACHE_LINE_BYTES, 1, 2);
-        __builtin_prefetch(places->at[i], 1, 2);
-        __builtin_prefetch(places->at[i] + CACHE_LINE_BYTES, 1, 2);
-    }
+void outline_relink(outline_t *outline, const context_t *context, LLVMModuleRef module) {
+    outline_take(outline, NULL, context, module, 0);
 }
 
 void outline_release(outline_t *outline) {
     clear(outline);
-    free((void *)outline->census.places.at);
     free(outline->bodies.at);
     free(outline->names.at);
     *outline = (outline_t){0};

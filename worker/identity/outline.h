@@ -17,6 +17,7 @@ typedef struct {
     uint64_t hash;
     LLVMValueRef value;
     size_t position; // in the module
+    uint64_t size;   // in instructions
     part_t *part;
 } mark_t;
 
@@ -41,14 +42,14 @@ typedef struct {
 } outline_t;
 
 // Replaces `outline`, and reuses its memory. Parts that still hold are moved from `before`, and the
-// others are made. If `before` is null, it gets no parts.
+// others are made.
 void outline_take(outline_t *outline, outline_t *before, const context_t *context,
                   LLVMModuleRef module, unsigned probes);
-void outline_release(outline_t *outline);
 
-// A module leaves the processor's cache while others are stepped. A pass would fetch it back one
-// miss at a time; this asks for all of it at once.
-void outline_prefetch(const outline_t *outline);
+// Does only the first job, in a third of the time. The outline has no bodies and no parts.
+void outline_relink(outline_t *outline, const context_t *context, LLVMModuleRef module);
+
+void outline_release(outline_t *outline);
 
 // Whether a constant uses `value`, and is itself unused.
 bool outline_has_dead_user(LLVMValueRef value);

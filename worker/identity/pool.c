@@ -264,7 +264,7 @@ static void spell_metadata(pool_t *pool, LLVMMetadataRef metadata) {
         LLVMValueRef constant = NULL;
         LLVMGetMDNodeOperands(LLVMMetadataAsValue(pool->context, metadata), &constant);
         mention(pool, WORD_VALUE, constant);
-        pool->entangled |= LLVMIsAGlobalValue(constant) != NULL;
+        pool->global_metadata |= LLVMIsAGlobalValue(constant) != NULL;
         pool->exotic |= is_compound_constant(LLVMGetValueKind(constant));
     } else {
         pool->exotic = true;

@@ -17,7 +17,7 @@ typedef struct {
     size_t count;
     size_t capacity;
     bool exotic;
-    bool entangled; // some metadata names a global
+    bool global_metadata; // some metadata names a global
 } pool_t;
 
 void pool_mention(pool_t *pool, word_t word);

@@ -166,12 +166,16 @@ static void add_bundles(tape_t *tape, LLVMValueRef call) {
     }
 }
 
-static void add_call(tape_t *tape, LLVMValueRef call, LLVMOpcode opcode) {
-    LLVMTypeRef type = LLVMGetCalledFunctionType(call);
+static void note_if_indirect(tape_t *tape, LLVMValueRef call, LLVMTypeRef type) {
     LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(call));
     if (!callee || LLVMGlobalGetValueType(callee) != type) {
         tape->census->content |= HOLDS_INDIRECT_CALL;
     }
+}
+
+static void add_call(tape_t *tape, LLVMValueRef call, LLVMOpcode opcode) {
+    LLVMTypeRef type = LLVMGetCalledFunctionType(call);
+    note_if_indirect(tape, call, type);
     unsigned arguments = LLVMGetNumArgOperands(call);
     tape_address(tape, WORD_TYPE, type);
     tape_number(tape, (uint64_t)LLVMGetInstructionCallConv(call) << 32 | arguments);
@@ -294,11 +298,6 @@ static void add_details(tape_t *tape, LLVMValueRef instruction, LLVMOpcode opcod
 }
 
 static inline void define(tape_t *tape, const void *local) {
-    places_t *places = &tape->census->places;
-    if (places->count == places->capacity) {
-        places->at = memory_grow(places->at, &places->capacity, places->count + 1, sizeof(char *));
-    }
-    places->at[places->count++] = local;
     tape->locals++;
     tape_address(tape, WORD_LOCAL, local);
 }
@@ -329,6 +328,32 @@ void tape_body(tape_t *tape, LLVMValueRef function) {
         for (LLVMValueRef instruction = LLVMGetFirstInstruction(block); instruction;
              instruction = LLVMGetNextInstruction(instruction)) {
             add_instruction(tape, instruction);
+        }
+    }
+}
+
+static inline void relink_instruction(tape_t *tape, LLVMValueRef instruction) {
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+    tape->census->instructions++;
+    tape->census->content |= OPCODE_CONTENT[opcode % OPCODE_LIMIT];
+    if (opcode == LLVMCall || opcode == LLVMInvoke || opcode == LLVMCallBr) {
+        note_if_indirect(tape, instruction, LLVMGetCalledFunctionType(instruction));
+    }
+    for (unsigned i = 0, count = (unsigned)LLVMGetNumOperands(instruction); i < count; i++) {
+        LLVMValueRef operand = LLVMGetOperand(instruction, i);
+        LLVMSetOperand(instruction, i, operand);
+        if (operand && is_compound_constant(LLVMGetValueKind(operand))) {
+            add_operand(tape, operand);
+        }
+    }
+}
+
+void tape_relink_body(tape_t *tape, LLVMValueRef function) {
+    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
+         block = LLVMGetNextBasicBlock(block)) {
+        for (LLVMValueRef instruction = LLVMGetFirstInstruction(block); instruction;
+             instruction = LLVMGetNextInstruction(instruction)) {
+            relink_instruction(tape, instruction);
         }
     }
 }

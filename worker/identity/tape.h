@@ -40,6 +40,24 @@ enum {
     HOLDS_INVOKE = 1 << 5,
     HOLDS_PROFILE = 1 << 6,
     HOLDS_SWITCH = 1 << 7,
+
+    // These follow from the module's globals and flags.
+    HOLDS_ALIAS = 1 << 8,
+    HOLDS_ASSUMPTION = 1 << 9,
+    HOLDS_CFI_FLAG = 1 << 10,
+    HOLDS_COLLECTOR = 1 << 11,
+    HOLDS_CONSTANT_QUERY = 1 << 12,
+    HOLDS_COROUTINE = 1 << 13,
+    HOLDS_COROUTINE_CALL = 1 << 14,
+    HOLDS_EXPECTATION = 1 << 15,
+    HOLDS_EXPERIMENTAL = 1 << 16,
+    HOLDS_EXTERNAL_COPY = 1 << 17, // a global that is available_externally
+    HOLDS_INSTRUMENTATION = 1 << 18,
+    HOLDS_MATRIX = 1 << 19,
+    HOLDS_OTHER_TARGET = 1 << 20, // than x86-64
+    HOLDS_SQUARE_ROOT = 1 << 21,
+    HOLDS_TYPE_TEST = 1 << 22,
+    HOLDS_UNNAMED_GLOBAL = 1 << 23,
 };
 
 // Properties that show only in print, which is slow. No standard pass makes one from nothing, so
@@ -50,12 +68,6 @@ enum {
     PROBE_ALL = PROBE_INSTRUCTIONS | PROBE_RANGES,
 };
 
-typedef struct {
-    const char **at;
-    size_t count;
-    size_t capacity;
-} places_t;
-
 // What has been seen on the way.
 typedef struct {
     uint64_t instructions;
@@ -63,7 +75,6 @@ typedef struct {
     unsigned content; // HOLDS_*
     unsigned probes;  // those that found something
     bool exotic;      // something that the words do not fully describe
-    places_t places;  // of the blocks and instructions, in memory
 } census_t;
 
 typedef struct {
@@ -119,6 +130,9 @@ static inline bool is_compound_constant(LLVMValueKind kind) {
 // These two also set each operand to itself, which moves it to the front of its use-list.
 void tape_operands(tape_t *tape, LLVMValueRef user);
 void tape_body(tape_t *tape, LLVMValueRef function);
+
+// Only that, and a census without HOLDS_PROFILE, or the HOLDS_ATOMIC of loads and stores.
+void tape_relink_body(tape_t *tape, LLVMValueRef function);
 
 void tape_attributes(tape_t *tape, LLVMValueRef owner, unsigned parameters, bool is_call);
 void tape_metadata(tape_t *tape, LLVMValueRef owner,

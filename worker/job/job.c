@@ -7,6 +7,7 @@
 #include "common/wire/link.h"
 #include "worker/generate/generate.h"
 #include "worker/job/task.h"
+#include "worker/llvm/workspace.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -19,6 +20,7 @@ enum {
     // Each message wakes six threads on its way to the client, so results wait for company.
     RESULT_DELAY_MS = 8,
     IDLE_WAIT_MS = 100,
+    FETCH_PATIENCE_MS = 500,
     DRAIN_QUIET_MS = 500, // a draining job stays until its states have not been asked for this long
 };
 
@@ -38,6 +40,9 @@ typedef struct {
     list_t queue; // the broker sends a bounded number at a time
     const item_t *running;
     bool cancelled;
+    ARRAY_OF(digest_t) fetches; // that are not yet answered
+    size_t fetch_capacity;
+    int64_t fetches_since_ms;
     batch_t results;
     int64_t results_since_ms;
     bool draining;
@@ -60,6 +65,7 @@ static void drop_each(list_t *list) {
 static void drop_all(job_t *job) {
     drop_each(&job->queue);
     batch_clear(&job->results);
+    job->fetches.count = 0;
     job->cancelled = true;
 }
 
@@ -74,12 +80,37 @@ static void cancel(job_t *job, uint64_t id) {
     drop_each(&unwanted);
 }
 
-static void answer_fetch(job_t *job, const digest_t *state) {
-    bitcode_t *bitcode = store_export(job->tools.store, job->tools.engine, state);
-    bool fits = bitcode && bitcode->size <= WIRE_MAX_PAYLOAD_BYTES;
-    blob_t blob = {.id = *state, .data = bitcode_slice(fits ? bitcode : NULL)};
+static void answer_fetch(job_t *job, const digest_t *id, slice_t bitcode) {
+    blob_t blob = {*id, .data = bitcode.size <= WIRE_MAX_PAYLOAD_BYTES ? bitcode : (slice_t){0}};
     link_send(job->link, &(message_t){.type = MESSAGE_BLOB, .blob = blob});
-    free(bitcode);
+    job->wanted_ms = clock_now_ms();
+}
+
+// To write a state's bitcode takes the workspace, so only the thread that takes steps can, between
+// two of them. If that is too long in coming, the state counts as not held.
+static void answer_fetches(job_t *job, bool has_workspace) {
+    bool is_late = clock_now_ms() - job->fetches_since_ms >= FETCH_PATIENCE_MS;
+    size_t kept = 0;
+    for (size_t i = 0; i < job->fetches.count; i++) {
+        const digest_t *id = &job->fetches.at[i];
+        state_t *state = store_find(job->tools.store, id);
+        if (state && has_workspace && workspace_has(state)) {
+            step_save(job->tools.engine, state, &(err_t){0});
+        }
+        if (state && !state->bitcode && !has_workspace && !is_late) {
+            job->fetches.at[kept++] = *id;
+        } else {
+            answer_fetch(job, id, state ? state_bitcode(state) : (slice_t){0});
+        }
+    }
+    job->fetches.count = kept;
+}
+
+static void add_fetch(job_t *job, const digest_t *id) {
+    job->fetches_since_ms = job->fetches.count ? job->fetches_since_ms : clock_now_ms();
+    job->fetches.at =
+        memory_grow(job->fetches.at, &job->fetch_capacity, job->fetches.count + 1, sizeof *id);
+    job->fetches.at[job->fetches.count++] = *id;
 }
 
 static void handle(job_t *job, packet_t *packet) {
@@ -107,8 +138,7 @@ static void handle(job_t *job, packet_t *packet) {
         }
         break;
     case MESSAGE_FETCH:
-        answer_fetch(job, &message->blob.id);
-        job->wanted_ms = clock_now_ms();
+        add_fetch(job, &message->blob.id);
         break;
     default:
         break;
@@ -147,6 +177,7 @@ static void *stand_in(void *opaque) {
         done = job->done;
         if (!done) {
             serve_link(job, false);
+            answer_fetches(job, false);
         }
         pthread_mutex_unlock(&job->lock);
     }
@@ -244,7 +275,8 @@ static status_t serve(job_t *job, err_t *err) {
         if (job->queue.count == 0) {
             cores_release(job->cores, clock_now_ms());
         }
-        serve_link(job, job->queue.count == 0);
+        serve_link(job, job->queue.count == 0 && job->fetches.count == 0);
+        answer_fetches(job, true);
         if (job->queue.count > 0) {
             run_next(job);
         }
@@ -292,6 +324,7 @@ status_t job_serve(const job_options_t *options, engine_t *engine, slot_t *slot,
     drop_all(&job);
     link_close(&job.link);
     buffer_release(&job.results.encoded);
+    free(job.fetches.at);
     runner_destroy(&job.tools.runner);
     cores_close(&job.cores);
     observer_destroy(&job.tools.observer);

@@ -1,31 +1,23 @@
 #include "worker/job/store.h"
 
 #include "common/base/table.h"
+#include "worker/llvm/workspace.h"
 
 struct store {
-    table_t *lives;
-    table_t *snapshots;
+    table_t *states;
     table_t *steps;
-    size_t most_live_bytes;
     buffer_t key;
 };
 
-static void destroy_live(void *value) {
-    live_t *live = value;
-    live_snapshot(live)->evicted_bytes = live_bytes(live);
-    live_destroy(&live);
-}
-
-static void release_snapshot(void *value) {
-    snapshot_t *snapshot = value;
-    snapshot_release(&snapshot);
+static void release_state(void *value) {
+    state_t *state = value;
+    state_release(&state);
 }
 
 store_t *store_new(size_t limit_bytes, size_t spare_bytes) {
     store_t *store = memory_new(1, sizeof *store);
-    store->lives = table_new(limit_bytes / 16 * 8, destroy_live);
-    store->most_live_bytes = limit_bytes / 16 * 8 + spare_bytes;
-    store->snapshots = table_new(limit_bytes / 16 * 7, release_snapshot);
+    workspace_set_limit(limit_bytes / 16 * 8, spare_bytes);
+    store->states = table_new(limit_bytes / 16 * 7, release_state);
     store->steps = table_new(limit_bytes / 16, free);
     return store;
 }
@@ -34,8 +26,7 @@ void store_destroy(store_t **store) {
     store_t *destroyed = *store;
     *store = NULL;
     if (destroyed) {
-        table_destroy(&destroyed->lives);
-        table_destroy(&destroyed->snapshots);
+        table_destroy(&destroyed->states);
         table_destroy(&destroyed->steps);
         buffer_release(&destroyed->key);
         free(destroyed);
@@ -43,54 +34,33 @@ void store_destroy(store_t **store) {
 }
 
 void store_clear(store_t *store) {
-    table_clear(store->lives);
-    table_clear(store->snapshots);
+    workspace_clear();
+    table_clear(store->states);
     table_clear(store->steps);
 }
 
-snapshot_t *store_find(store_t *store, const digest_t *state) {
-    snapshot_t *snapshot = table_get(store->snapshots, TABLE_KEY(*state));
-    live_t *live = snapshot ? NULL : table_get(store->lives, TABLE_KEY(*state));
-    return live ? live_snapshot(live) : snapshot;
+state_t *store_find(store_t *store, const digest_t *id) {
+    return table_get(store->states, TABLE_KEY(*id));
 }
 
-void store_add(store_t *store, snapshot_t *snapshot) {
-    const snapshot_t *held = table_get(store->snapshots, TABLE_KEY(snapshot->id));
+void store_add(store_t *store, state_t **state) {
+    state_t *held = store_find(store, &(*state)->id);
+    if (held && held != *state) {
+        if ((*state)->bitcode && !held->bitcode) {
+            state_set_bitcode(held, &(bitcode_t *){bitcode_of_bytes(state_bitcode(*state))});
+        }
+        held->shared |= (*state)->shared;
+        workspace_hand_over(*state, held);
+        state_release(state);
+        *state = state_retain(held);
+    }
     // One that has been saved in the meantime is put in again, with its true size.
-    if (!held || held == snapshot || snapshot->distance < held->distance) {
-        table_put(store->snapshots, TABLE_KEY(snapshot->id), snapshot_retain(snapshot),
-                  sizeof *snapshot + snapshot->size);
-    }
+    table_put(store->states, TABLE_KEY((*state)->id), state_retain(*state),
+              sizeof **state + sizeof(features_t) + (*state)->size);
 }
 
-void store_forget(store_t *store, const digest_t *state) {
-    table_remove(store->snapshots, TABLE_KEY(*state));
-}
-
-bitcode_t *store_export(store_t *store, const engine_t *engine, const digest_t *state) {
-    const snapshot_t *snapshot = store_find(store, state);
-    if (snapshot && snapshot_is_saved(snapshot)) {
-        return bitcode_of_bytes(snapshot_bitcode(snapshot));
-    }
-    const live_t *live = table_get(store->lives, TABLE_KEY(*state));
-    return live ? live_export(live, engine) : NULL;
-}
-
-live_t *store_take_live(store_t *store, const digest_t *state) {
-    live_t *live = table_take(store->lives, TABLE_KEY(*state));
-    snapshot_t *snapshot = table_get(store->snapshots, TABLE_KEY(*state));
-    if (snapshot) {
-        table_widen(store->lives, live ? 0 : snapshot->evicted_bytes, store->most_live_bytes);
-        snapshot->evicted_bytes = 0;
-    }
-    return live;
-}
-
-void store_put_live(store_t *store, live_t **live) {
-    if (*live) {
-        table_put(store->lives, TABLE_KEY(live_snapshot(*live)->id), *live, live_bytes(*live));
-        *live = NULL;
-    }
+void store_forget(store_t *store, const digest_t *id) {
+    table_remove(store->states, TABLE_KEY(*id));
 }
 
 static slice_t step_key(store_t *store, const digest_t *state, slice_t pipeline) {

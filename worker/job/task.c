@@ -2,26 +2,30 @@
 
 #include "common/env/pipeline.h"
 #include "common/env/recipe.h"
+#include "worker/llvm/inert.h"
 #include "worker/llvm/load.h"
+#include "worker/llvm/workspace.h"
 
 // Until a file is parsed, its size stands in for its instruction count in the time limit.
 enum { BYTES_PER_INSTRUCTION = 8 };
+
+// Bounds the work that goes on after an item was cancelled.
+enum { LONGEST_STRIDE = 64 };
 
 typedef struct {
     const task_tools_t *tools;
     const item_t *item;
     arena_t *arena;
     result_t *result;
-    snapshot_t *snapshot; // the current state
-    live_t *live;         // null, or the same state parsed
+    state_t *state;      // the current one
+    size_t stride_start; // the index of the action that the stride under way began with
     bool abandoned;
     digest_t lost; // a held state that its own steps no longer lead to
     err_t err;
 } task_t;
 
 static void enter(task_t *task, phase_t phase, size_t index, uint64_t instructions) {
-    stage_t stage = {phase, index, task->snapshot ? task->snapshot->id : (digest_t){{0}},
-                     instructions};
+    stage_t stage = {phase, index, task->state ? task->state->id : (digest_t){{0}}, instructions};
     task->tools->enter(task->tools->context, &stage);
 }
 
@@ -34,73 +38,57 @@ static status_t leave(task_t *task, status_t status) {
 static status_t leave_replay(task_t *task, status_t status) {
     leave(task, status);
     if (status == OPTFLEET_NOT_FOUND) {
-        task->lost = task->snapshot->id;
+        task->lost = task->state->id;
         store_forget(task->tools->store, &task->lost);
     }
     return status;
 }
 
-static void set_snapshot(task_t *task, snapshot_t *snapshot) {
-    snapshot_retain(snapshot);
-    snapshot_release(&task->snapshot);
-    task->snapshot = snapshot;
-    store_add(task->tools->store, snapshot);
-}
-
 // Makes a held state the current one. Returns false if it is not held.
-static bool jump_to(task_t *task, const digest_t *state) {
-    if (task->snapshot && digest_equal(&task->snapshot->id, state)) {
+static bool jump_to(task_t *task, const digest_t *id) {
+    if (task->state && digest_equal(&task->state->id, id)) {
         return true;
     }
-    snapshot_t *found = store_find(task->tools->store, state);
+    state_t *found = store_find(task->tools->store, id);
     if (found) {
-        set_snapshot(task, found);
-        store_put_live(task->tools->store, &task->live);
+        state_release(&task->state);
+        task->state = state_retain(found);
     }
     return found != NULL;
 }
 
-static status_t make_live(task_t *task) {
-    if (!task->live) {
-        task->live = store_take_live(task->tools->store, &task->snapshot->id);
-    }
-    if (task->live) {
-        return OPTFLEET_OK;
-    }
-    enter(task, PHASE_LOAD, 0, task->snapshot->size / BYTES_PER_INSTRUCTION);
-    return leave_replay(task,
-                        live_open(task->tools->engine, task->snapshot, &task->live, &task->err));
+static uint64_t instructions_of(const task_t *task) {
+    return task->state->summary.instructions;
 }
 
-// Gives the current snapshot its bitcode.
-static status_t save(task_t *task) {
-    if (snapshot_is_saved(task->snapshot)) {
+// Opening a state is no part of a pass, and so has a time limit of its own.
+static status_t open_state(task_t *task) {
+    if (workspace_has(task->state)) {
         return OPTFLEET_OK;
     }
-    TRY(make_live(task));
-    enter(task, PHASE_LOAD, 0, live_instructions(task->live));
-    status_t status = leave(task, live_save(task->live, task->tools->engine, &task->err));
-    if (status == OPTFLEET_OK) {
-        set_snapshot(task, live_snapshot(task->live));
-    } else {
-        live_destroy(&task->live);
-    }
-    return status;
+    enter(task, PHASE_LOAD, 0, instructions_of(task));
+    return leave_replay(task, step_open(task->tools->engine, task->state, &task->err));
+}
+
+// Gives the current state its bitcode.
+static status_t save(task_t *task) {
+    enter(task, PHASE_LOAD, 0, instructions_of(task));
+    TRY(leave_replay(task, step_save(task->tools->engine, task->state, &task->err)));
+    store_add(task->tools->store, &task->state);
+    return OPTFLEET_OK;
 }
 
 static status_t apply(task_t *task, slice_t pipeline, phase_t phase, size_t index) {
     TRY(pipeline_check(pipeline, &task->err));
-    TRY(make_live(task));
     const char *text = arena_copy(task->arena, pipeline).data;
-    enter(task, phase, index, live_instructions(task->live));
-    status_t status =
-        leave_replay(task, live_step(task->live, task->tools->engine, text, &task->err));
-    if (status == OPTFLEET_OK) {
-        set_snapshot(task, live_snapshot(task->live));
-    } else if (status != OPTFLEET_BAD_ACTION) {
-        live_destroy(&task->live);
+    if (inert_on(text, task->state->summary.content)) {
+        return OPTFLEET_OK;
     }
-    return status;
+    TRY(open_state(task));
+    enter(task, phase, index, instructions_of(task));
+    TRY(leave_replay(task, step_take(task->tools->engine, &task->state, text, &task->err)));
+    store_add(task->tools->store, &task->state);
+    return OPTFLEET_OK;
 }
 
 static status_t load(task_t *task, const char **notice) {
@@ -111,22 +99,22 @@ static status_t load(task_t *task, const char **notice) {
     }
     enter(task, PHASE_LOAD, 0, bytes / BYTES_PER_INSTRUCTION);
     TRY(leave(task, load_program(task->tools->engine, item->sources.at, item->sources.count,
-                                 &task->live, notice, &task->err)));
-    set_snapshot(task, live_snapshot(task->live));
+                                 &task->state, notice, &task->err)));
+    store_add(task->tools->store, &task->state);
     return OPTFLEET_OK;
 }
 
 // Bitcode that is not its state's is dropped, and the state then counts as not held.
 static void import(task_t *task, const blob_t *base) {
-    const snapshot_t *held = store_find(task->tools->store, &base->id);
-    if (held && snapshot_is_saved(held)) {
+    const state_t *held = store_find(task->tools->store, &base->id);
+    if (held && (held->bitcode || workspace_has(held))) {
         return;
     }
-    live_t *live = NULL;
+    state_t *state = NULL;
     enter(task, PHASE_LOAD, 0, base->data.size / BYTES_PER_INSTRUCTION);
-    if (leave(task, live_import(base->data, &base->id, &live, &task->err)) == OPTFLEET_OK) {
-        store_add(task->tools->store, live_snapshot(live));
-        store_put_live(task->tools->store, &live);
+    if (leave(task, step_import(base->data, &base->id, &state, &task->err)) == OPTFLEET_OK) {
+        store_add(task->tools->store, &state);
+        state_release(&state);
     }
 }
 
@@ -146,27 +134,29 @@ static bool rebuild(task_t *task) {
     while (!jump_to(task, path_state(item, position)) && position > 0) {
         position--;
     }
-    if (!task->snapshot && (item->sources.count == 0 || !item->sources.at[0].data.data)) {
+    if (!task->state && (item->sources.count == 0 || !item->sources.at[0].data.data)) {
         task->result->need = NEED_STATE;
         return false;
     }
     const char *notice = NULL;
-    status_t status = task->snapshot ? OPTFLEET_OK : load(task, &notice);
+    status_t status = task->state ? OPTFLEET_OK : load(task, &notice);
     while (status == OPTFLEET_OK && !task->abandoned &&
-           digest_equal(&task->snapshot->id, path_state(item, position))) {
+           (!digest_is_set(path_state(item, position)) ||
+            digest_equal(&task->state->id, path_state(item, position)))) {
         if (position == item->path.count) {
             return true;
         }
         status = apply(task, item->path.at[position++].action, PHASE_LOAD, 0);
     }
-    task->result->diverged = *path_state(item, position);
+    const digest_t *missed = path_state(item, position);
+    task->result->diverged = digest_is_set(missed) ? *missed : item->state;
     return false;
 }
 
 static status_t take_step(task_t *task, size_t index, step_t *step) {
     store_t *store = task->tools->store;
     slice_t pipeline = task->item->actions.at[index];
-    digest_t from = task->snapshot->id;
+    digest_t from = task->state->id;
     const step_t *known = task->tools->reuse ? store_recall(store, &from, pipeline) : NULL;
     if (known && jump_to(task, &known->state)) {
         *step = *known;
@@ -174,19 +164,60 @@ static status_t take_step(task_t *task, size_t index, step_t *step) {
         return OPTFLEET_OK;
     }
     TRY(apply(task, pipeline, PHASE_PASS, index));
-    *step = (step_t){task->snapshot->id, live_instructions(task->live)};
+    *step = (step_t){task->state->id, instructions_of(task)};
     if (task->tools->reuse) {
         store_remember(store, &from, pipeline, *step);
     }
     return OPTFLEET_OK;
 }
 
+static void begin_in_stride(void *opaque, size_t index, uint64_t instructions) {
+    task_t *task = opaque;
+    leave(task, OPTFLEET_OK);
+    stage_t stage = {PHASE_PASS, task->stride_start + index, .instructions = instructions};
+    task->tools->enter(task->tools->context, &stage);
+}
+
+// Takes actions from `first` on, and gives only the last of them an id. Returns false if it took
+// none. `*end` is then past those that must be taken one by one.
+static bool take_stride(task_t *task, size_t first, size_t *end) {
+    const item_t *item = task->item;
+    const char *pipelines[LONGEST_STRIDE];
+    stride_t stride = {pipelines, 0, begin_in_stride, task};
+    for (size_t i = first; i < item->actions.count && stride.count < LONGEST_STRIDE &&
+                           pipeline_check(item->actions.at[i], NULL) == OPTFLEET_OK;
+         i++) {
+        pipelines[stride.count++] = arena_copy(task->arena, item->actions.at[i]).data;
+    }
+    bool taken = stride.count > 1 && open_state(task) == OPTFLEET_OK;
+    if (taken) {
+        task->stride_start = first;
+        enter(task, PHASE_LOAD, 0, instructions_of(task));
+        taken = step_stride(task->tools->engine, &task->state, &stride);
+        leave(task, OPTFLEET_OK);
+    }
+    *end = first + stride.taken + !taken;
+    if (taken) {
+        store_add(task->tools->store, &task->state);
+        task->result->steps.at[*end - 1] = (step_t){task->state->id, instructions_of(task)};
+    }
+    return taken;
+}
+
 // Returns an error only for misuse. A failure ends the sequence, and is part of the result.
 static status_t take_steps(task_t *task) {
     result_t *result = task->result;
     result->steps.at = arena_new(task->arena, task->item->actions.count, sizeof(step_t));
-    for (size_t i = 0; i < task->item->actions.count && !task->abandoned; i++) {
-        status_t status = take_step(task, i, &result->steps.at[i]);
+    size_t count = task->item->actions.count;
+    size_t singly_until = count - (task->item->unseen < count ? task->item->unseen : count);
+    while (result->steps.count < count && !task->abandoned) {
+        size_t i = result->steps.count;
+        if (i >= singly_until && take_stride(task, i, &singly_until)) {
+            result->steps.count = singly_until;
+            continue;
+        }
+        status_t status = digest_is_set(&task->lost) ? OPTFLEET_NOT_FOUND
+                                                     : take_step(task, i, &result->steps.at[i]);
         if (status == OPTFLEET_BAD_ACTION || digest_is_set(&task->lost)) {
             return status;
         }
@@ -201,7 +232,7 @@ static status_t take_steps(task_t *task) {
 }
 
 // A state of the item's order, or null if the client must send more. The caller releases it.
-static snapshot_t *find_other(task_t *task, const digest_t *state) {
+static state_t *find_other(task_t *task, const digest_t *state) {
     const order_t *order = &task->item->run;
     item_t way = {.state = *state, .origin = order->origin};
     way.sources.at = order->sources.count ? order->sources.at : task->item->sources.at;
@@ -212,26 +243,25 @@ static snapshot_t *find_other(task_t *task, const digest_t *state) {
         way.sources.count = way.path.count ? way.sources.count : 0;
     }
     task_t aside = {task->tools, &way, task->arena, &(result_t){0}};
-    if (digest_equal(state, &task->snapshot->id)) {
-        return save(task) == OPTFLEET_OK ? snapshot_retain(task->snapshot) : NULL;
+    if (digest_equal(state, &task->state->id)) {
+        return save(task) == OPTFLEET_OK ? state_retain(task->state) : NULL;
     }
     if (!rebuild(&aside) || save(&aside) != OPTFLEET_OK) {
-        snapshot_release(&aside.snapshot);
+        state_release(&aside.state);
     }
-    store_put_live(task->tools->store, &aside.live);
     task->abandoned = task->abandoned || aside.abandoned;
-    return aside.snapshot;
+    return aside.state;
 }
 
 // Sets the result's `need` if a state is lacking.
 static status_t try_docket(task_t *task, docket_t *docket, trial_t *trial) {
-    snapshot_t *held[SIDE_COUNT] = {0};
+    state_t *held[SIDE_COUNT] = {0};
     size_t most_bytes = 0;
     for (size_t i = 0; i < SIDE_COUNT && !task->result->need; i++) {
         side_t *side = &docket->sides[i];
         if (side_needs_bitcode(side)) {
             held[i] = find_other(task, &side->blueprint.state);
-            side->bitcode = held[i] ? snapshot_bitcode(held[i]) : (slice_t){0};
+            side->bitcode = held[i] ? state_bitcode(held[i]) : (slice_t){0};
             most_bytes = side->bitcode.size > most_bytes ? side->bitcode.size : most_bytes;
             task->result->need = held[i] ? NEED_NOTHING : NEED_SOURCES;
         }
@@ -245,7 +275,7 @@ static status_t try_docket(task_t *task, docket_t *docket, trial_t *trial) {
             task, runner_carry_out(task->tools->runner, docket, task->arena, trial, &task->err));
     }
     for (size_t i = 0; i < SIDE_COUNT; i++) {
-        snapshot_release(&held[i]);
+        state_release(&held[i]);
     }
     return status;
 }
@@ -253,7 +283,7 @@ static status_t try_docket(task_t *task, docket_t *docket, trial_t *trial) {
 // `sections` get those of the executable, if there is one.
 static status_t try_order(task_t *task, const order_t *order, uint32_t minsize, trial_t *trial,
                           sections_t *sections) {
-    blueprint_t own = {task->snapshot->id, .codegen_level = (uint32_t)order->codegen_level,
+    blueprint_t own = {task->state->id, .codegen_level = (uint32_t)order->codegen_level,
                        .minsize = minsize, .sanitizer = order->sanitizer};
     docket_t docket;
     TRY(runner_plan(task->tools->runner, order, own, &docket, &task->err));
@@ -282,20 +312,9 @@ static status_t observe_one(task_t *task, slice_t name, value_t *value) {
     if (query.space == SPACE_TEXT && digest_is_set(&task->item->run.manifest)) {
         return observe_linked_size(task, query, value);
     }
-    subject_t subject = {.id = task->snapshot->id, .reuse = task->tools->reuse};
-    needs_t needs = observe_needs(query.space);
-    if (needs == NEEDS_LIVE) {
-        TRY(make_live(task));
-        subject.live = task->live;
-    } else if (needs == NEEDS_BITCODE) {
-        TRY(save(task));
-        subject.bitcode = snapshot_bitcode(task->snapshot);
-    }
-    enter(task, PHASE_OBSERVE, 0,
-          task->live ? live_instructions(task->live)
-                     : subject.bitcode.size / BYTES_PER_INSTRUCTION);
-    return leave(task,
-                 observe(task->tools->observer, &subject, query, task->arena, value, &task->err));
+    enter(task, PHASE_OBSERVE, 0, instructions_of(task));
+    return leave_replay(task, observe(task->tools->observer, task->state, query, task->tools->reuse,
+                                      task->arena, value, &task->err));
 }
 
 static status_t observe_all(task_t *task) {
@@ -333,7 +352,7 @@ static status_t run_order(task_t *task) {
     if (order->mode == MODE_NONE || result->outcome != OPTFLEET_PASS || task->abandoned) {
         return OPTFLEET_OK;
     }
-    result->run.same_binary = digest_equal(&order->rival, &task->snapshot->id);
+    result->run.same_binary = digest_equal(&order->rival, &task->state->id);
     return result->run.same_binary ? OPTFLEET_OK
                                    : try_order(task, order, 0, &result->run, &(sections_t){0});
 }
@@ -346,8 +365,8 @@ static status_t carry_out(task_t *task) {
     if (item->op == OP_LOAD) {
         const char *notice = NULL;
         TRY(load(task, &notice));
-        task->result->state = task->snapshot->id;
-        task->result->instructions = live_instructions(task->live);
+        task->result->state = task->state->id;
+        task->result->instructions = instructions_of(task);
         task->result->message = slice_of(notice);
         return OPTFLEET_OK;
     }
@@ -361,9 +380,7 @@ static status_t carry_out(task_t *task) {
     if (task->result->need || !rebuild(task)) {
         return OPTFLEET_OK;
     }
-    if (task->tools->shared_start) {
-        TRY(save(task));
-    }
+    task->state->shared |= task->tools->shared_start;
     TRY(take_steps(task));
     TRY(observe_all(task));
     return run_order(task);
@@ -380,7 +397,6 @@ bool task_run(const task_tools_t *tools, const item_t *item, arena_t *arena, res
                              .error = status,
                              .message = arena_copy(arena, slice_of(task.err.message))};
     }
-    store_put_live(tools->store, &task.live);
-    snapshot_release(&task.snapshot);
+    state_release(&task.state);
     return !task.abandoned;
 }

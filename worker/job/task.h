@@ -20,7 +20,7 @@ typedef struct {
     bool reuse;
     bool shared_start; // an item that waits starts from the same state
 
-    // Called around each stage. Between the two, another thread may call store_export().
+    // Called around each stage. Between the two, another thread may call store_find().
     // `leave` returns false if the item is no longer wanted.
     void (*enter)(void *context, const stage_t *stage);
     bool (*leave)(void *context);

@@ -2,6 +2,7 @@
 
 #include "common/base/memory.h"
 #include "common/base/table.h"
+#include "worker/llvm/allocator.h"
 #include "worker/llvm/machine.h"
 #include "worker/llvm/passes.h"
 
@@ -9,6 +10,10 @@
 #include <llvm-c/BitReader.h>
 #include <llvm-c/BitWriter.h>
 #include <llvm-c/IRReader.h>
+#include <malloc.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 enum { MACHINES_KEPT = 16 };
 
@@ -23,6 +28,7 @@ struct engine {
     char *default_triple;
     char *fingerprint;
     table_t *machines;
+    uint64_t machines_made;
     size_t standard_bytes; // of an empty module's bitcode
     bool (*pulse)(void *context);
     void *pulse_context;
@@ -139,6 +145,9 @@ engine_t *engine_new(const char *cpu) {
     context_t context;
     context_open(&context, false);
     engine->standard_bytes = empty_module_bytes(&context);
+    // The pass manager builds some statics with no guard that the allocator could see.
+    passes_run_llvm(LLVMModuleCreateWithNameInContext("-", context.llvm), NULL, "no-op-module",
+                    &(err_t){0});
     context_close(&context);
     return engine;
 }
@@ -172,18 +181,45 @@ LLVMTargetMachineRef engine_machine(engine_t *engine, LLVMModuleRef module) {
     slice_t triple = slice_of(LLVMGetTarget(module));
     LLVMTargetMachineRef machine = table_get(engine->machines, triple);
     if (!machine) {
+        scope_t scope = allocator_use(SCOPE_SYSTEM);
         machine_settings_t settings;
         machine_for_triple(module, engine->cpu, &settings);
         machine = machine_new(&settings);
         if (machine) {
             table_put(engine->machines, triple, machine, MIB);
+            engine->machines_made++;
         }
+        allocator_use(scope);
     }
     return machine;
 }
 
+void engine_prepare_machine(engine_t *engine, LLVMModuleRef module, uint64_t headers,
+                            uint64_t *key) {
+    LLVMTargetMachineRef machine = engine_machine(engine, module);
+    if (*key != headers + engine->machines_made) {
+        *key = headers + engine->machines_made;
+        scope_t scope = allocator_use(SCOPE_SYSTEM);
+        passes_run_llvm(module, machine, "function(require<target-ir>)", &(err_t){0});
+        allocator_use(scope);
+    }
+}
+
+// Its table of subtargets counts them.
+static uint64_t hash_of(LLVMTargetMachineRef machine) {
+    return machine ? XXH3_64bits(machine, malloc_usable_size(machine)) : 0;
+}
+
 status_t engine_run(engine_t *engine, LLVMModuleRef module, const char *pipeline, err_t *err) {
-    return passes_run_llvm(module, engine_machine(engine, module), pipeline, err);
+    LLVMTargetMachineRef machine = engine_machine(engine, module);
+    uint64_t before = hash_of(machine);
+    status_t status = passes_run_llvm(module, machine, pipeline, err);
+    scope_t scope = allocator_use(SCOPE_SYSTEM);
+    if (scope != SCOPE_SYSTEM && hash_of(machine) != before) {
+        table_remove(engine->machines, slice_of(LLVMGetTarget(module)));
+    }
+    allocator_use(scope);
+    return status;
 }
 
 void engine_set_pulse(engine_t *engine, bool (*pulse)(void *context), void *context) {

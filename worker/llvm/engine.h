@@ -38,7 +38,15 @@ const char *engine_default_triple(const engine_t *engine);
 // Valid until the next call. Null if this LLVM has no back end for the module's triple.
 LLVMTargetMachineRef engine_machine(engine_t *engine, LLVMModuleRef module);
 
-// One bare call of the pass manager. OPTFLEET_BAD_ACTION means that nothing was run.
+// A target machine serves many modules, so it must not point into the workspace. But it builds a
+// subtarget for each new set of function attributes that it meets. This has it build those of the
+// module now, in the system's heap. `headers` changes with the attributes, and `key` is the
+// module's note of what has been done.
+void engine_prepare_machine(engine_t *engine, LLVMModuleRef module, uint64_t headers,
+                            uint64_t *key);
+
+// One bare call of the pass manager. OPTFLEET_BAD_ACTION means that nothing was run. A machine that
+// has built a subtarget in the workspace all the same is dropped.
 status_t engine_run(engine_t *engine, LLVMModuleRef module, const char *pipeline, err_t *err);
 
 // `pulse`, if not null, is called between the passes of a replay, so that each has a time limit of

@@ -1,11 +1,13 @@
-// Standard actions that act only on something that most modules lack. Not running one saves the
-// pass, its analyses and the outline after it.
+// Passes that cannot change a module, because it lacks what they act on.
 #ifndef WORKER_LLVM_INERT_H
 #define WORKER_LLVM_INERT_H
 
 #include "worker/identity/tape.h"
 
-// True only if `pipeline` cannot change the state. `census` is the module's current one.
-bool inert_on(const char *pipeline, LLVMModuleRef module, const census_t *census);
+// The HOLDS_* bits that follow from the module's globals and flags, and not from instructions.
+uint64_t inert_scan_globals(LLVMModuleRef module);
+
+// `content` has the module's HOLDS_* bits.
+bool inert_on(const char *pipeline, uint64_t content);
 
 #endif

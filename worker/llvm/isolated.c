@@ -1,6 +1,7 @@
 #include "worker/llvm/isolated.h"
 
 #include "worker/identity/outline.h"
+#include "worker/llvm/allocator.h"
 #include "worker/llvm/passes.h"
 
 #include <stdlib.h>
@@ -10,7 +11,7 @@ static status_t run_in(context_t *context, const engine_t *engine, slice_t bitco
     LLVMModuleRef module = NULL;
     TRY(context_read_bitcode(context, bitcode, &module, err));
     outline_t outline = {0};
-    outline_take(&outline, NULL, context, module, 0); // for the order of use-lists
+    outline_relink(&outline, context, module);
     outline_release(&outline);
     TRY(passes_run(module, engine_cpu(engine), pipeline, err));
     if (context->error[0]) {
@@ -25,17 +26,21 @@ status_t isolated_run(const engine_t *engine, slice_t bitcode, const char *pipel
                       uint64_t layout, bitcode_t **result, err_t *err) {
     status_t status = OPTFLEET_OK;
     *result = NULL;
-    // The second time, LLVM has built whatever statics the pipeline needs.
+    heap_t *heap = allocator_heap(HEAP_ISOLATED);
+    // An object that outlives the run has moved those after it, and will not be made a second time.
     bool repeatable = false;
     for (int attempt = 0; attempt < 2 && !repeatable; attempt++) {
         free(*result);
         *result = NULL;
-        heap_enter(layout);
+        heap->shuffle.state = layout;
+        scope_t scope = allocator_use(SCOPE_ISOLATED);
         context_t context;
         context_open(&context, false);
         status = run_in(&context, engine, bitcode, pipeline, result, err);
         context_close(&context);
-        repeatable = heap_leave();
+        allocator_use(scope);
+        repeatable = heap_is_empty(heap);
+        repeatable ? heap_clear(heap) : allocator_retire_isolated();
     }
     return status;
 }

@@ -4,10 +4,12 @@
 #define WORKER_LLVM_ISOLATED_H
 
 #include "worker/llvm/engine.h"
-#include "worker/llvm/heap.h"
-#include "worker/llvm/snapshot.h"
+#include "worker/llvm/state.h"
 
-// `result` is valid, but not yet canonical. `layout` is heap_enter()'s.
+enum { USUAL_LAYOUT = 0 };
+
+// `result` is valid, but not yet canonical. Any other `layout` is the seed of a shuffled heap, with
+// which tests look for passes that depend on addresses.
 status_t isolated_run(const engine_t *engine, slice_t bitcode, const char *pipeline,
                       uint64_t layout, bitcode_t **result, err_t *err);
 

@@ -195,7 +195,7 @@ static void repair(engine_t *engine, LLVMModuleRef module, const char **notice) 
     }
 }
 
-status_t load_program(engine_t *engine, const blob_t *sources, size_t count, live_t **live,
+status_t load_program(engine_t *engine, const blob_t *sources, size_t count, state_t **state,
                       const char **notice, err_t *err) {
     if (count == 0) {
         return err_set(err, OPTFLEET_BAD_PROGRAM, "a program needs at least one source");
@@ -210,7 +210,7 @@ status_t load_program(engine_t *engine, const blob_t *sources, size_t count, liv
     if (status == OPTFLEET_OK) {
         repair(engine, whole, notice);
     }
-    if (status == OPTFLEET_OK && live_adopt(engine, whole, live, err) != OPTFLEET_OK) {
+    if (status == OPTFLEET_OK && step_adopt(engine, whole, state, err) != OPTFLEET_OK) {
         status = err_set(err, OPTFLEET_BAD_PROGRAM, "%.*s: %s", SLICE_ARGS(sources[0].name),
                          err->message);
     }

@@ -4,11 +4,11 @@
 #define WORKER_LLVM_LOAD_H
 
 #include "common/wire/message.h"
-#include "worker/llvm/live.h"
+#include "worker/llvm/step.h"
 
 // Each source is IR in any form that ir_file_open() takes. `notice` is set to a static text if
 // something was repaired. Every failure is OPTFLEET_BAD_PROGRAM.
-status_t load_program(engine_t *engine, const blob_t *sources, size_t count, live_t **live,
+status_t load_program(engine_t *engine, const blob_t *sources, size_t count, state_t **state,
                       const char **notice, err_t *err);
 
 #endif

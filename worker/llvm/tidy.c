@@ -1,6 +1,7 @@
 #include "worker/llvm/tidy.h"
 
 #include "worker/identity/outline.h"
+#include "worker/llvm/names.h"
 
 static const char VIRTUAL_FLAG[] = "Virtual Function Elim";
 
@@ -66,4 +67,10 @@ void tidy_block_numbers(LLVMModuleRef module) {
             LLVMAppendExistingBasicBlock(at, block);
         }
     }
+}
+
+bool tidy_names_have_clashed(LLVMModuleRef module) {
+    LLVMTypeRef byte = LLVMInt8TypeInContext(LLVMGetModuleContext(module));
+    LLVMAddGlobal(module, byte, "a clash");
+    return !slice_is(value_name(LLVMAddGlobal(module, byte, "a clash")), "a clash.1");
 }

@@ -11,4 +11,7 @@ bool tidy_constants(engine_t *engine, LLVMModuleRef module);
 // Gives each function's blocks new, higher numbers, in their order.
 void tidy_block_numbers(LLVMModuleRef module);
 
+// Whether two globals have ever asked for one name. Finding out makes it so.
+bool tidy_names_have_clashed(LLVMModuleRef module);
+
 #endif

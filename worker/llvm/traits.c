@@ -7,7 +7,8 @@
 // tests/c/worker/layout_test.c finds these.
 static const char *const BY_ADDRESS[] = {"loop-vectorize", NULL};
 static const char *const RENAMING_TYPES[] = {"strip", "strip-nondebug", NULL};
-static const char *const NAMING[] = {"hotcoldsplit", "name-anon-globals", "partial-inliner", NULL};
+static const char *const NAMING[] = {"globalopt",         "hotcoldsplit",    "instcombine",
+                                     "name-anon-globals", "partial-inliner", NULL};
 static const char *const PROMOTING[] = {
     "argpromotion", "coro-split", "mem2reg", "rewrite-statepoints-for-gc", "sroa", NULL,
 };
@@ -62,19 +63,20 @@ static bool is_standard_pass(slice_t name) {
 
 traits_t traits_of(slice_t pipeline) {
     bool listed = is_standard_action(pipeline);
-    traits_t traits = {.standard = true, .stealthy = !TAPE_KNOWS_THIS_LLVM};
+    traits_t traits = {.standard = true, .renames_types = !TAPE_KNOWS_THIS_LLVM};
     pass_t pass;
     for (size_t at = 0; pipeline_next(pipeline, &at, &pass);) {
         traits.standard = traits.standard && (listed || is_standard_pass(pass.name));
         traits.by_address |= is_among(pass.name, BY_ADDRESS);
-        traits.stealthy |= is_among(pass.name, RENAMING_TYPES);
+        traits.renames_types |= is_among(pass.name, RENAMING_TYPES);
         traits.replaces |= is_among(pass.name, REPLACING);
+        traits.names_globals_in_metadata |= slice_is(pass.name, "called-value-propagation");
         traits.promotes |= is_among(pass.name, PROMOTING);
         traits.names |= is_among(pass.name, NAMING);
-        traits.unsettling |= slice_is(pass.name, "inferattrs");
+        traits.reader_changes_it |= slice_is(pass.name, "inferattrs");
     }
     if (TAPE_KNOWS_THIS_LLVM && slice_is(pipeline, "inferattrs")) {
-        traits.unsettling = false;
+        traits.reader_changes_it = false;
         traits.marks_intrinsics = true;
     }
     return traits;

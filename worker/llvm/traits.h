@@ -9,20 +9,28 @@ typedef struct {
     bool standard;
     // Its result can depend on where things are in memory.
     bool by_address;
-    // It can make a change that an outline does not show.
-    bool stealthy;
+    // It can rename types, which an outline does not show.
+    bool renames_types;
     // It can put one global in the place of another.
     bool replaces;
-    // It turns allocas into values, which from LLVM 20 on goes by the numbers of blocks.
+    // It can add metadata that names a global.
+    bool names_globals_in_metadata;
+    // It can promote allocas, and then orders a phi's unreachable inputs by their blocks' numbers.
     bool promotes;
-    // It often adds named globals, and its step must then be taken again.
+    // It is likely to give a global a new name.
     bool names;
-    // It can make changes that the bitcode reader would undo.
-    bool unsettling;
-    // It is inferattrs alone, whose changes of that kind intrinsics_restore() can undo.
+    // It can leave something that the bitcode reader would change.
+    bool reader_changes_it;
+    // It does so only by adding attributes to intrinsics.
     bool marks_intrinsics;
 } traits_t;
 
 traits_t traits_of(slice_t pipeline);
+
+// Whether the next pass can follow before the state has been identified.
+static inline bool traits_allow_stride(traits_t traits) {
+    return traits.standard && !traits.by_address && !traits.names_globals_in_metadata &&
+           !traits.names && !traits.reader_changes_it;
+}
 
 #endif

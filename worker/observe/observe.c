@@ -17,6 +17,7 @@
 enum { MOST_LISTED_INSTRUCTIONS = 1000000 };
 
 struct observer {
+    engine_t *engine;
     codegen_t *codegen;
     // Most steps change nothing, and the broker cannot know that before it asks for the size.
     table_t *sizes;
@@ -25,16 +26,17 @@ struct observer {
 // One observation under way.
 typedef struct {
     observer_t *observer;
-    const subject_t *subject;
+    state_t *state;
     query_t query;
+    bool reuse;
     arena_t *arena;
     value_t *value;
     err_t *err;
 } look_t;
 
-observer_t *observer_new(const engine_t *engine) {
+observer_t *observer_new(engine_t *engine) {
     observer_t *observer = memory_new(1, sizeof *observer);
-    *observer = (observer_t){codegen_new(engine), table_new(SIZES_KEPT_BYTES, free)};
+    *observer = (observer_t){engine, codegen_new(engine), table_new(SIZES_KEPT_BYTES, free)};
     return observer;
 }
 
@@ -63,27 +65,31 @@ static status_t give_data(const look_t *look, slice_t data) {
 }
 
 static status_t see_id(const look_t *look) {
-    return give_data(look, slice_of(digest_hex(&look->subject->id).text));
+    return give_data(look, slice_of(digest_hex(&look->state->id).text));
 }
 
 static status_t see_bitcode(const look_t *look) {
-    return give_data(look, look->subject->bitcode);
+    TRY(step_save(look->observer->engine, look->state, look->err));
+    return give_data(look, state_bitcode(look->state));
 }
 
-static status_t see_ir(const look_t *look) {
-    char *text = print_module(live_module(look->subject->live));
-    status_t status = give_data(look, slice_of(text));
-    free(text);
-    return status;
-}
+typedef struct {
+    const look_t *look;
+    buffer_t out; // in the workspace
+} writing_t;
 
-static status_t write_listing(const look_t *look, buffer_t *out) {
-    LLVMModuleRef module = live_module(look->subject->live);
-    space_t space = look->query.space;
+static status_t write_listing(LLVMModuleRef module, void *opaque) {
+    writing_t *writing = opaque;
+    buffer_t *out = &writing->out;
+    space_t space = writing->look->query.space;
     if (space == SPACE_PROGRAML || space == SPACE_PROGRAML_ARRAYS) {
-        return graph_write(module, space == SPACE_PROGRAML, out, look->err);
+        return graph_write(module, space == SPACE_PROGRAML, out, writing->look->err);
     }
     char *ir = print_module(module);
+    if (space == SPACE_IR) {
+        *out = (buffer_t){ir, strlen(ir)};
+        return OPTFLEET_OK;
+    }
     if (space == SPACE_LEXED) {
         lexer_write(ir, out);
     } else {
@@ -93,21 +99,22 @@ static status_t write_listing(const look_t *look, buffer_t *out) {
     return OPTFLEET_OK;
 }
 
-// A graph, tokens or statements.
+// The text, a graph, tokens or statements.
 static status_t see_listing(const look_t *look) {
-    uint64_t instructions = live_instructions(look->subject->live);
-    if (instructions > MOST_LISTED_INSTRUCTIONS) {
+    uint64_t instructions = look->state->summary.instructions;
+    if (look->query.space != SPACE_IR && instructions > MOST_LISTED_INSTRUCTIONS) {
         return err_set(look->err, OPTFLEET_OVERLOADED,
                        "%s is limited to %d instructions, and this state has %" PRIu64
                        "; split the program, or observe Autophase",
                        SPACES[look->query.space].name, MOST_LISTED_INSTRUCTIONS, instructions);
     }
-    buffer_t out = {0};
-    status_t status = write_listing(look, &out);
+    writing_t writing = {look};
+    status_t status =
+        step_visit(look->observer->engine, look->state, write_listing, &writing, look->err);
     if (status == OPTFLEET_OK) {
-        status = give_data(look, buffer_slice(&out));
+        status = give_data(look, buffer_slice(&writing.out));
     }
-    buffer_release(&out);
+    buffer_release(&writing.out);
     return status;
 }
 
@@ -120,7 +127,8 @@ static status_t see_cpu(const look_t *look) {
 }
 
 static status_t see_features(const look_t *look) {
-    const features_t *features = live_features(look->subject->live);
+    TRY(step_count_features(look->observer->engine, look->state, look->err));
+    const features_t *features = look->state->features;
     space_t space = look->query.space;
     const int64_t *numbers = space == SPACE_AUTOPHASE ? features->autophase : features->instcount;
     uint64_t little[INSTCOUNT_SIZE];
@@ -131,14 +139,15 @@ static status_t see_features(const look_t *look) {
 }
 
 static status_t see_instructions(const look_t *look) {
-    return give_integer(look, live_instructions(look->subject->live));
+    return give_integer(look, look->state->summary.instructions);
 }
 
 static status_t measure_object(const look_t *look, sections_t *sections) {
     codegen_options_t options = {look->query.codegen_level, look->query.minsize};
+    TRY(step_save(look->observer->engine, look->state, look->err));
     object_t object = {0};
-    status_t status =
-        codegen_emit(look->observer->codegen, look->subject->bitcode, options, &object, look->err);
+    status_t status = codegen_emit(look->observer->codegen, state_bitcode(look->state), options,
+                                   &object, look->err);
     if (status == OPTFLEET_OK) {
         status = sections_add(sections, buffer_slice(&object.file), look->err);
     }
@@ -151,9 +160,9 @@ static status_t see_object_size(const look_t *look) {
         digest_t state;
         uint32_t codegen_level;
         uint32_t minsize;
-    } key = {look->subject->id, look->query.codegen_level, look->query.minsize};
+    } key = {look->state->id, look->query.codegen_level, look->query.minsize};
     table_t *sizes = look->observer->sizes;
-    sections_t *known = look->subject->reuse ? table_get(sizes, TABLE_KEY(key)) : NULL;
+    sections_t *known = look->reuse ? table_get(sizes, TABLE_KEY(key)) : NULL;
     if (!known) {
         sections_t sections = {0};
         TRY(measure_object(look, &sections));
@@ -164,38 +173,27 @@ static status_t see_object_size(const look_t *look) {
 }
 
 // With no manifest to link it by, a program's text is its object's. task.c sees to the others.
-static status_t see_text_size(const look_t *look) {
-    return see_object_size(look);
-}
-
-static const struct {
-    needs_t needs;
-    status_t (*see)(const look_t *look);
-} SIGHTS[SPACE_COUNT] = {
-    [SPACE_IR] = {NEEDS_LIVE, see_ir},
-    [SPACE_IR_SHA1] = {NEEDS_ID, see_id},
-    [SPACE_BITCODE] = {NEEDS_BITCODE, see_bitcode},
-    [SPACE_AUTOPHASE] = {NEEDS_LIVE, see_features},
-    [SPACE_INSTCOUNT] = {NEEDS_LIVE, see_features},
-    [SPACE_INSTRUCTIONS] = {NEEDS_LIVE, see_instructions},
-    [SPACE_OBJECT_TEXT] = {NEEDS_BITCODE, see_object_size},
-    [SPACE_TEXT] = {NEEDS_BITCODE, see_text_size},
-    [SPACE_OBJECT_CODE] = {NEEDS_BITCODE, see_object_size},
-    [SPACE_OBJECT_READ_ONLY] = {NEEDS_BITCODE, see_object_size},
-    [SPACE_OBJECT_DATA] = {NEEDS_BITCODE, see_object_size},
-    [SPACE_PROGRAML] = {NEEDS_LIVE, see_listing},
-    [SPACE_PROGRAML_ARRAYS] = {NEEDS_LIVE, see_listing},
-    [SPACE_STATEMENTS] = {NEEDS_LIVE, see_listing},
-    [SPACE_LEXED] = {NEEDS_LIVE, see_listing},
-    [SPACE_CPU] = {NEEDS_ID, see_cpu},
+static status_t (*const OBSERVERS[SPACE_COUNT])(const look_t *look) = {
+    [SPACE_IR] = see_listing,
+    [SPACE_IR_SHA1] = see_id,
+    [SPACE_BITCODE] = see_bitcode,
+    [SPACE_AUTOPHASE] = see_features,
+    [SPACE_INSTCOUNT] = see_features,
+    [SPACE_INSTRUCTIONS] = see_instructions,
+    [SPACE_OBJECT_TEXT] = see_object_size,
+    [SPACE_TEXT] = see_object_size,
+    [SPACE_OBJECT_CODE] = see_object_size,
+    [SPACE_OBJECT_READ_ONLY] = see_object_size,
+    [SPACE_OBJECT_DATA] = see_object_size,
+    [SPACE_PROGRAML] = see_listing,
+    [SPACE_PROGRAML_ARRAYS] = see_listing,
+    [SPACE_STATEMENTS] = see_listing,
+    [SPACE_LEXED] = see_listing,
+    [SPACE_CPU] = see_cpu,
 };
 
-needs_t observe_needs(space_t space) {
-    return SIGHTS[space].needs;
-}
-
-status_t observe(observer_t *observer, const subject_t *subject, query_t query, arena_t *arena,
+status_t observe(observer_t *observer, state_t *state, query_t query, bool reuse, arena_t *arena,
                  value_t *value, err_t *err) {
-    INVARIANT(SIGHTS[query.space].see);
-    return SIGHTS[query.space].see(&(look_t){observer, subject, query, arena, value, err});
+    INVARIANT(OBSERVERS[query.space]);
+    return OBSERVERS[query.space](&(look_t){observer, state, query, reuse, arena, value, err});
 }

@@ -7,9 +7,10 @@
 enum { EPISODE_STEPS = 100 };
 
 typedef enum {
-    PLAY_PLAIN, // live_step_plainly() in a shuffled heap; some states are saved and loaded
-    PLAY_LIVE,  // live_step() on one module
-    PLAY_MOVED, // live_step(), and now and then the state is imported, or replayed
+    PLAY_PLAIN,    // step_plainly() in a shuffled heap; some states are saved and loaded
+    PLAY_QUICK,    // step_take()
+    PLAY_MOVED,    // the same, but now and then the state is imported, restored or replayed
+    PLAY_STRIDING, // step_stride(), over several steps
     PLAY_COUNT,
 } play_t;
 
@@ -19,6 +20,7 @@ typedef struct {
     digest_t printed;  // of the state's text
     digest_t features; // of its Autophase and InstCount
     digest_t saved;    // of its bitcode
+    bool unseen;       // it is inside a stride, so nothing else is known
     bool exotic;
     bool failed;  // the step did, and the state is the one before
     bool unsaved; // the state's bitcode or text loads to another id

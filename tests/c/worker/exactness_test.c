@@ -1,4 +1,4 @@
-// The differential test: every episode is played in three ways, each in a process of its own, and
+// The differential test: every episode is played in four ways, each in a process of its own, and
 // all must pass through the same states. docs/exactness.md gives the method.
 //
 //     worker_exactness_test [EPISODES [FIRST_SEED [PATTERN]]]
@@ -21,7 +21,7 @@ enum {
     EPISODES_PER_CSMITH = 4
 };
 
-static const char *const PLAY_NAMES[PLAY_COUNT] = {"plain", "live", "moved"};
+static const char *const PLAY_NAMES[PLAY_COUNT] = {"plain", "quick", "moved", "striding"};
 
 typedef struct {
     glob_t files;
@@ -89,6 +89,9 @@ static process_run_t run_player(play_t play, uint64_t seed, slice_t program) {
 
 // What is wrong with `record`, given the plain player's; null if nothing.
 static const char *fault_of(campaign_t *campaign, const record_t *record, const record_t *plain) {
+    if (record->unseen) {
+        return plain->failed ? "no failure, unlike the plain player" : NULL;
+    }
     if (!digest_equal(&record->state, &plain->state) || record->failed != plain->failed) {
         return "another state than the plain player's";
     }
@@ -116,7 +119,7 @@ static const char *judge(campaign_t *campaign, const process_run_t *runs, size_t
         bool ended = runs[PLAY_PLAIN].output.size < end;
         for (*play = 0; *play < PLAY_COUNT; ++*play) {
             const process_run_t *run = &runs[*play];
-            if ((run->output.size < end) != ended) {
+            if ((run->output.size < end) != ended && !(ended && *play == PLAY_STRIDING)) {
                 return "another end than the plain player's";
             }
             const char *fault =

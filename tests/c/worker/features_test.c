@@ -55,9 +55,9 @@ static void autophase_follows_its_definitions(void) {
         [32] = 2, [33] = 3, [34] = 1,  [35] = 1, [37] = 1, [40] = 2, [41] = 1, [45] = 1,
         [49] = 1, [50] = 4, [51] = 17, [52] = 7, [53] = 3, [54] = 5, [55] = 3,
     };
-    live_t *live = fixture_load(slice_of(SAMPLE));
-    check_vector(live_features(live)->autophase, EXPECTED, AUTOPHASE_SIZE, "Autophase");
-    live_destroy(&live);
+    state_t *state = fixture_load(slice_of(SAMPLE));
+    check_vector(fixture_features(state)->autophase, EXPECTED, AUTOPHASE_SIZE, "Autophase");
+    state_release(&state);
 }
 
 static void instcount_follows_its_definitions(void) {
@@ -65,19 +65,19 @@ static void instcount_follows_its_definitions(void) {
         [0] = 17, [1] = 4,  [2] = 3,  [3] = 1,  [4] = 2,  [5] = 1,  [15] = 1, [16] = 1,
         [33] = 1, [34] = 1, [35] = 1, [36] = 1, [41] = 1, [55] = 1, [57] = 2, [58] = 3,
     };
-    live_t *live = fixture_load(slice_of(SAMPLE));
-    check_vector(live_features(live)->instcount, EXPECTED, INSTCOUNT_SIZE, "InstCount");
-    CHECK_EQUAL(live_instructions(live), 17);
-    live_destroy(&live);
+    state_t *state = fixture_load(slice_of(SAMPLE));
+    check_vector(fixture_features(state)->instcount, EXPECTED, INSTCOUNT_SIZE, "InstCount");
+    CHECK_EQUAL(state->summary.instructions, 17);
+    state_release(&state);
 }
 
 static void features_follow_a_step(void) {
-    live_t *live = fixture_load(slice_of(SAMPLE));
-    CHECK_EQUAL(live_features(live)->instcount[0], 17);
-    fixture_step(live, "mem2reg");
-    CHECK_EQUAL(live_features(live)->instcount[0], 15);
-    CHECK_EQUAL(live_instructions(live), 15);
-    live_destroy(&live);
+    state_t *state = fixture_load(slice_of(SAMPLE));
+    CHECK_EQUAL(fixture_features(state)->instcount[0], 17);
+    fixture_step(&state, "mem2reg");
+    CHECK_EQUAL(fixture_features(state)->instcount[0], 15);
+    CHECK_EQUAL(state->summary.instructions, 15);
+    state_release(&state);
 }
 
 static void blocks_are_sized_at_15_and_500(void) {
@@ -93,10 +93,10 @@ static void blocks_are_sized_at_15_and_500(void) {
             buffer_append_text(&text, "fence acquire\n");
         }
         buffer_append_text(&text, "ret void\n}\n");
-        live_t *live = fixture_load(buffer_slice(&text));
-        CHECK_EQUAL(live_features(live)->autophase[29], SIZES[i].middle);
-        CHECK_EQUAL(live_features(live)->autophase[30], SIZES[i].small);
-        live_destroy(&live);
+        state_t *state = fixture_load(buffer_slice(&text));
+        CHECK_EQUAL(fixture_features(state)->autophase[29], SIZES[i].middle);
+        CHECK_EQUAL(fixture_features(state)->autophase[30], SIZES[i].small);
+        state_release(&state);
         buffer_release(&text);
     }
 }
@@ -132,12 +132,12 @@ static void check_golden(const char *bitcode_path) {
     if (LLVM_VERSION_MAJOR >= 22) {
         forget_lifetime_sizes(cJSON_GetObjectItem(golden, "Ir")->valuestring, expected.autophase);
     }
-    live_t *live = fixture_load(buffer_slice(&bitcode));
-    check_vector(live_features(live)->autophase, expected.autophase, AUTOPHASE_SIZE, json_path);
-    check_vector(live_features(live)->instcount, expected.instcount, INSTCOUNT_SIZE, json_path);
-    CHECK_EQUAL(live_instructions(live),
+    state_t *state = fixture_load(buffer_slice(&bitcode));
+    check_vector(fixture_features(state)->autophase, expected.autophase, AUTOPHASE_SIZE, json_path);
+    check_vector(fixture_features(state)->instcount, expected.instcount, INSTCOUNT_SIZE, json_path);
+    CHECK_EQUAL(state->summary.instructions,
                 cJSON_GetObjectItem(golden, "IrInstructionCount")->valueint);
-    live_destroy(&live);
+    state_release(&state);
     cJSON_Delete(golden);
     buffer_release(&bitcode);
     buffer_release(&json);

@@ -47,31 +47,55 @@ blob_t fixture_source(const char *name, slice_t data) {
     return (blob_t){.id = digest_of(data), .name = slice_of(name), .data = data};
 }
 
-live_t *fixture_load(slice_t file) {
+state_t *fixture_load(slice_t file) {
     blob_t source = fixture_source("test", file);
-    live_t *live = NULL;
+    state_t *state = NULL;
     const char *notice = NULL;
     err_t err;
-    CHECK_OK(load_program(fixture_engine(), &source, 1, &live, &notice, &err), err);
-    return live;
+    CHECK_OK(load_program(fixture_engine(), &source, 1, &state, &notice, &err), err);
+    return state;
 }
 
-void fixture_step(live_t *live, const char *pipeline) {
+void fixture_step(state_t **state, const char *pipeline) {
     err_t err;
-    CHECK_OK(live_step(live, fixture_engine(), pipeline, &err), err);
+    CHECK_OK(step_take(fixture_engine(), state, pipeline, &err), err);
 }
 
-slice_t fixture_bitcode(live_t *live) {
+slice_t fixture_bitcode(state_t *state) {
     err_t err;
-    CHECK_OK(live_save(live, fixture_engine(), &err), err);
-    return snapshot_bitcode(live_snapshot(live));
+    CHECK_OK(step_save(fixture_engine(), state, &err), err);
+    return state_bitcode(state);
 }
 
-char *fixture_print(const live_t *live) {
-    char *printed = LLVMPrintModuleToString(live_module(live));
+const features_t *fixture_features(state_t *state) {
+    err_t err;
+    CHECK_OK(step_count_features(fixture_engine(), state, &err), err);
+    return state->features;
+}
+
+void fixture_visit(state_t *state, status_t (*visit)(LLVMModuleRef, void *), void *context) {
+    err_t err = {0};
+    CHECK_OK(step_visit(fixture_engine(), state, visit, context, &err), err);
+}
+
+static status_t print(LLVMModuleRef module, void *printed) {
+    *(char **)printed = LLVMPrintModuleToString(module);
+    return OPTFLEET_OK;
+}
+
+char *fixture_print(state_t *state) {
+    char *printed = NULL;
+    fixture_visit(state, print, (void *)&printed);
     char *text = text_copy(slice_of(printed));
     LLVMDisposeMessage(printed);
     return text;
+}
+
+state_t *fixture_import(state_t *state) {
+    state_t *imported = NULL;
+    err_t err;
+    CHECK_OK(step_import(fixture_bitcode(state), &state->id, &imported, &err), err);
+    return imported;
 }
 
 bool fixture_agrees(table_t *table, const digest_t *key, const digest_t *value) {

@@ -21,21 +21,27 @@ buffer_t fixture_compile(const char *path, slice_t text, const char *flag);
 blob_t fixture_source(const char *name, slice_t data);
 
 // Bitcode or text IR that must load.
-live_t *fixture_load(slice_t file);
+state_t *fixture_load(slice_t file);
 
-void fixture_step(live_t *live, const char *pipeline);
+void fixture_step(state_t **state, const char *pipeline);
 
 // Saves the state, and borrows.
-slice_t fixture_bitcode(live_t *live);
+slice_t fixture_bitcode(state_t *state);
 
 // A new string.
-char *fixture_print(const live_t *live);
+char *fixture_print(state_t *state);
+
+const features_t *fixture_features(state_t *state);
+void fixture_visit(state_t *state, status_t (*visit)(LLVMModuleRef, void *), void *context);
+
+// The same state, parsed anew from its bitcode.
+state_t *fixture_import(state_t *state);
 
 // Whether `key` has always come with `value`. The table frees its values.
 bool fixture_agrees(table_t *table, const digest_t *key, const digest_t *value);
 
-static inline bool same_state(const live_t *a, const live_t *b) {
-    return digest_equal(&live_snapshot(a)->id, &live_snapshot(b)->id);
+static inline bool same_state(const state_t *a, const state_t *b) {
+    return digest_equal(&a->id, &b->id);
 }
 
 #endif

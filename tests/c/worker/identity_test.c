@@ -122,40 +122,37 @@ static const pair_t ALIKE[] = {
      {"!one !{}, !range !{i32 0, i32 1}", "!range !{i32 0, i32 1}, !one !{}"}},
 };
 
-static live_t *load_filled(const pair_t *pair, size_t which) {
+static state_t *load_filled(const pair_t *pair, size_t which) {
     const char *hole = strchr(pair->module, '?');
     char *text = text_format("%.*s%s%s\n", (int)(hole - pair->module), pair->module,
                              pair->fillings[which], hole + 1);
-    live_t *live = fixture_load(slice_of(text));
+    state_t *state = fixture_load(slice_of(text));
     free(text);
-    return live;
+    return state;
 }
 
 static void check_pair(const pair_t *pair, bool alike) {
-    live_t *lives[2];
+    state_t *states[2];
     char *texts[2];
     for (size_t i = 0; i < 2; i++) {
-        lives[i] = load_filled(pair, i);
-        texts[i] = fixture_print(lives[i]);
-        live_t *from_text = fixture_load(slice_of(texts[i]));
-        live_t *from_bitcode = fixture_load(fixture_bitcode(lives[i]));
-        live_t *imported = NULL;
-        err_t err;
-        slice_t bitcode = fixture_bitcode(lives[i]);
-        CHECK_OK(live_import(bitcode, &live_snapshot(lives[i])->id, &imported, &err), err);
-        live_destroy(&imported);
-        if (!same_state(lives[i], from_text) || !same_state(lives[i], from_bitcode)) {
+        states[i] = load_filled(pair, i);
+        texts[i] = fixture_print(states[i]);
+        state_t *from_text = fixture_load(slice_of(texts[i]));
+        state_t *from_bitcode = fixture_load(fixture_bitcode(states[i]));
+        state_t *imported = fixture_import(states[i]);
+        state_release(&imported);
+        if (!same_state(states[i], from_text) || !same_state(states[i], from_bitcode)) {
             check_fail(__FILE__, __LINE__, "this loads to another id once saved:\n%s", texts[i]);
         }
-        live_destroy(&from_text);
-        live_destroy(&from_bitcode);
+        state_release(&from_text);
+        state_release(&from_bitcode);
     }
-    if (same_state(lives[0], lives[1]) != alike || (strcmp(texts[0], texts[1]) == 0) != alike) {
+    if (same_state(states[0], states[1]) != alike || (strcmp(texts[0], texts[1]) == 0) != alike) {
         check_fail(__FILE__, __LINE__, "wrongly %s:\n%s\n%s", alike ? "apart" : "alike", texts[0],
                    texts[1]);
     }
     for (size_t i = 0; i < 2; i++) {
-        live_destroy(&lives[i]);
+        state_release(&states[i]);
         free(texts[i]);
     }
 }
@@ -176,25 +173,25 @@ static void what_is_not_content_leaves_the_id_alone(void) {
 static void a_virtual_table_has_one_id_in_bitcode_and_in_text(void) {
     buffer_t bitcode =
         fixture_compile(SOURCE_FOLDER "/programs/builtin-v0/ledger.cpp", (slice_t){0}, NULL);
-    live_t *compiled = fixture_load(buffer_slice(&bitcode));
+    state_t *compiled = fixture_load(buffer_slice(&bitcode));
     char *text = fixture_print(compiled);
     CHECK_CONTAINS(text, "inrange(");
-    live_t *parsed = fixture_load(slice_of(text));
+    state_t *parsed = fixture_load(slice_of(text));
     CHECK(same_state(compiled, parsed));
-    live_destroy(&compiled);
-    live_destroy(&parsed);
+    state_release(&compiled);
+    state_release(&parsed);
     free(text);
     buffer_release(&bitcode);
 }
 
 static void a_metadata_kind_is_forgotten_with_its_last_use(void) {
-    live_t *marked = fixture_load(slice_of(BODY("load i32, ptr %p, !mine !{}")));
-    live_t *bare = fixture_load(slice_of(BODY("")));
+    state_t *marked = fixture_load(slice_of(BODY("load i32, ptr %p, !mine !{}")));
+    state_t *bare = fixture_load(slice_of(BODY("")));
     CHECK(!same_state(marked, bare));
-    fixture_step(marked, "dce");
+    fixture_step(&marked, "dce");
     CHECK(same_state(marked, bare));
-    live_destroy(&marked);
-    live_destroy(&bare);
+    state_release(&marked);
+    state_release(&bare);
 }
 
 TEST_MAIN(TEST(modules_that_differ_in_one_property_get_different_ids),

@@ -34,7 +34,7 @@ typedef struct {
     uint64_t variations[CATALOG_SIZE];
 } tally_t;
 
-static live_t *make_state(const char *path, uint64_t seed) {
+static state_t *make_state(const char *path, uint64_t seed) {
     buffer_t file = {0};
     err_t err;
     if (text_ends_with(path, ".bc") || text_ends_with(path, ".ll")) {
@@ -42,17 +42,17 @@ static live_t *make_state(const char *path, uint64_t seed) {
     } else {
         file = fixture_compile(path, (slice_t){0}, NULL);
     }
-    live_t *live = fixture_load(buffer_slice(&file));
+    state_t *state = fixture_load(buffer_slice(&file));
     buffer_release(&file);
     random_t random = {seed};
     for (size_t i = 0; i < seed % COUNT_OF(SHAPING) + 1; i++) {
-        fixture_step(live, SHAPING[i]);
+        fixture_step(&state, SHAPING[i]);
     }
     for (size_t i = seed < COUNT_OF(SHAPING) ? 0 : random_below(&random, MOST_RANDOM_STEPS); i > 0;
          i--) {
-        fixture_step(live, CATALOG[random_below(&random, CATALOG_SIZE)].pipeline);
+        fixture_step(&state, CATALOG[random_below(&random, CATALOG_SIZE)].pipeline);
     }
-    return live;
+    return state;
 }
 
 // All zeroes if the pass fails.
@@ -68,11 +68,11 @@ static digest_t result_of(slice_t bitcode, const char *pipeline, uint64_t layout
 }
 
 static void try_state(const char *path, uint64_t seed, tally_t *tally) {
-    live_t *live = make_state(path, seed);
-    slice_t bitcode = fixture_bitcode(live);
+    state_t *state = make_state(path, seed);
+    slice_t bitcode = fixture_bitcode(state);
     digest_t start = digest_of(bitcode);
     for (size_t i = 0; i < CATALOG_SIZE; i++) {
-        digest_t usual = result_of(bitcode, CATALOG[i].pipeline, HEAP_USUAL_LAYOUT);
+        digest_t usual = result_of(bitcode, CATALOG[i].pipeline, USUAL_LAYOUT);
         bool idle = digest_equal(&usual, &start);
         bool varies = false;
         for (uint64_t k = 1; k < (idle ? LAYOUTS_IF_IDLE : LAYOUTS) && !varies; k++) {

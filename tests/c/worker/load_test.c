@@ -7,12 +7,12 @@ static const char CALLER[] = "declare i32 @square(i32)\n"
 static const char SUM[] = "int sum(int n) { int s = 0; while (n) { s += n--; } return s; }\n";
 
 static err_t refusal_of(const blob_t *sources, size_t count) {
-    live_t *live = NULL;
+    state_t *state = NULL;
     const char *notice = NULL;
     err_t err;
-    CHECK_EQUAL(load_program(fixture_engine(), sources, count, &live, &notice, &err),
+    CHECK_EQUAL(load_program(fixture_engine(), sources, count, &state, &notice, &err),
                 OPTFLEET_BAD_PROGRAM);
-    CHECK(!live && !strchr(err.message, '\n'));
+    CHECK(!state && !strchr(err.message, '\n'));
     return err;
 }
 
@@ -24,20 +24,20 @@ static void check_refused(slice_t file, const char *reason) {
 }
 
 static buffer_t bitcode_of(const char *text) {
-    live_t *live = fixture_load(slice_of(text));
+    state_t *state = fixture_load(slice_of(text));
     buffer_t bitcode = {0};
-    slice_t saved = fixture_bitcode(live);
+    slice_t saved = fixture_bitcode(state);
     buffer_append(&bitcode, saved.data, saved.size);
-    live_destroy(&live);
+    state_release(&state);
     return bitcode;
 }
 
 static void check_same(slice_t one, slice_t other) {
-    live_t *first = fixture_load(one);
-    live_t *second = fixture_load(other);
+    state_t *first = fixture_load(one);
+    state_t *second = fixture_load(other);
     CHECK(same_state(first, second));
-    live_destroy(&first);
-    live_destroy(&second);
+    state_release(&first);
+    state_release(&second);
 }
 
 static void an_empty_file_or_program_is_refused(void) {
@@ -75,11 +75,11 @@ static void invalid_ir_is_refused(void) {
 }
 
 static void a_target_without_a_back_end_can_be_stepped(void) {
-    live_t *live = fixture_load(slice_of("target triple = \"z80-unknown-none\"\n"
-                                         "define i8 @f(i8 %x) { %y = add i8 %x, 0  ret i8 %y }"));
-    fixture_step(live, "instsimplify");
-    CHECK_EQUAL(live_instructions(live), 1);
-    live_destroy(&live);
+    state_t *state = fixture_load(slice_of("target triple = \"z80-unknown-none\"\n"
+                                           "define i8 @f(i8 %x) { %y = add i8 %x, 0  ret i8 %y }"));
+    fixture_step(&state, "instsimplify");
+    CHECK_EQUAL(state->summary.instructions, 1);
+    state_release(&state);
 }
 
 static void data_that_does_not_match_its_id_is_refused(void) {
@@ -115,22 +115,22 @@ static void newer_text_is_refused_only_if_it_does_not_parse(void) {
 #define NEWER "!llvm.ident = !{!0}\n!0 = !{!\"clang version 99.1.0\"}\n"
     check_refused(slice_of(NEWER "declare void @f(ptr newfangled)"),
                   "LLVM 99.1.0, and the workers have LLVM " LLVM_VERSION_STRING);
-    live_t *live = fixture_load(slice_of(NEWER));
-    live_destroy(&live);
+    state_t *state = fixture_load(slice_of(NEWER));
+    state_release(&state);
 }
 
 static void optnone_is_repaired_with_a_notice(void) {
     buffer_t bitcode = fixture_compile("-", slice_of(SUM), "-O0");
     blob_t source = fixture_source("sum", buffer_slice(&bitcode));
-    live_t *live = NULL;
+    state_t *state = NULL;
     const char *notice = NULL;
     err_t err;
-    CHECK_OK(load_program(fixture_engine(), &source, 1, &live, &notice, &err), err);
+    CHECK_OK(load_program(fixture_engine(), &source, 1, &state, &notice, &err), err);
     CHECK_CONTAINS(notice, "optnone");
-    uint64_t before = live_instructions(live);
-    fixture_step(live, "mem2reg");
-    CHECK(live_instructions(live) < before);
-    live_destroy(&live);
+    uint64_t before = state->summary.instructions;
+    fixture_step(&state, "mem2reg");
+    CHECK(state->summary.instructions < before);
+    state_release(&state);
     buffer_release(&bitcode);
 }
 
@@ -148,16 +148,16 @@ static void text_and_bitcode_are_linked_into_one(void) {
     buffer_t square = bitcode_of(SQUARE);
     blob_t sources[] = {fixture_source("main.ll", slice_of(CALLER)),
                         fixture_source("square.bc", buffer_slice(&square))};
-    live_t *live = NULL;
+    state_t *state = NULL;
     const char *notice = NULL;
     err_t err;
-    CHECK_OK(load_program(fixture_engine(), sources, 2, &live, &notice, &err), err);
+    CHECK_OK(load_program(fixture_engine(), sources, 2, &state, &notice, &err), err);
     CHECK(!notice);
-    fixture_step(live, "inline");
-    char *text = fixture_print(live);
+    fixture_step(&state, "inline");
+    char *text = fixture_print(state);
     CHECK_CONTAINS(text, "ret i32 9");
     free(text);
-    live_destroy(&live);
+    state_release(&state);
     buffer_release(&square);
 }
 
@@ -173,15 +173,15 @@ static void debug_info_is_stripped(void) {
     buffer_t with = fixture_compile("-", slice_of(SUM), "-g");
     buffer_t without = fixture_compile("-", slice_of(SUM), NULL);
     CHECK(with.size > without.size);
-    live_t *live = fixture_load(buffer_slice(&with));
-    live_t *bare = fixture_load(buffer_slice(&without));
-    char *text = fixture_print(live);
+    state_t *state = fixture_load(buffer_slice(&with));
+    state_t *bare = fixture_load(buffer_slice(&without));
+    char *text = fixture_print(state);
     CHECK(!strstr(text, "!DI") && !strstr(text, "dbg"));
-    CHECK(memcmp(live_features(live), live_features(bare), sizeof(features_t)) == 0);
+    CHECK(memcmp(fixture_features(state), fixture_features(bare), sizeof(features_t)) == 0);
     check_same(slice_of(text), buffer_slice(&with));
     free(text);
-    live_destroy(&live);
-    live_destroy(&bare);
+    state_release(&state);
+    state_release(&bare);
     buffer_release(&with);
     buffer_release(&without);
 }

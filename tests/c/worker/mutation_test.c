@@ -98,14 +98,13 @@ static char *mutate(random_t *random, const char *text, const words_t *words) {
 
 static _Noreturn void report(const char *text, int descriptor) {
     blob_t source = fixture_source("mutant", slice_of(text));
-    live_t *live = NULL;
+    state_t *state = NULL;
     const char *notice = NULL;
     err_t err;
     close(STDERR_FILENO);
-    if (load_program(fixture_engine(), &source, 1, &live, &notice, &err) == OPTFLEET_OK) {
-        const snapshot_t *snapshot = live_snapshot(live);
-        found_t found = {snapshot->id, digest_of(slice_of(fixture_print(live))),
-                         snapshot->nature.exotic};
+    if (load_program(fixture_engine(), &source, 1, &state, &notice, &err) == OPTFLEET_OK) {
+        found_t found = {state->id, digest_of(slice_of(fixture_print(state))),
+                         state->summary.id_from_bitcode};
         file_write_all(descriptor, TABLE_KEY(found));
     }
     _exit(0);
@@ -150,12 +149,12 @@ static char *original(const char *path, const char *pipeline) {
     } else {
         file = fixture_compile(path, (slice_t){0}, NULL);
     }
-    live_t *live = fixture_load(buffer_slice(&file));
-    fixture_step(live, pipeline);
+    state_t *state = fixture_load(buffer_slice(&file));
+    fixture_step(&state, pipeline);
     // Mutants of an exotic module would test only the bitcode writer.
-    CHECK(!live_snapshot(live)->nature.exotic || !TAPE_KNOWS_THIS_LLVM);
-    char *text = fixture_print(live);
-    live_destroy(&live);
+    CHECK(!state->summary.id_from_bitcode || !TAPE_KNOWS_THIS_LLVM);
+    char *text = fixture_print(state);
+    state_release(&state);
     buffer_release(&file);
     return text;
 }

@@ -116,12 +116,12 @@ static void sections_are_read_in_every_class_and_byte_order(void) {
                                "@z = global [99 x i8] zeroinitializer\n"
                                "define void @f() nounwind {\n ret void\n}\n",
                                TRIPLES[i]);
-        live_t *live = fixture_load(slice_of(ir));
+        state_t *state = fixture_load(slice_of(ir));
         object_t object = {0};
         sections_t sections = {0};
         err_t err;
-        CHECK_OK(codegen_emit(codegen, snapshot_bitcode(live_snapshot(live)),
-                              (codegen_options_t){2, true}, &object, &err),
+        CHECK_OK(codegen_emit(codegen, fixture_bitcode(state), (codegen_options_t){2, true},
+                              &object, &err),
                  err);
         CHECK_OK(sections_add(&sections, buffer_slice(&object.file), &err), err);
         CHECK(sections.code_bytes >= 1 && sections.code_bytes <= 4);
@@ -130,43 +130,42 @@ static void sections_are_read_in_every_class_and_byte_order(void) {
         CHECK(sections_add(&sections, slice_head(buffer_slice(&object.file), 100), &err));
         CHECK_CONTAINS(err.message, "truncated");
         buffer_release(&object.file);
-        live_destroy(&live);
+        state_release(&state);
         free(ir);
     }
     codegen_destroy(&codegen);
 }
 
 static void a_module_prints_alike_under_a_limit_on_files(void) {
-    live_t *live = fixture_load(slice_of("define void @f() {\nret void\n}\n"));
-    char *expected = fixture_print(live);
+    LLVMModuleRef module = LLVMModuleCreateWithNameInContext("a module", LLVMContextCreate());
+    char *expected = LLVMPrintModuleToString(module);
     struct rlimit usual;
     CHECK(getrlimit(RLIMIT_FSIZE, &usual) == 0);
     const struct rlimit limits[] = {{8, usual.rlim_max}, usual};
     char *texts[COUNT_OF(limits)];
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
         CHECK(setrlimit(RLIMIT_FSIZE, &limits[i]) == 0);
-        texts[i] = print_module(live_module(live));
+        texts[i] = print_module(module);
     }
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
         CHECK(strcmp(texts[i], expected) == 0);
         free(texts[i]);
     }
-    free(expected);
-    live_destroy(&live);
+    LLVMDisposeMessage(expected);
+    LLVMContextDispose(LLVMGetModuleContext(module));
 }
 
 static void observing_leaves_the_state_as_it_is(void) {
     buffer_t bitcode =
         fixture_compile(SOURCE_FOLDER "/programs/builtin-v0/ledger.cpp", (slice_t){0}, NULL);
-    live_t *seen = fixture_load(buffer_slice(&bitcode));
-    live_t *unseen = fixture_load(buffer_slice(&bitcode));
+    state_t *seen = fixture_load(buffer_slice(&bitcode));
+    state_t *unseen = fixture_load(buffer_slice(&bitcode));
     observer_t *observer = observer_new(fixture_engine());
     static const char *const STEPS[] = {"default<O2>", "strip", "function(instcombine)"};
     for (size_t i = 0; i < COUNT_OF(STEPS); i++) {
-        fixture_step(seen, STEPS[i]);
-        fixture_step(unseen, STEPS[i]);
+        fixture_step(&seen, STEPS[i]);
+        fixture_step(&unseen, STEPS[i]);
         CHECK(same_state(seen, unseen));
-        subject_t subject = {live_snapshot(seen)->id, fixture_bitcode(seen), seen, true};
         for (space_t space = 0; space < SPACE_COUNT; space++) {
             arena_t arena = {0};
             value_t value = {0};
@@ -174,15 +173,15 @@ static void observing_leaves_the_state_as_it_is(void) {
             query_t query = query_of(space);
             query.codegen_level = 0;
             if (space_source(space) == space && space < SPACE_BITCODE_FILE) {
-                CHECK_OK(observe(observer, &subject, query, &arena, &value, &err), err);
+                CHECK_OK(observe(observer, seen, query, true, &arena, &value, &err), err);
                 CHECK(value.kind == VALUE_INTEGER || value.data.size > 0);
             }
             arena_release(&arena);
         }
     }
     observer_destroy(&observer);
-    live_destroy(&seen);
-    live_destroy(&unseen);
+    state_release(&seen);
+    state_release(&unseen);
     buffer_release(&bitcode);
 }
 

@@ -1,8 +1,9 @@
-// The shortcuts of live_step(), each on a module made to defeat it. Random episodes seldom meet
+// The shortcuts of step_take(), each on a module made to defeat it. Random episodes seldom meet
 // these.
 #include "common/env/catalog.h"
 #include "tests/c/worker/fixture.h"
 #include "worker/identity/outline.h"
+#include "worker/llvm/isolated.h"
 #include "worker/llvm/tidy.h"
 
 typedef struct {
@@ -166,28 +167,28 @@ static const struct {
 typedef enum { KEPT, CHANGED, FAILED } effect_t;
 
 // Steps both modules in their own ways.
-static effect_t step_both(live_t *quick, live_t *plain, const char *pipeline) {
-    digest_t before = live_snapshot(plain)->id;
+static effect_t step_both(state_t **quick, state_t **plain, const char *pipeline) {
+    digest_t before = (*plain)->id;
     err_t err;
-    status_t status = live_step_plainly(plain, fixture_engine(), pipeline, HEAP_USUAL_LAYOUT, &err);
+    status_t status = step_plainly(fixture_engine(), plain, pipeline, USUAL_LAYOUT, &err);
     CHECK(status != OPTFLEET_BAD_ACTION);
-    CHECK_EQUAL(live_step(quick, fixture_engine(), pipeline, &err), status);
+    CHECK_EQUAL(step_take(fixture_engine(), quick, pipeline, &err), status);
     if (status != OPTFLEET_OK) {
         return FAILED;
     }
-    if (!same_state(quick, plain)) {
-        check_fail(__FILE__, __LINE__, "%s gave\n%s\nand not\n%s", pipeline, fixture_print(quick),
-                   fixture_print(plain));
+    if (!same_state(*quick, *plain)) {
+        check_fail(__FILE__, __LINE__, "%s gave\n%s\nand not\n%s", pipeline, fixture_print(*quick),
+                   fixture_print(*plain));
     }
-    return digest_equal(&before, &live_snapshot(plain)->id) ? KEPT : CHANGED;
+    return digest_equal(&before, &(*plain)->id) ? KEPT : CHANGED;
 }
 
 static bool changes(slice_t module, const char *pipeline) {
-    live_t *quick = fixture_load(module);
-    live_t *plain = fixture_load(module);
-    bool changed = step_both(quick, plain, pipeline) == CHANGED;
-    live_destroy(&quick);
-    live_destroy(&plain);
+    state_t *quick = fixture_load(module);
+    state_t *plain = fixture_load(module);
+    bool changed = step_both(&quick, &plain, pipeline) == CHANGED;
+    state_release(&quick);
+    state_release(&plain);
     return changed;
 }
 
@@ -210,23 +211,51 @@ static void changes_to_flags_attributes_and_names_are_seen(void) {
 
 static void a_step_does_not_depend_on_the_one_before(void) {
     for (size_t i = 0; i < COUNT_OF(HAUNTED); i++) {
-        live_t *quick = fixture_load(slice_of(HAUNTED[i].module));
-        live_t *plain = fixture_load(slice_of(HAUNTED[i].module));
-        CHECK(step_both(quick, plain, HAUNTED[i].pipelines[0]) != FAILED);
-        live_t *fresh = NULL;
-        err_t err;
-        CHECK_OK(live_open(fixture_engine(), live_snapshot(plain), &fresh, &err), err);
-        CHECK_EQUAL(step_both(quick, fresh, HAUNTED[i].pipelines[1]), CHANGED);
-        live_destroy(&quick);
-        live_destroy(&plain);
-        live_destroy(&fresh);
+        state_t *quick = fixture_load(slice_of(HAUNTED[i].module));
+        state_t *plain = fixture_load(slice_of(HAUNTED[i].module));
+        CHECK(step_both(&quick, &plain, HAUNTED[i].pipelines[0]) != FAILED);
+        state_t *fresh = fixture_import(plain);
+        CHECK_EQUAL(step_both(&quick, &fresh, HAUNTED[i].pipelines[1]), CHANGED);
+        state_release(&quick);
+        state_release(&plain);
+        state_release(&fresh);
+    }
+}
+
+static LLVMModuleRef parse(context_t *context, const char *text) {
+    LLVMModuleRef module = NULL;
+    err_t err;
+    context_open(context, true);
+    CHECK_OK(context_read_text(context, slice_of(text), "-", &module, &err), err);
+    return module;
+}
+
+// Both calls become puts() of a new string, which asks for a name that is taken.
+static void a_new_name_does_not_depend_on_earlier_clashes(void) {
+    slice_t module = slice_of(
+        "@str = constant [3 x i8] c\"a\\0A\\00\"\ndeclare i32 @printf(ptr, ...)\n"
+        "define internal void @unused_argument(i32 %x) {\ncall i32 (ptr, ...) @printf(ptr @str)\n"
+        "ret void\n}\n@text = constant [4 x i8] c\"ab\\0A\\00\"\n"
+        "define internal i32 @early(i1 %c) {\nbr i1 %c, label %a, label %b\na:\n"
+        "call i32 (ptr, ...) @printf(ptr @text)\nbr label %b\nb:\nret i32 0\n}\n"
+        "define void @f(i1 %c) {\ncall void @unused_argument(i32 1)\ncall i32 @early(i1 %c)\n"
+        "ret void\n}");
+    static const char *const FIRSTS[] = {"deadargelim", "partial-inliner", "dce"};
+    for (size_t i = 0; i < COUNT_OF(FIRSTS); i++) {
+        state_t *quick = fixture_load(module);
+        state_t *plain = fixture_load(module);
+        CHECK(step_both(&quick, &plain, FIRSTS[i]) != FAILED);
+        CHECK_EQUAL(step_both(&quick, &plain, "instcombine<no-verify-fixpoint>"), CHANGED);
+        CHECK(memmem(fixture_bitcode(quick).data, fixture_bitcode(quick).size, "str.1", 5));
+        state_release(&quick);
+        state_release(&plain);
     }
 }
 
 static void a_dead_constant_behind_a_live_one_is_noticed(void) {
-    live_t *live = fixture_load(slice_of("@g = global i32 0\ndefine i64 @f() {\n"
-                                         "ret i64 ptrtoint (ptr @g to i64)\n}"));
-    LLVMModuleRef module = live_module(live);
+    context_t context;
+    LLVMModuleRef module = parse(&context, "@g = global i32 0\ndefine i64 @f() {\n"
+                                           "ret i64 ptrtoint (ptr @g to i64)\n}");
     LLVMValueRef end =
         LLVMGetFirstInstruction(LLVMGetFirstBasicBlock(LLVMGetFirstFunction(module)));
     LLVMValueRef used = LLVMGetOperand(end, 0);
@@ -234,34 +263,34 @@ static void a_dead_constant_behind_a_live_one_is_noticed(void) {
     LLVMSetOperand(end, 0, used);
     bool clean = tidy_constants(fixture_engine(), module);
     CHECK_EQUAL(clean, !outline_has_dead_user(LLVMGetFirstGlobal(module)));
-    live_destroy(&live);
+    context_close(&context);
 }
 
 static void both_ways_agree_on_rare_constructs(void) {
     for (size_t i = 0; i < COUNT_OF(NOT_INERT); i++) {
-        live_t *quick = fixture_load(slice_of(NOT_INERT[i].module));
-        live_t *plain = fixture_load(slice_of(NOT_INERT[i].module));
+        state_t *quick = fixture_load(slice_of(NOT_INERT[i].module));
+        state_t *plain = fixture_load(slice_of(NOT_INERT[i].module));
         // Each module starts at another place in the list, since the first passes remove much.
         // Some do leave invalid IR here.
         effect_t effect = KEPT;
         for (size_t j = 0; j < CATALOG_SIZE && effect != FAILED; j++) {
-            effect = step_both(quick, plain, CATALOG[(i * 17 + j) % CATALOG_SIZE].pipeline);
+            effect = step_both(&quick, &plain, CATALOG[(i * 17 + j) % CATALOG_SIZE].pipeline);
         }
-        live_destroy(&quick);
-        live_destroy(&plain);
+        state_release(&quick);
+        state_release(&plain);
     }
 }
 
 static void every_action_runs(void) {
     buffer_t bitcode =
         fixture_compile(SOURCE_FOLDER "/programs/builtin-v0/hash.c", (slice_t){0}, NULL);
-    live_t *quick = fixture_load(buffer_slice(&bitcode));
-    live_t *plain = fixture_load(buffer_slice(&bitcode));
+    state_t *quick = fixture_load(buffer_slice(&bitcode));
+    state_t *plain = fixture_load(buffer_slice(&bitcode));
     for (size_t i = 0; i < CATALOG_SIZE; i++) {
-        CHECK(step_both(quick, plain, CATALOG[i].pipeline) != FAILED);
+        CHECK(step_both(&quick, &plain, CATALOG[i].pipeline) != FAILED);
     }
-    live_destroy(&quick);
-    live_destroy(&plain);
+    state_release(&quick);
+    state_release(&plain);
     buffer_release(&bitcode);
 }
 
@@ -271,12 +300,12 @@ static const char DEAD_CONSTANT[] = "@g = external global [4 x i32]\n" BODY(
 
 static void a_dead_constant_does_not_keep_a_declaration_alive(void) {
     slice_t module = slice_of(DEAD_CONSTANT);
-    live_t *quick = fixture_load(module);
-    live_t *plain = fixture_load(module);
-    CHECK_EQUAL(step_both(quick, plain, "dce"), CHANGED);
-    CHECK_EQUAL(step_both(quick, plain, "strip-dead-prototypes"), CHANGED);
-    live_destroy(&quick);
-    live_destroy(&plain);
+    state_t *quick = fixture_load(module);
+    state_t *plain = fixture_load(module);
+    CHECK_EQUAL(step_both(&quick, &plain, "dce"), CHANGED);
+    CHECK_EQUAL(step_both(&quick, &plain, "strip-dead-prototypes"), CHANGED);
+    state_release(&quick);
+    state_release(&plain);
 }
 
 static void removing_dead_constants_removes_nothing_else(void) {
@@ -288,12 +317,12 @@ static void removing_dead_constants_removes_nothing_else(void) {
     };
     for (size_t i = 0; i < COUNT_OF(SPARE); i++) {
         char *module = text_format("%s%s", SPARE[i], DEAD_CONSTANT);
-        live_t *quick = fixture_load(slice_of(module));
-        live_t *plain = fixture_load(slice_of(module));
-        CHECK_EQUAL(step_both(quick, plain, "dce"), CHANGED);
-        CHECK_EQUAL(step_both(quick, plain, "adce"), KEPT);
-        live_destroy(&quick);
-        live_destroy(&plain);
+        state_t *quick = fixture_load(slice_of(module));
+        state_t *plain = fixture_load(slice_of(module));
+        CHECK_EQUAL(step_both(&quick, &plain, "dce"), CHANGED);
+        CHECK_EQUAL(step_both(&quick, &plain, "adce"), KEPT);
+        state_release(&quick);
+        state_release(&plain);
         free(module);
     }
 }
@@ -304,33 +333,33 @@ static void a_dead_block_address_does_not_keep_its_block_alive(void) {
         slice_of(BODY("%t = select i1 true, ptr blockaddress(@f, %a), ptr blockaddress(@f, %b)\n"
                       "store ptr %t, ptr %p\nindirectbr ptr %t, [label %a, label %b]\n"
                       "a:\nret i32 0\nb:\nret i32 1"));
-    live_t *quick = fixture_load(module);
-    live_t *plain = fixture_load(module);
-    CHECK_EQUAL(step_both(quick, plain, "instsimplify"), CHANGED);
-    CHECK_EQUAL(step_both(quick, plain, "ipsccp"), CHANGED);
-    live_destroy(&quick);
-    live_destroy(&plain);
+    state_t *quick = fixture_load(module);
+    state_t *plain = fixture_load(module);
+    CHECK_EQUAL(step_both(&quick, &plain, "instsimplify"), CHANGED);
+    CHECK_EQUAL(step_both(&quick, &plain, "ipsccp"), CHANGED);
+    state_release(&quick);
+    state_release(&plain);
 }
 
 static void the_outline_changes_only_with_the_module(void) {
-    live_t *live = fixture_load(slice_of(BODY("%a = add i32 %x, 1\nret i32 %a")));
-    LLVMModuleRef module = live_module(live);
+    context_t context;
+    LLVMModuleRef module = parse(&context, BODY("%a = add i32 %x, 1\nret i32 %a"));
     outline_t outline = {0};
-    const context_t context = {LLVMGetModuleContext(module)};
-    outline_take(&outline, NULL, &context, module, 0);
+    outline_take(&outline, &(outline_t){0}, &context, module, 0);
     uint64_t before = outline.whole;
-    outline_take(&outline, NULL, &context, module, 0);
+    outline_take(&outline, &(outline_t){0}, &context, module, 0);
     CHECK(outline.whole == before);
     LLVMSetNSW(LLVMGetFirstInstruction(LLVMGetFirstBasicBlock(LLVMGetFirstFunction(module))), true);
-    outline_take(&outline, NULL, &context, module, 0);
+    outline_take(&outline, &(outline_t){0}, &context, module, 0);
     CHECK(outline.whole != before);
     outline_release(&outline);
-    live_destroy(&live);
+    context_close(&context);
 }
 
 TEST_MAIN(TEST(a_pass_is_run_when_what_it_needs_is_there),
           TEST(changes_to_flags_attributes_and_names_are_seen),
           TEST(a_step_does_not_depend_on_the_one_before),
+          TEST(a_new_name_does_not_depend_on_earlier_clashes),
           TEST(a_dead_constant_behind_a_live_one_is_noticed),
           TEST(both_ways_agree_on_rare_constructs), TEST(every_action_runs),
           TEST(a_dead_constant_does_not_keep_a_declaration_alive),

@@ -1,6 +1,7 @@
 #include "tests/c/worker/fixture.h"
 #include "worker/identity/tape.h"
 #include "worker/job/task.h"
+#include "worker/llvm/workspace.h"
 
 #include <stdio.h>
 
@@ -39,22 +40,23 @@ static rig_t *rig_new(size_t store_bytes) {
         (task_tools_t){fixture_engine(), store_new(store_bytes, 0), .enter = enter, leave, rig};
     rig->tools.observer = observer_new(fixture_engine());
     rig->source = fixture_source("f.ll", slice_of(PROGRAM));
-    live_t *live = fixture_load(slice_of(PROGRAM));
+    state_t *state = fixture_load(slice_of(PROGRAM));
     for (size_t i = 0; i <= STEPS; i++) {
-        rig->states[i] = live_snapshot(live)->id;
-        rig->bitcode[i] = arena_copy(&rig->arena, fixture_bitcode(live));
+        rig->states[i] = state->id;
+        rig->bitcode[i] = arena_copy(&rig->arena, fixture_bitcode(state));
         if (i < STEPS) {
-            fixture_step(live, ACTIONS[i]);
+            fixture_step(&state, ACTIONS[i]);
             rig->actions[i] = slice_of(ACTIONS[i]);
-            rig->path[i] = (hop_t){rig->actions[i], live_snapshot(live)->id};
+            rig->path[i] = (hop_t){rig->actions[i], state->id};
             CHECK(!digest_equal(&rig->states[i], &rig->path[i].state));
         }
     }
-    live_destroy(&live);
+    state_release(&state);
     return rig;
 }
 
 static void rig_destroy(rig_t *rig) {
+    store_clear(rig->tools.store);
     store_destroy(&rig->tools.store);
     observer_destroy(&rig->tools.observer);
     arena_release(&rig->arena);
@@ -163,35 +165,37 @@ static void a_replay_that_diverges_takes_no_step(void) {
 static void a_state_that_was_passed_through_is_replayed_once(void) {
     rig_t *rig = rig_loaded(ROOMY);
     check_finishes(rig, resume(rig, 0));
-    CHECK_EQUAL(snapshot_is_saved(store_find(rig->tools.store, &rig->states[2])),
-                !TAPE_KNOWS_THIS_LLVM);
     item_t item = resume(rig, 2);
     item.path.count = 0;
     check_finishes(rig, item);
-    for (size_t i = 1; i <= 2; i++) {
-        snapshot_t *snapshot = store_find(rig->tools.store, &rig->states[i]);
-        CHECK(slice_equal(snapshot_bitcode(snapshot), rig->bitcode[i]));
-    }
+    CHECK_EQUAL(rig->stages[PHASE_LOAD], 1);
+    check_finishes(rig, item);
+    CHECK_EQUAL(rig->stages[PHASE_LOAD], 0);
     rig_destroy(rig);
 }
 
-static void a_start_that_others_wait_for_is_saved_before_it_is_left(void) {
-    rig_t *rig = rig_loaded(ROOMY);
-    rig->tools.shared_start = true;
-    check_finishes(rig, resume(rig, 2));
-    CHECK(snapshot_is_saved(store_find(rig->tools.store, &rig->states[2])));
-    rig_destroy(rig);
+static void a_start_that_others_wait_for_keeps_its_image(void) {
+    for (int waited_for = 0; waited_for < 2; waited_for++) {
+        rig_t *rig = rig_loaded(ROOMY);
+        rig->tools.shared_start = waited_for;
+        check_finishes(rig, resume(rig, 2));
+        CHECK_EQUAL(workspace_has(store_find(rig->tools.store, &rig->states[2])), waited_for);
+        rig_destroy(rig);
+    }
 }
 
-static void a_live_or_saved_state_can_be_fetched(void) {
+static void unseen_steps_lead_to_the_same_end(void) {
     rig_t *rig = rig_loaded(ROOMY);
-    check_finishes(rig, resume(rig, 0));
-    for (size_t i = 0; i <= STEPS; i++) {
-        bitcode_t *bitcode = store_export(rig->tools.store, fixture_engine(), &rig->states[i]);
-        bool expected = i == 0 || i == STEPS || !TAPE_KNOWS_THIS_LLVM;
-        CHECK(expected ? slice_equal(bitcode_slice(bitcode), rig->bitcode[i]) : !bitcode);
-        free(bitcode);
-    }
+    slice_t actions[] = {slice_of("dce"), slice_of("mem2reg"), slice_of("instsimplify"),
+                         slice_of("trigger-verifier-error"), slice_of("dce")};
+    item_t item = {.state = rig->states[0], .actions = {actions, COUNT_OF(actions)}};
+    result_t seen = run(rig, item);
+    item.unseen = COUNT_OF(actions);
+    result_t unseen = run(rig, item);
+    CHECK(unseen.outcome == OPTFLEET_OPT_FAILED && unseen.steps.count == 3);
+    CHECK(!digest_is_set(&unseen.steps.at[1].state));
+    CHECK(digest_equal(&unseen.steps.at[2].state, &seen.steps.at[2].state));
+    CHECK_EQUAL(unseen.steps.at[2].instructions, seen.steps.at[2].instructions);
     rig_destroy(rig);
 }
 
@@ -202,9 +206,9 @@ static void a_state_whose_own_steps_lead_elsewhere_is_given_up(void) {
     }
     rig_t *rig = rig_loaded(ROOMY);
     check_finishes(rig, resume(rig, 0));
-    snapshot_t *snapshot = store_find(rig->tools.store, &rig->states[2]);
-    free(snapshot->pipeline);
-    snapshot->pipeline = text_copy(slice_of("globaldce"));
+    state_t *state = store_find(rig->tools.store, &rig->states[2]);
+    free(state->pipelines);
+    state->pipelines = bitcode_of_bytes((slice_t){"globaldce", sizeof "globaldce"});
     result_t result = run(rig, resume(rig, 2));
     CHECK(digest_equal(&result.diverged, &rig->states[2]));
     CHECK(result.outcome == OPTFLEET_PASS && result.steps.count == 0);
@@ -212,17 +216,20 @@ static void a_state_whose_own_steps_lead_elsewhere_is_given_up(void) {
     rig_destroy(rig);
 }
 
-// Takes turns with two episodes that stand still, and returns how often a module was parsed.
+// Takes turns with three episodes that stand still, and returns how often a module was parsed.
 static size_t parses_in_turns(size_t spare_bytes) {
     rig_t *rig = rig_new(ROOMY);
     store_destroy(&rig->tools.store);
-    rig->tools.store = store_new(MIB / 4, spare_bytes); // with room for one live module
+    rig->tools.store = store_new(MIB / 4, spare_bytes); // with room for one image
     run(rig, (item_t){.op = OP_LOAD, .sources = {&rig->source, 1}});
-    check_finishes(rig, resume(rig, 0));
+    for (size_t i = 1; i < 3; i++) {
+        run(rig,
+            (item_t){.state = rig->states[i], .base = {rig->states[i], .data = rig->bitcode[i]}});
+    }
     size_t parses = 0;
-    slice_t space = slice_of("Ir");
-    for (size_t turn = 0; turn < 10; turn++) {
-        run(rig, (item_t){.state = rig->states[turn % 2 * STEPS], .observe = {&space, 1}});
+    slice_t idle = slice_of("lcssa");
+    for (size_t turn = 0; turn < 12; turn++) {
+        run(rig, (item_t){.state = rig->states[turn % 3], .actions = {&idle, 1}});
         parses += rig->stages[PHASE_LOAD];
     }
     rig_destroy(rig);
@@ -230,7 +237,7 @@ static size_t parses_in_turns(size_t spare_bytes) {
 }
 
 static void a_store_grows_for_the_modules_that_are_in_use(void) {
-    CHECK_EQUAL(parses_in_turns(0), 10);
+    CHECK(parses_in_turns(0) >= 10);
     CHECK(parses_in_turns(ROOMY) <= 3);
 }
 
@@ -271,9 +278,9 @@ static void invalid_ir_fails_one_step_and_keeps_the_state(void) {
     CHECK_EQUAL(result.outcome, OPTFLEET_OPT_FAILED);
     CHECK_CONTAINS(result.message.data, "invalid IR");
     CHECK_EQUAL(result.steps.count, 1);
-    live_t *observed = fixture_load(result.values.at[0].data);
-    CHECK(digest_equal(&live_snapshot(observed)->id, &rig->states[1]));
-    live_destroy(&observed);
+    state_t *observed = fixture_load(result.values.at[0].data);
+    CHECK(digest_equal(&observed->id, &rig->states[1]));
+    state_release(&observed);
     check_finishes(rig, resume(rig, 1));
     rig_destroy(rig);
 }
@@ -333,8 +340,8 @@ TEST_MAIN(TEST(a_sequence_equals_its_steps_and_leaves_its_start_usable),
           TEST(a_base_is_not_believed_to_be_what_it_says),
           TEST(a_replay_that_diverges_takes_no_step),
           TEST(a_state_that_was_passed_through_is_replayed_once),
-          TEST(a_start_that_others_wait_for_is_saved_before_it_is_left),
-          TEST(a_live_or_saved_state_can_be_fetched),
+          TEST(a_start_that_others_wait_for_keeps_its_image),
+          TEST(unseen_steps_lead_to_the_same_end),
           TEST(a_state_whose_own_steps_lead_elsewhere_is_given_up),
           TEST(a_store_grows_for_the_modules_that_are_in_use),
           TEST(a_tiny_store_forgets_and_still_works),

@@ -76,7 +76,7 @@ class Session:
         own = ("InstCount" if self.space == "InstCountNorm" else self.space) if actions else None
         others = tuple(space for space in spaces if space != own)
         name = reward and (self.row.converter or reward)
-        result = core.run(actions, others, own in spaces, bool(actions), name)
+        result = core.run(actions, others, own in spaces, bool(actions), name, True)
         if result.outcome != "PASS":
             kind = TimeoutError if "time limit" in result.message else ServiceError
             raise kind(result.message)
