@@ -18,7 +18,9 @@ enum {
     FEW_JOBS = 8,
     // Workers gather results for a few milliseconds. One that is silent for longer has none.
     SETTLED_MS = 20,
-    STALL_MS = 250,
+    // To move a whole queue is dear, and passes over a large program can take some hundred ms.
+    STALL_MS = 1000,
+    CANCELLED_STALL_MS = 250,
     SUSPECT_LOSSES = 2,
 };
 
@@ -275,7 +277,7 @@ void place_watch(broker_t *broker, peer_t *worker) {
         return;
     }
     int64_t silent_ms = broker->now_ms - own->progress_ms;
-    if (silent_ms > STALL_MS) {
+    if (silent_ms > (own->maybe_in_cancelled ? CANCELLED_STALL_MS : STALL_MS)) {
         broker->counters.stalls++;
         roster_set_condition(broker, worker, WORKER_STALLED);
         place_release_unsent(broker, worker);

@@ -89,16 +89,17 @@ def test_a_failure_that_two_rows_share_is_listed_once():
 def test_the_table_judges_geometric_means_and_hides_nothing():
     text = _report.table(SHEETS, RUN)
     for line in (
-        "| one environment, `step` | 2.00 s | 4.00 s | 2.00 | 1.3 | met | all |",
-        "| `Programl` (networkx) | 1.00 s | 9.00 s | 9.00 | 10 | **missed** | 1, up to 100 |",
-        "| `Ir` |  |  |  | 1 | not measured |  |",
-        "(programs: 1, up to 100) | 1.50 | 1.4 | **missed** |",
-        "| 200 MB | 100 MB | **missed** |",
-        "| 10 B | 1 KB | met |",
+        "| one environment, `step` | 2.00 s | 4.00 s | 2.00 | all | 1.6 | met |",
+        "| `Programl` (networkx) | 1.00 s | 9.00 s | 9.00 | 1, up to 100 | 10 | **missed** |",
+        "| `Ir` |  |  |  |  | 1 | not measured |",
+        "(programs: 1, up to 100) | 1.50 | at most 1.5 | met |",
+        "| 200 MB | at most 100 MB | **missed** |",
+        "| 10 B | at most 1 KB | met |",
         r"| CompilerGym | large, Ir | 2 | it &lt;crashed&gt; \| badly |",
         "did not reach its end",
     ):
         assert line in text
+    assert "missed" not in _report.table(SHEETS, RUN, targets=False)
 
 
 def test_a_page_changes_only_between_its_markers(tmp_path):
@@ -134,6 +135,7 @@ def test_a_race_against_itself_covers_every_target(tmp_path, fleet, monkeypatch)
         race.unseen(path, [path, path])
         race.program("sudoku", path)
         race.program("missing", tmp_path / "missing.bc")
+        race.training([path])
         race.deadline = 0
         with pytest.raises(OutOfTimeError):
             race.program("late", path)

@@ -1,7 +1,7 @@
 """Graphs, views and size rewards, on small IR and against values recorded from CompilerGym."""
 
-import importlib.util
 import gzip
+import importlib.util
 import json
 import os
 import pickle

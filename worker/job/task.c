@@ -164,6 +164,10 @@ static status_t take_step(task_t *task, size_t index, step_t *step) {
         return OPTFLEET_OK;
     }
     TRY(apply(task, pipeline, PHASE_PASS, index));
+    if (!task->tools->reuse && !digest_equal(&from, &task->state->id)) {
+        free(task->state->features); // of an earlier visit
+        task->state->features = NULL;
+    }
     *step = (step_t){task->state->id, instructions_of(task)};
     if (task->tools->reuse) {
         store_remember(store, &from, pipeline, *step);

@@ -58,7 +58,7 @@ static bool is_standard_pass(slice_t name) {
             }
         }
     }
-    return slice_is(name, "module");
+    return slice_is(name, "module") || slice_is(name, "vector-combine");
 }
 
 traits_t traits_of(slice_t pipeline) {
@@ -66,7 +66,11 @@ traits_t traits_of(slice_t pipeline) {
     traits_t traits = {.standard = true, .renames_types = !TAPE_KNOWS_THIS_LLVM};
     pass_t pass;
     for (size_t at = 0; pipeline_next(pipeline, &at, &pass);) {
-        traits.standard = traits.standard && (listed || is_standard_pass(pass.name));
+        traits.standard =
+            traits.standard &&
+            (listed || is_standard_pass(pass.name) ||
+             slice_starts_with((slice_t){pass.name.data, pass.name.size + pass.parameters.size},
+                               "require<globals-aa>"));
         traits.by_address |= is_among(pass.name, BY_ADDRESS);
         traits.renames_types |= is_among(pass.name, RENAMING_TYPES);
         traits.replaces |= is_among(pass.name, REPLACING);

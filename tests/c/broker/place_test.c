@@ -110,7 +110,7 @@ static void a_slow_program_does_not_hold_up_the_batch(void) {
     sim_t *sim = sim_loaded(2);
     ask_t *slow = ask_step(sim->client, "p", "", "slow");
     ask_round(sim->client, 64, 0);
-    sim_advance(sim, 300);
+    sim_advance(sim, 1050);
     CHECK_EQUAL(sim->open_asks, 1);
     ask_round(sim->client, 64, 1);
     sim_advance(sim, 80);

@@ -96,7 +96,7 @@ static void a_broker_that_is_behind_blames_no_worker_for_silence(void) {
     }
     CHECK_EQUAL(sim_number(sim, "counters", "stalls") + sim_number(sim, "counters", "moves"),
                 moves);
-    sim_advance(sim, 300);
+    sim_advance(sim, 1100);
     CHECK_EQUAL(sim_number(sim, "counters", "stalls"), 1);
     sim_destroy(&sim);
 }

@@ -25,10 +25,19 @@ enum {
     MOST_MEMORY_MB = 3072,
 };
 
+// Like a search's, which take the shortcuts too.
+static const char *const COMPOUNDS[] = {
+    "slp-vectorizer,vector-combine,early-cse<memssa>,instcombine<no-verify-fixpoint>",
+    "require<globals-aa>,gvn<no-pre>,dse",
+};
+
 void episode_actions(uint64_t seed, const char *actions[EPISODE_STEPS]) {
     random_t random = {seed};
     for (size_t i = 0; i < EPISODE_STEPS; i++) {
         actions[i] = CATALOG[random_below(&random, CATALOG_SIZE)].pipeline;
+    }
+    for (size_t i = 0; i < COUNT_OF(COMPOUNDS); i++) {
+        actions[random_below(&random, EPISODE_STEPS)] = COMPOUNDS[i];
     }
     // A baseline leaves little for later passes to do, so most episodes go without.
     if (random_below(&random, 5) == 0) {

@@ -65,6 +65,7 @@ class Ours:
     def __init__(self, cores: int) -> None:
         self.failures: list[str] = []
         self.batch_cpu = 0.0  # seconds a step, in the latest batch
+        self.played: list[tuple[str, list[int]]] = []
         self._cores = cores
         self._fleet: Fleet | None = None
         self._path = ""
@@ -194,6 +195,27 @@ class Ours:
             play = self._play_together(fleet, [self._path], episodes)
             play()
             return [play() for _ in range(repeats)]
+
+    def lone_batch(self, episodes: Episodes) -> float:
+        """The seconds a step of batch(), on one worker."""
+        with Fleet(1, cache_mb=0) as fleet:
+            fleet.make(ENV_ID, benchmark=self._path).reset()
+            return float(self._play_together(fleet, [self._path], episodes)())
+
+    def evaluate(self, episodes: Episodes) -> list[float]:
+        start = time.perf_counter()
+        rows = self.env.fleet.evaluate([self._path], episodes, progress=False)
+        elapsed = time.perf_counter() - start
+        self.failures += [row["message"] for row in rows if row["outcome"] != "PASS"]
+        return [elapsed / sum(map(len, episodes))]
+
+    def train(self, paths: list[str], episode_steps: int, steps: int) -> list[float]:
+        """On a new fleet with its cache. `played` gets the episodes."""
+        from optfleet.bench.peer import _training
+
+        with Fleet(self._cores) as fleet:
+            seconds, self.played = _training.train(fleet, ENV_ID, paths, episode_steps, steps)
+        return [seconds]
 
     def greedy(self, actions: list[int]) -> list[float]:
         return [self._play_together(self.env.fleet, [self._path], [[one] for one in actions])()]

@@ -44,6 +44,8 @@ class Setting:
     most_lowered: int = EVERY
     most_heavy: int = EVERY
     most_logged: int = 26_000
+    training_steps: int = 200_000
+    replayed_episodes: int = 300  # of those, evenly spaced, which CompilerGym plays
 
 
 SMALL = 5_000
@@ -63,8 +65,10 @@ SETTINGS = {
         most_lowered=26_000,
         most_heavy=26_000,
         most_logged=SMALL,
+        training_steps=20_000,
+        replayed_episodes=60,
     ),
-    "smoke": Setting(3, 2, 1, 1, 1, 1, 1, 1, 2, 100, SMALL, SMALL, SMALL, SMALL, SMALL),
+    "smoke": Setting(3, 2, 1, 1, 1, 1, 1, 1, 2, 100, SMALL, SMALL, SMALL, SMALL, SMALL, 90, 2),
 }
 
 
@@ -133,6 +137,7 @@ class Race:
         turns = [([episode],) for episode in episodes]
         self._add_floor(self._both("step", "step", *turns), path, episodes)
         self._both("multistep", "multistep", *turns)
+        self._both("evaluate", "evaluate", (self._episodes("evaluate", count),))
         if size <= setting.most_greedy:
             self._both("greedy", "greedy", (list(range(len(ACTIONS))),))
         if size <= setting.most_batch:
@@ -140,6 +145,8 @@ class Race:
             row = self._both("batch", "batch", (episodes,))
             row["cpu"] = self.ours.batch_cpu
             self._add_floor(row, path, episodes)
+            if size < SMALL:
+                row["one_worker"] = self.ours.lone_batch(episodes)
             again = partial(self.ours.cached_batch, episodes, setting.light_samples)
             self._against("batch", again, row["peer"], cached=True)
 
@@ -198,3 +205,15 @@ class Race:
                 raise HostError(f"{name} cannot take a step on {first.name}: {side.failures[0]}")
         jobs = zip(map(str, paths), self._episodes("unseen", len(paths)), strict=True)
         self._both("unseen", "unseen", (list(jobs),))
+
+    def training(self, paths: list[Path]) -> None:
+        """CompilerGym keeps no steps, so a sample of the same episodes gives its time."""
+        setting = self.setting
+        self.sheets.append({"benchmark": "PPO", "programs": len(paths), "rows": []})
+        row = _sheet.new_row("training", True) | {"peer": _sheet.new_row("training", False)}
+        task = list(map(str, paths)), setting.steps, setting.training_steps
+        self._take(self.ours, partial(self.ours.train, *task), row)
+        played = self.ours.played
+        sample = played[:: max(len(played) // setting.replayed_episodes, 1)]
+        self._take(self.theirs, partial(self.theirs.unseen, sample), row["peer"])
+        self._keep(row)

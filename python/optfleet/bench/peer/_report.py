@@ -13,40 +13,46 @@ from optfleet.bench.peer._race import LIKE_THEIRS
 
 BEGIN, END = "<!-- comparison -->", "<!-- end of comparison -->"
 PLOT = "performance.png"
-MOST_OVER_FLOOR = 1.4
+MOST_OVER_FLOOR = 1.5
+LEAST_SCALING = 1.85
 
 
 class Target(NamedTuple):
     row: str
     title: str
-    least: float  # CompilerGym's time over ours; 0 for a row that only informs
+    least: float  # CompilerGym's time over ours
     cached: bool = False
 
 
 TARGETS = (
-    Target("step", "one environment, `step`", 1.3),
-    Target("multistep", "one environment, `multistep`, per action", 0.8),
-    Target("batch", "{envs} environments, per step", 1.6),
+    Target("step", "one environment, `step`", 1.6),
+    Target("multistep", "one environment, `multistep`, per action", 1.2),
+    Target("evaluate", "`evaluate` of unrelated sequences, per action", 1.2),
+    Target("batch", "{envs} environments, per step", 2),
     Target("batch", "the same again, cached", 200, cached=True),
-    Target("unseen", "an episode on each of {csmith} new Csmith programs, per step", 5),
+    Target("training", "a PPO run of {training_steps:,} steps, cached from cold", 5, cached=True),
+    Target("unseen", "an episode on each of {csmith} new Csmith programs, per step", 3),
     Target("init", "start-up to the first reward", 5),
     Target("reset", "`reset` on a known program", 100),
     Target("fork", "`fork`", 100),
-    Target("greedy", "a greedy round, per action", 5),
+    Target("greedy", "a greedy round, per action", 10),
     Target("Ir", "`Ir`", 1),
     Target("Autophase", "`Autophase`", 3),
-    Target("Autophase, blind", "`Autophase`, if the step observed nothing", 0),
+    Target("Autophase, blind", "`Autophase`, if the step observed nothing", 1),
     Target("InstCount", "`InstCount`", 3),
     Target("IrInstructionCount", "`IrInstructionCount`", 3),
     Target(LIKE_THEIRS, "`ObjectTextSizeBytes`, lowered as CompilerGym does", 5),
-    Target("ObjectTextSizeBytes", "`ObjectTextSizeBytes`, at our default level 2", 5),
+    Target("ObjectTextSizeBytes", "`ObjectTextSizeBytes`, at our default level 2", 1),
     Target("Programl", "`Programl` (networkx)", 10),
     Target("Inst2vec", "`Inst2vec`", 10),
-    Target("LexedIr", "`LexedIr`", 0),
+    Target("LexedIr", "`LexedIr`", 1),
     Target("log compilergym", "a step, logged in CompilerGym's format", 10),
     Target("ProgramlArrays", "`ProgramlArrays`, against its `Programl`", 100),
     Target("log lean", "a step with the lean log, against its logger", 100),
 )
+
+# A row's cells, and then its target and whether that is met.
+Judged = tuple[tuple[str, ...], str, bool | None]
 
 
 def _rows(sheets: list[Sheet], name: str, cached: bool = False) -> list[tuple[Sheet, Any]]:
@@ -82,46 +88,49 @@ def _head(*cells: str) -> list[str]:
     return ["", _line(*cells), "|" + "---|" * len(cells)]
 
 
-def _verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
+def _judged_table(heads: tuple[str, ...], rows: list[Judged], targets: bool) -> list[str]:
+    if not targets:
+        return _head(*heads) + [_line(*cells) for cells, _, _ in rows]
+    verdicts = {True: "met", False: "**missed**", None: "not measured"}
+    return _head(*heads, "target", "result") + [
+        _line(*cells, target, verdicts[met]) for cells, target, met in rows
+    ]
 
 
 def _covered(sheets: list[Sheet], used: list[Sheet]) -> str:
     sizes = [sheet["instructions"] for sheet in used if "instructions" in sheet]
     if len(sizes) == sum("instructions" in sheet for sheet in sheets):
         return "all"
-    return f"{len(sizes)}, up to {max(sizes):,}" if sizes else "Csmith"
+    return f"{len(sizes)}, up to {max(sizes):,}" if sizes else "its own"
 
 
-def _target_line(target: Target, sheets: list[Sheet], run: dict[str, Any]) -> str:
+def _comparison(target: Target, sheets: list[Sheet], run: dict[str, Any]) -> Judged:
     title = target.title.format(**run["setting"])
     timed = [(sheet, means(row)) for sheet, row in _rows(sheets, target.row, target.cached)]
     pairs = [pair for _, pair in timed if pair]
-    least = f"{target.least:g}" if target.least else "none"
     if not pairs:
-        return _line(title, "", "", "", least, "not measured", "")
+        return (title, "", "", "", ""), f"{target.least:g}", None
     ours, theirs = map(statistics.geometric_mean, zip(*pairs, strict=True))
-    return _line(
-        *(title, duration(ours), duration(theirs), figure(theirs / ours), least),
-        _verdict(theirs / ours >= target.least) if target.least else "",
-        _covered(sheets, [sheet for sheet, pair in timed if pair]),
-    )
+    covered = _covered(sheets, [sheet for sheet, pair in timed if pair])
+    cells = title, duration(ours), duration(theirs), figure(theirs / ours), covered
+    return cells, f"{target.least:g}", theirs / ours >= target.least
 
 
-def _limit_lines(sheets: list[Sheet], run: dict[str, Any]) -> Iterator[str]:
-    floored = [(sheet, row) for sheet, row in _rows(sheets, "batch") if "floor" in row]
-    title, limit = "the fleet's CPU for an uncached, batched step, over the floor", MOST_OVER_FLOOR
-    if floored:
-        ratio = statistics.geometric_mean(row["cpu"] / row["floor"] for _, row in floored)
-        covered = _covered(sheets, [sheet for sheet, _ in floored])
-        yield _line(
-            f"{title} (programs: {covered})", figure(ratio), limit, _verdict(ratio <= limit)
-        )
-    else:
-        yield _line(title, "", limit, "not measured")
+def _costs(sheets: list[Sheet], run: dict[str, Any]) -> Iterator[Judged]:
+    batches = _rows(sheets, "batch")
+    if used := [(sheet, row) for sheet, row in batches if "floor" in row]:
+        ratio = statistics.geometric_mean(row["cpu"] / row["floor"] for _, row in used)
+        title = "the fleet's CPU for a batched step, over the bare passes'"
+        cells = f"{title} (programs: {_covered(sheets, [one for one, _ in used])})", figure(ratio)
+        yield cells, f"at most {MOST_OVER_FLOOR}", ratio <= MOST_OVER_FLOOR
+    if used := [(sheet, row) for sheet, row in batches if "one_worker" in row and row["samples"]]:
+        ratio = statistics.geometric_mean(row["one_worker"] / row["samples"][0] for _, row in used)
+        title = f"the speed of {run['cores']} workers, over one's"
+        cells = f"{title} (programs: {_covered(sheets, [one for one, _ in used])})", figure(ratio)
+        yield cells, f"{LEAST_SCALING} for two", ratio >= LEAST_SCALING * run["cores"] / 2
     idle, each = run["memory"]["idle_worker"], run["memory"]["open_environment"]
-    yield _line("an idle worker, resident", f"{idle / 1e6:.0f} MB", "100 MB", _verdict(idle < 1e8))
-    yield _line("an open environment, in the broker", f"{each:.0f} B", "1 KB", _verdict(each < 1e3))
+    yield ("an idle worker, resident", f"{idle / 1e6:.0f} MB"), "at most 100 MB", idle < 1e8
+    yield ("an open environment, in the broker", f"{each:.0f} B"), "at most 1 KB", each < 1e3
 
 
 def _program_lines(sheets: list[Sheet]) -> Iterator[str]:
@@ -141,7 +150,7 @@ def _failure_lines(sheets: list[Sheet]) -> Iterator[str]:
                     yield _line(side, where, part["failures"], _text(part["message"][:100]))
 
 
-def table(sheets: list[Sheet], run: dict[str, Any]) -> str:
+def table(sheets: list[Sheet], run: dict[str, Any], targets: bool = True) -> str:
     setting = run["setting"]
     lines = [
         f"Measured with `--setting {run['setting_name']}` on {run['cores']} cores of "
@@ -149,17 +158,15 @@ def table(sheets: list[Sheet], run: dict[str, Any]) -> str:
         f"{setting['steps']} steps. One environment plays {setting['small_episodes']} on each "
         f"small program and {setting['episodes']} on each large one. Samples on each program: "
         f"{setting['starts']} of start-up, {setting['light_samples']} of each light operation and "
-        f"{setting['heavy_samples']} of each heavy observation. The last column says which rows "
-        "leave out the larger programs.",
+        f"{setting['heavy_samples']} of each heavy observation. Some rows leave out the larger "
+        "programs, and say so.",
     ]
     if not run["complete"]:
         lines += ["", "**This run did not reach its end, so some rows lack programs.**"]
-    lines += _head(
-        *("work (uncached unless it says so)", "optfleet", "CompilerGym", "times faster"),
-        *("target", "result", "programs, instructions"),
-    )
-    lines += [_target_line(target, sheets, run) for target in TARGETS]
-    lines += [*_head("against a limit", "measured", "limit", "result"), *_limit_lines(sheets, run)]
+    heads = "work (uncached unless it says so)", "optfleet", "CompilerGym", "times as fast"
+    rows = [_comparison(target, sheets, run) for target in TARGETS]
+    lines += _judged_table((*heads, "programs, instructions"), rows, targets)
+    lines += _judged_table(("cost", "measured"), list(_costs(sheets, run)), targets)
     lines += _head("program", "instructions", "floor, per step", "optfleet `step`", "CompilerGym's")
     lines += _program_lines(sheets)
     shares = [
@@ -184,12 +191,9 @@ def plot(sheets: list[Sheet], run: dict[str, Any], path: Path) -> None:
     for place, target in enumerate(TARGETS):
         pairs = [means(row) for _, row in _rows(sheets, target.row, target.cached)]
         ratios = [pair[1] / pair[0] for pair in pairs if pair]
-        if target.least:
-            axes.plot(target.least, place, "k|", markersize=15, markeredgewidth=2, zorder=3)
         if ratios:
             mean = statistics.geometric_mean(ratios)
-            colour = "tab:blue" if mean >= target.least else "tab:orange"
-            axes.barh(place, mean - 1, 0.6, left=1, color=colour if target.least else "0.7")
+            axes.barh(place, mean - 1, 0.6, left=1, color="tab:blue")
             axes.plot(ratios, [place] * len(ratios), ".", color="0.25", markersize=4)
     titles = [target.title.format(**run["setting"]).replace("`", "") for target in TARGETS]
     axes.set_yticks(range(len(TARGETS)), titles)
@@ -198,7 +202,7 @@ def plot(sheets: list[Sheet], run: dict[str, Any], path: Path) -> None:
     axes.axvline(1, color="0.4", linewidth=0.8)
     axes.grid(axis="x", color="0.9")
     axes.set_axisbelow(True)
-    picture.suptitle("Bars: geometric means, blue if met. Dots: programs. Strokes: targets.")
+    picture.suptitle("Bars: geometric means. Dots: programs.")
     image = io.BytesIO()
     picture.savefig(image, format="png", dpi=100)
     _files.write(path, image.getvalue())

@@ -27,6 +27,7 @@ class Side:
         self.env: Any = None
         self.failures: list[str] = []
         self.warm: set[str] = set()
+        self.known: dict[str, Any] = {}
 
     def _benchmark(self, path: str) -> Any:
         """Never a member of one of its datasets, since to touch one starts a download."""
@@ -136,6 +137,14 @@ class Side:
     def batch(self, episodes: Episodes) -> int:
         return len(self.step(episodes))
 
+    def evaluate(self, episodes: Episodes) -> int:
+        steps = 0
+        for actions in episodes:
+            self.env.reset()
+            if self._passed(self.env.multistep(actions, observation_spaces=["IrInstructionCount"])):
+                steps += len(actions)
+        return steps
+
     def greedy(self, actions: list[int]) -> int:
         """A reset and a step for each action, which it does faster than a fork and a step."""
         return self.batch([[action] for action in actions])
@@ -144,7 +153,9 @@ class Side:
         steps = 0
         for path, actions in jobs:
             try:
-                self.env.reset(benchmark=self._benchmark(path))
+                if path not in self.known:
+                    self.known[path] = self._benchmark(path)
+                self.env.reset(benchmark=self.known[path])
             except (ValueError, OSError) as failure:
                 self.failures.append(str(failure))
                 continue

@@ -86,6 +86,9 @@ class Theirs:
     def batch(self, episodes: list[list[int]]) -> list[float]:
         return self._shared("batch", episodes)
 
+    def evaluate(self, episodes: list[list[int]]) -> list[float]:
+        return self._shared("evaluate", episodes)
+
     def greedy(self, actions: list[int]) -> list[float]:
         return self._shared("greedy", actions)
 

@@ -19,7 +19,7 @@ from optfleet import Fleet, NotFoundError, UsageError, _files, datasets
 from optfleet.bench._sheet import Sheet, positive
 from optfleet.bench.peer import _ours, _report
 from optfleet.bench.peer._inputs import PROGRAMS, Inputs
-from optfleet.bench.peer._race import SETTINGS, OutOfTimeError, Race
+from optfleet.bench.peer._race import SETTINGS, SMALL, OutOfTimeError, Race
 from optfleet.bench.peer._theirs import Theirs
 
 _RESULTS = ("peer.jsonl", "run.json", "table.md", _report.PLOT)
@@ -44,8 +44,8 @@ def _check(flags: argparse.Namespace) -> None:
             raise NotFoundError(
                 f"{flags.prefix} lacks bin/{tool}; run deploy/install-peer.sh on it"
             )
-    if importlib.util.find_spec("matplotlib") is None:
-        raise UsageError("the plot needs matplotlib; install optfleet[examples]")
+    if not all(map(importlib.util.find_spec, ("matplotlib", "stable_baselines3"))):
+        raise UsageError("this needs matplotlib and PPO; install optfleet[examples,sb3]")
     if flags.page:
         _report.split_page(flags.page)
     usable = sorted(os.sched_getaffinity(0))
@@ -91,11 +91,10 @@ def _say(elapsed: float, sheet: Sheet, row: dict[str, Any]) -> None:
 def _publish(folder: Path, page: Path | None, sheets: list[Sheet], about: dict[str, Any]) -> None:
     _save(folder, sheets, about)
     _report.plot(sheets, about, folder / _report.PLOT)
-    text = _report.table(sheets, about)
     if page and about["complete"]:
         _files.write(page.with_name(_report.PLOT), (folder / _report.PLOT).read_bytes())
-        _report.update_page(page, text)
-    print(text, end="")
+        _report.update_page(page, _report.table(sheets, about, targets=False))
+    print(_report.table(sheets, about), end="")
 
 
 def _race(flags: argparse.Namespace, programs: dict[str, Path], unseen: list[Path]) -> int:
@@ -119,6 +118,12 @@ def _race(flags: argparse.Namespace, programs: dict[str, Path], unseen: list[Pat
             race.unseen(first, unseen)
             for name, path in programs.items():
                 race.program(name, path)
+            small = [
+                programs[sheet["benchmark"]]
+                for sheet in race.sheets
+                if sheet.get("instructions", SMALL) < SMALL
+            ]
+            race.training(small or [first])
             about["complete"] = True
         _publish(folder, flags.page, race.sheets, about)
         if not about["complete"]:
