@@ -117,9 +117,13 @@ static bool join_passes(const way_t *way, buffer_t *passes) {
         err_t err;
         safe =
             safe && pipeline_check(pipeline, &err) == OPTFLEET_OK && !strchr(pipeline.data, '\'');
+        // LLVM takes a loop adaptor only at the top or among function passes.
+        bool is_loop =
+            slice_starts_with(pipeline, "loop(") || slice_starts_with(pipeline, "loop-mssa(");
         buffer_append_text(passes, i ? ",module(" : "module(");
+        buffer_append_text(passes, is_loop ? "function(" : "");
         buffer_append_text(passes, pipeline.data);
-        buffer_append_text(passes, ")");
+        buffer_append_text(passes, is_loop ? "))" : ")");
     }
     return safe;
 }
