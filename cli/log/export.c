@@ -1,5 +1,6 @@
 #include "cli/log/export.h"
 
+#include "cli/log/arrow.h"
 #include "common/os/diag.h"
 #include "common/os/file.h"
 #include "common/os/signals.h"
@@ -11,13 +12,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-typedef enum { AS_JSONL, AS_CSV, AS_NUMPY, AS_GYM, AS_RESULTS, AS_COUNT } as_t;
+typedef enum {
+    AS_JSONL,
+    AS_CSV,
+    AS_NUMPY,
+    AS_PARQUET,
+    AS_ARROW,
+    AS_GYM,
+    AS_RESULTS,
+    AS_COUNT
+} as_t;
 
 static const struct {
     const char *name;
     const char *suffix;
 } FORMATS[AS_COUNT] = {
-    {"jsonl", ".jsonl"}, {"csv", ".csv"}, {"npy", ".npy"}, {"compilergym", ".db"}, {"results"}};
+    {"jsonl", ".jsonl"}, {"csv", ".csv"},        {"npy", ".npy"}, {"parquet", ".parquet"},
+    {"arrow", ".arrow"}, {"compilergym", ".db"}, {"results"}};
+
+static bool needs_python(as_t as) {
+    return as == AS_PARQUET || as == AS_ARROW;
+}
 
 status_t export_drain(export_t *export, err_t *err) {
     slice_t out = buffer_slice(&export->out);
@@ -94,6 +109,11 @@ static status_t write_draft(export_t *export, as_t as, const file_draft_t *draft
         return write_tables(export, draft->path, err);
     }
     export->fd = draft->fd;
+    if (needs_python(as)) {
+        pid_t converter = 0;
+        TRY(arrow_start(export, FORMATS[as].name, &converter, err));
+        return arrow_finish(export, converter, write_stream(export, AS_JSONL, err), err);
+    }
     return write_stream(export, as, err);
 }
 
@@ -132,15 +152,17 @@ static status_t choose(const export_t *export, const char *format, const char *o
     }
     const char *misuse = NULL;
     if (*as == AS_COUNT) {
-        misuse = format ? "the formats are jsonl, csv, npy, compilergym and results"
-                        : "end the output's name in .jsonl, .csv, .npy or .db, or give --format";
-    } else if (export->best && *as != AS_JSONL && *as != AS_RESULTS) {
-        misuse = "--best goes with the formats jsonl and results";
+        misuse = format ? "the formats are jsonl, csv, npy, parquet, arrow, compilergym and results"
+                        : "end the output's name in .jsonl, .csv, .npy, .parquet, .arrow or .db, "
+                          "or give --format";
+    } else if (export->best && *as != AS_JSONL && *as != AS_RESULTS && !needs_python(*as)) {
+        misuse = "--best goes with the formats jsonl, parquet, arrow and results";
     } else if ((export->wish.count || export->after) && (export->best || *as >= AS_GYM)) {
-        misuse = "--observe and --after go with jsonl, csv and npy, and not with --best";
+        misuse =
+            "--observe and --after go with jsonl, csv, npy, parquet and arrow, and not with --best";
     } else if (export->wish.compilergym) {
         misuse = "compilergym is no observation; give it to --format";
-    } else if (!output && (*as == AS_GYM || *as == AS_NUMPY)) {
+    } else if (!output && (*as == AS_GYM || *as == AS_NUMPY || needs_python(*as))) {
         misuse = "this format needs a file; name one with -o";
     }
     for (size_t i = 0; *as == AS_NUMPY && i < export->wish.count; i++) {
@@ -166,9 +188,11 @@ static status_t run(export_t *export, const argv_t *spaces, const char *format, 
     reader_t *reader = export->visit.reader;
     if (reader->has_steps) {
         export->end = harvest_end(reader);
-    } else if (export->best || export->wish.count || export->after || as == AS_NUMPY) {
+    } else if (export->best || export->wish.count || export->after || as == AS_NUMPY ||
+               needs_python(as)) {
         return reader_need_steps(reader, err);
     }
+    TRY(needs_python(as) ? arrow_check(err) : OPTFLEET_OK);
     export->fd = STDOUT_FILENO;
     return output ? write_file(export, as, output, err) : write_stream(export, as, err);
 }
@@ -182,7 +206,8 @@ int log_export_command(int argc, char **argv) {
     const flag_t flags[] = {
         {"output", 'o', FLAG_TEXT, &output, "FILE", .help = "default: standard output"},
         {"format", 0, FLAG_TEXT, &format, "NAME",
-         .help = "jsonl, csv, npy, compilergym or results (default: by FILE's suffix, or jsonl)"},
+         .help = "jsonl, csv, npy, parquet, arrow, compilergym or results (default: by FILE's "
+                 "suffix, or jsonl)"},
         {"observe", 0, FLAG_WORDS, &spaces, "SPACE,...",
          "add these; what the log lacks is replayed", .prefix = ""},
         {"after", 0, FLAG_NUMBER, &export.after, "CURSOR", "only later rows",
@@ -198,6 +223,7 @@ int log_export_command(int argc, char **argv) {
         .operands = "DB",
         .about = "Writes a log in another format.",
         .examples = "  optfleet log export run.db --observe Autophase -o run.npy\n"
+                    "  optfleet log export run.db -o run.parquet\n"
                     "  optfleet log export run.db --best -o best.jsonl\n",
         .groups = {flags, export.visit.fleet_flags},
     };

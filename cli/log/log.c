@@ -114,7 +114,8 @@ int log_command(int argc, char **argv) {
     static const command_t COMMANDS[] = {
         {"info", log_info_command, "counts, outcomes, the best sequences, and which passes help"},
         {"tail", log_tail_command, "follow transitions as they are committed"},
-        {"export", log_export_command, "write CSV, JSON Lines, NumPy or CompilerGym's formats"},
+        {"export", log_export_command,
+         "write Parquet, CSV, JSON Lines, NumPy or CompilerGym's formats"},
         {"verify", log_verify_command, "check the file, and replay a sample"},
         {"merge", merge_command, "add logs to one"},
     };

@@ -79,7 +79,7 @@ for _env_id in ENV_IDS:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """Imports an adapter at its first use, since each loads its RL library."""
-        if name not in ("rllib", "sb3", "torchrl"):
+        """Imports an adapter at its first use, since most load a large library."""
+        if name not in ("arrow", "llm", "rllib", "sb3", "torchrl"):
             raise AttributeError(f"module 'optfleet' has no attribute {name!r}")
         return importlib.import_module(f"optfleet.{name}")

@@ -21,5 +21,6 @@ def main() -> None:
     # Python ignores these, and an ignored signal stays ignored across exec.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
+    os.environ.setdefault("OPTFLEET_PYTHON", sys.executable)  # which writes Parquet for it
     path = find()
     os.execv(path, [path, *sys.argv[1:]])
