@@ -314,13 +314,13 @@ def test_a_module_that_cannot_be_lowered_costs_only_its_sizes(fleet, call):
 @pytest.mark.parametrize("call", UNLOWERABLE)
 def test_a_step_to_such_a_module_fails_and_keeps_the_state(fleet, call):
     # No code is made for the callee until it is inlined.
-    ir = f"""define available_externally void @g() alwaysinline {{\n {call}\n ret void\n}}
+    ir = f"""define available_externally void @g() {{\n {call}\n ret void\n}}
              define void @f() {{\n call void @g()\n ret void\n}}"""
     options = {"failure_reward": -2, "on_failure": "continue"}
     options["reward_space"] = "ObjectTextSizeBytes"
     env = start(fleet, optfleet.Program.from_ir(ir), "llvm-ir-codesize-v0", **options)
     before = env.observation["Ir"]
-    observation, reward, _, _, info = env.step("-always-inline")
+    observation, reward, _, _, info = env.step("-inline")
     assert (observation, reward, info["outcome"]) == (before, -2, "COMPILE_FAILED")
     assert env.actions == []
     assert env.step("-elim-avail-extern")[4]["outcome"] == "PASS"
