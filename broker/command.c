@@ -2,7 +2,7 @@
 
 #include "broker/advertise.h"
 #include "broker/disk/cache_process.h"
-#include "broker/notice.h"
+#include "broker/endpoint_file.h"
 #include "broker/server.h"
 #include "common/os/build_id.h"
 #include "common/os/diag.h"
@@ -35,7 +35,7 @@ typedef struct {
 
 typedef struct {
     broker_t *broker;
-    guard_t *guard;
+    auth_t *auth;
     server_t *server;
     http_t *http;
     disk_cache_t *disk;
@@ -51,12 +51,12 @@ static status_t open_parts(const settings_t *settings, parts_t *parts, err_t *er
     const char *key_file = keys_choose_file(settings->keys, settings->bind);
     server_prepare_process();
     if (settings->endpoint_file) {
-        TRY(notice_inspect(settings->endpoint_file, &parts->stale, err));
+        TRY(endpoint_file_inspect(settings->endpoint_file, &parts->stale, err));
     }
     if (key_file || (settings->endpoint_file && !settings->insecure)) {
-        TRY(guard_open(key_file, &parts->guard, err));
+        TRY(auth_open(key_file, &parts->auth, err));
     }
-    TRY(server_open(settings->bind, settings->insecure, parts->guard, &parts->server, err));
+    TRY(server_open(settings->bind, settings->insecure, parts->auth, &parts->server, err));
     if (settings->cache_dir) {
         TRY(disk_cache_open(settings->cache_dir, settings->cache_dir_mb, parts->broker,
                             &parts->disk, err));
@@ -78,11 +78,11 @@ static status_t publish(const settings_t *settings, parts_t *parts, err_t *err) 
     }
     advertise(server_endpoint(parts->server), settings->advertise, endpoint);
     cJSON_AddStringToObject(json, "endpoint", endpoint);
-    if (parts->guard && keys_are_set(guard_guest(parts->guard))) {
-        keys_to_json(guard_guest(parts->guard), json);
+    if (parts->auth && keys_are_set(auth_guest(parts->auth))) {
+        keys_to_json(auth_guest(parts->auth), json);
     }
     if (settings->endpoint_file) {
-        TRY(notice_post(settings->endpoint_file, parts->stale, json, err));
+        TRY(endpoint_file_write(settings->endpoint_file, parts->stale, json, err));
     }
     printf("%s\n", endpoint);
     (void)fflush(stdout);
@@ -117,7 +117,7 @@ static int serve(const settings_t *settings) {
     if (started) {
         server_run(parts.server, parts.broker, parts.http, parts.disk);
         if (settings->endpoint_file) {
-            notice_withdraw(settings->endpoint_file, parts.published);
+            endpoint_file_remove(settings->endpoint_file, parts.published);
         }
     } else {
         diag("broker", "%s", err.message);
@@ -127,7 +127,7 @@ static int serve(const settings_t *settings) {
     disk_cache_close(&parts.disk);
     http_close(&parts.http);
     server_close(&parts.server);
-    guard_close(&parts.guard);
+    auth_close(&parts.auth);
     broker_destroy(&parts.broker);
     return started                               ? EXIT_SUCCESS
            : err.status == OPTFLEET_BAD_ARGUMENT ? EXIT_MISUSE

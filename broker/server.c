@@ -18,7 +18,7 @@ enum {
 
 struct server {
     zsock_t *socket;
-    guard_t *guard;
+    auth_t *auth;
     char endpoint[ENDPOINT_SIZE]; // empty until bound
 };
 
@@ -44,8 +44,8 @@ static status_t bind_socket(server_t *server, const char *endpoint, err_t *err) 
     zsock_set_linger(server->socket, 0);
     zsock_set_ipv6(server->socket, strchr(endpoint, '[') != NULL);
     zmq_setsockopt(socket, ZMQ_TCP_MAXRT, &(int){UNACKNOWLEDGED_LIMIT_MS}, sizeof(int));
-    if (server->guard) {
-        guard_protect(server->guard, socket);
+    if (server->auth) {
+        auth_protect(server->auth, socket);
     }
     if (zmq_bind(socket, endpoint) != 0) {
         if (errno == EADDRINUSE) {
@@ -64,12 +64,12 @@ static status_t bind_socket(server_t *server, const char *endpoint, err_t *err) 
     return OPTFLEET_OK;
 }
 
-status_t server_open(const char *endpoint, bool insecure, guard_t *guard, server_t **server,
+status_t server_open(const char *endpoint, bool insecure, auth_t *auth, server_t **server,
                      err_t *err) {
     char prepared[ENDPOINT_SIZE];
-    TRY(endpoint_prepare(endpoint, insecure || guard, prepared, err));
+    TRY(endpoint_prepare(endpoint, insecure || auth, prepared, err));
     server_t *made = memory_new(1, sizeof *made);
-    made->guard = guard;
+    made->auth = auth;
     made->socket = zsock_new(ZMQ_ROUTER);
     status_t status = made->socket ? bind_socket(made, prepared, err)
                                    : err_set(err, OPTFLEET_SYSTEM, "cannot open a socket: %s",
@@ -140,22 +140,22 @@ static bool send_part(void *socket, zmq_msg_t *part, int flags) {
     return sent >= 0;
 }
 
-// ZeroMQ calls this, from its own thread, once the letter has left its queue.
-static void on_letter_gone(void *data, void *opaque) {
+// ZeroMQ calls this, from its own thread, once the envelope has left its queue.
+static void on_envelope_gone(void *data, void *opaque) {
     (void)data;
-    letter_t *letter = opaque;
-    letter_destroy(&letter);
+    envelope_t *envelope = opaque;
+    envelope_destroy(&envelope);
 }
 
-static void send_letter(void *socket, broker_t *broker, letter_t *letter) {
+static void send_envelope(void *socket, broker_t *broker, envelope_t *envelope) {
     zmq_msg_t route;
     zmq_msg_t frame;
-    INVARIANT(zmq_msg_init_size(&route, letter->route.size) == 0);
-    memcpy(zmq_msg_data(&route), letter->route.data, letter->route.size);
-    INVARIANT(zmq_msg_init_data(&frame, letter->frame.data, letter->frame.size, on_letter_gone,
-                                letter) == 0);
+    INVARIANT(zmq_msg_init_size(&route, envelope->route.size) == 0);
+    memcpy(zmq_msg_data(&route), envelope->route.data, envelope->route.size);
+    INVARIANT(zmq_msg_init_data(&frame, envelope->frame.data, envelope->frame.size,
+                                on_envelope_gone, envelope) == 0);
     if (!send_part(socket, &route, ZMQ_SNDMORE) || !send_part(socket, &frame, 0)) {
-        broker_undelivered(broker, letter->route, errno == EAGAIN);
+        broker_undelivered(broker, envelope->route, errno == EAGAIN);
     }
     zmq_msg_close(&route);
     zmq_msg_close(&frame);
@@ -165,7 +165,7 @@ void server_run(server_t *server, broker_t *broker, http_t *http, disk_cache_t *
     zmq_pollitem_t polled[] = {
         {.socket = zsock_resolve(server->socket), .events = ZMQ_POLLIN},
         {.fd = -1}, // the disk's
-        {.socket = server->guard ? guard_socket(server->guard) : NULL, .events = ZMQ_POLLIN},
+        {.socket = server->auth ? auth_socket(server->auth) : NULL, .events = ZMQ_POLLIN},
     };
     while (signals_stop_count() == 0) {
         int64_t now_ms = clock_now_ms();
@@ -180,19 +180,19 @@ void server_run(server_t *server, broker_t *broker, http_t *http, disk_cache_t *
         if (polled[1].revents) {
             disk_cache_read(disk);
         }
-        for (letter_t *letter = broker_next_letter(broker); letter;
-             letter = broker_next_letter(broker)) {
-            send_letter(polled[0].socket, broker, letter);
+        for (envelope_t *envelope = broker_next_envelope(broker); envelope;
+             envelope = broker_next_envelope(broker)) {
+            send_envelope(polled[0].socket, broker, envelope);
         }
         if (disk) {
             polled[1] = disk_cache_write(disk);
         }
         if (polled[2].revents) {
-            guard_serve(server->guard, now_ms);
+            auth_serve(server->auth, now_ms);
         }
         if (http) {
             http_serve(http, now_ms);
         }
-        zmq_poll(polled, server->guard ? 3 : 2, wait_ms);
+        zmq_poll(polled, server->auth ? 3 : 2, wait_ms);
     }
 }

@@ -2,9 +2,9 @@
 #ifndef BROKER_SERVER_H
 #define BROKER_SERVER_H
 
+#include "broker/auth.h"
 #include "broker/core/broker.h"
 #include "broker/disk/disk_cache.h"
-#include "broker/guard.h"
 #include "broker/http.h"
 
 typedef struct server server_t;
@@ -12,8 +12,8 @@ typedef struct server server_t;
 // Comes before any socket is made, a guard's too.
 void server_prepare_process(void);
 
-// `guard` is borrowed until the close. Without one, only `insecure` allows a public address.
-status_t server_open(const char *endpoint, bool insecure, guard_t *guard, server_t **server,
+// `auth` is borrowed until the close. Without one, only `insecure` allows a public address.
+status_t server_open(const char *endpoint, bool insecure, auth_t *auth, server_t **server,
                      err_t *err);
 
 // Removes the ipc file too.

@@ -1,12 +1,12 @@
 #include "broker/core/broker.h"
 
+#include "broker/core/dispatch.h"
 #include "broker/core/job.h"
-#include "broker/core/mail.h"
+#include "broker/core/outbox.h"
 #include "broker/core/peer.h"
-#include "broker/core/place.h"
 #include "broker/core/report.h"
-#include "broker/core/supply.h"
-#include "broker/core/verdict.h"
+#include "broker/core/scheduler.h"
+#include "broker/core/worker_results.h"
 
 #include <czmq.h>
 
@@ -40,9 +40,9 @@ broker_t *broker_new(const broker_options_t *options) {
     return broker;
 }
 
-static letter_t *pop_letter(broker_t *broker) {
-    node_t *node = list_pop(&broker->letters);
-    return node ? LIST_OWNER(node, letter_t, node) : NULL;
+static envelope_t *pop_envelope(broker_t *broker) {
+    node_t *node = list_pop(&broker->envelopes);
+    return node ? LIST_OWNER(node, envelope_t, node) : NULL;
 }
 
 void broker_destroy(broker_t **broker) {
@@ -58,8 +58,8 @@ void broker_destroy(broker_t **broker) {
     INVARIANT(ended->slots + ended->jobs + table_count(ended->tickets) +
                   table_count(ended->leaders) ==
               0);
-    for (letter_t *letter = pop_letter(ended); letter; letter = pop_letter(ended)) {
-        letter_destroy(&letter);
+    for (envelope_t *envelope = pop_envelope(ended); envelope; envelope = pop_envelope(ended)) {
+        envelope_destroy(&envelope);
     }
     table_t *tables[] = {ended->routes,  ended->client_names, ended->worker_names, ended->workers,
                          ended->fetches, ended->leaders,      ended->tickets,      ended->directory,
@@ -87,7 +87,7 @@ static void set_time(broker_t *broker, int64_t now_ms) {
 void broker_reject(broker_t *broker, slice_t route, const char *reason) {
     err_t err;
     err_format(&err, OPTFLEET_BAD_MESSAGE, "%s", reason);
-    mail_refuse(broker, route, &err);
+    outbox_refuse(broker, route, &err);
 }
 
 static void note_rows(const broker_t *broker, client_t *client, const message_t *log) {
@@ -101,7 +101,7 @@ static void note_rows(const broker_t *broker, client_t *client, const message_t 
 
 static bool logger_has_room(const broker_t *broker) {
     return broker->logger && broker->logger_backlog_bytes <= LOGGER_BACKLOG_MB * MIB &&
-           mail_unread_bytes(broker->logger) <= LOGGER_BACKLOG_MB * MIB;
+           outbox_unread_bytes(broker->logger) <= LOGGER_BACKLOG_MB * MIB;
 }
 
 // A client keeps its rows until they are acknowledged, so dropping them here loses nothing.
@@ -116,7 +116,7 @@ static void relay_log(broker_t *broker, peer_t *client, const packet_t *packet) 
     } else {
         broker->counters.logs_relayed++;
         broker->logger_backlog_bytes += packet->bytes.size;
-        mail_forward(broker, broker->logger->route, packet->bytes);
+        outbox_forward(broker, broker->logger->route, packet->bytes);
     }
 }
 
@@ -133,7 +133,7 @@ static void relay_logged(broker_t *broker, const packet_t *packet) {
         client->rows_saved = next;
         client->rows_moved_ms = broker->now_ms;
     }
-    mail_forward(broker, peer->route, packet->bytes);
+    outbox_forward(broker, peer->route, packet->bytes);
 }
 
 // The one role that may send each type, where not all may.
@@ -148,7 +148,7 @@ static void dispatch(broker_t *broker, peer_t *peer, packet_t *packet) {
     switch (message->type) {
     case MESSAGE_REQUEST:
         job_admit_all(broker, peer, packet);
-        place_make_way(broker, peer);
+        scheduler_shorten_queues(broker, peer);
         break;
     case MESSAGE_CANCEL:
         for (size_t i = 0; i < message->ids.count; i++) {
@@ -156,10 +156,10 @@ static void dispatch(broker_t *broker, peer_t *peer, packet_t *packet) {
         }
         break;
     case MESSAGE_REPLY:
-        verdict_on_reply(broker, peer, message);
+        worker_results_on_reply(broker, peer, message);
         break;
     case MESSAGE_BLOB:
-        supply_receive_blob(broker, peer, &message->blob);
+        dispatch_receive_blob(broker, peer, &message->blob);
         break;
     case MESSAGE_LOG:
     case MESSAGE_READ:
@@ -189,7 +189,7 @@ static void handle(broker_t *broker, slice_t route, packet_t *packet) {
     if (type == MESSAGE_HELLO) {
         peer_greet(broker, route, &packet->message);
     } else if (!peer) {
-        mail_send(broker, route, &(message_t){.type = MESSAGE_WHO});
+        outbox_send(broker, route, &(message_t){.type = MESSAGE_WHO});
     } else if (SENDERS[type] != ROLE_NONE && SENDERS[type] != peer->role) {
         broker_reject(broker, route, "a peer of this role may not send that type of message");
     } else {
@@ -206,7 +206,7 @@ void broker_receive(broker_t *broker, slice_t route, zframe_t **frame, int64_t n
     set_time(broker, now_ms);
     peer_t *peer = table_get(broker->routes, route);
     if (peer && peer->role == ROLE_CLIENT &&
-        (peer->client.ignored || mail_unread_bytes(peer) > IGNORE_AT_MB * MIB)) {
+        (peer->client.ignored || outbox_unread_bytes(peer) > IGNORE_AT_MB * MIB)) {
         peer->client.ignored = true;
         zframe_destroy(frame);
         return;
@@ -216,7 +216,7 @@ void broker_receive(broker_t *broker, slice_t route, zframe_t **frame, int64_t n
     if (packet) {
         handle(broker, route, packet);
     } else {
-        mail_refuse(broker, route, &err);
+        outbox_refuse(broker, route, &err);
     }
     packet_release(&packet);
 }
@@ -238,12 +238,12 @@ int64_t broker_tick(broker_t *broker, int64_t now_ms) {
     return busy ? broker->tick_at_ms - broker->now_ms : IDLE_TICK_MS;
 }
 
-letter_t *broker_next_letter(broker_t *broker) {
-    if (broker->letters.count == 0) {
-        place_jobs(broker);
-        mail_flush(broker);
+envelope_t *broker_next_envelope(broker_t *broker) {
+    if (broker->envelopes.count == 0) {
+        scheduler_run(broker);
+        outbox_flush(broker);
     }
-    return pop_letter(broker);
+    return pop_envelope(broker);
 }
 
 void broker_undelivered(broker_t *broker, slice_t route, bool full) {

@@ -1,7 +1,7 @@
-// The broker as a state machine: frames and the time go in, and letters come out. It has no socket
-// and no clock. A route is whatever bytes the transport names a connection by.
+// The broker as a state machine: frames and the time go in, and envelopes come out. It has no
+// socket and no clock. A route is whatever bytes the transport names a connection by.
 //
-// The caller passes in any number of frames, ticks, and then takes letters until there are none.
+// The caller passes in any number of frames, ticks, and then takes envelopes until there are none.
 // Work is placed only then, so that it is spread and sent in batches.
 #ifndef BROKER_CORE_BROKER_H
 #define BROKER_CORE_BROKER_H
@@ -36,8 +36,8 @@ typedef struct {
     node_t node;
     slice_t route;
     buffer_t frame;
-    struct meter *meter;
-} letter_t;
+    struct unread_counter *unread_counter;
+} envelope_t;
 
 broker_t *broker_new(const broker_options_t *options);
 void broker_destroy(broker_t **broker);
@@ -56,13 +56,13 @@ void broker_fall_behind(broker_t *broker);
 int64_t broker_tick(broker_t *broker, int64_t now_ms);
 
 // The next frame to send, or null. The caller destroys it.
-letter_t *broker_next_letter(broker_t *broker);
-void letter_destroy(letter_t **letter);
+envelope_t *broker_next_envelope(broker_t *broker);
+void envelope_destroy(envelope_t **envelope);
 
 // What `status` gets. The caller deletes it.
 struct cJSON *broker_report(broker_t *broker);
 
-// A letter could not be sent: the route's queue is `full`, or else its connection is gone.
+// An envelope could not be sent: the route's queue is `full`, or else its connection is gone.
 void broker_undelivered(broker_t *broker, slice_t route, bool full);
 
 #endif

@@ -2,12 +2,12 @@
 
 #include "common/base/memory.h"
 
-whereabouts_t *directory_find(table_t *directory, const digest_t *state) {
+state_holders_t *directory_find(table_t *directory, const digest_t *state) {
     return table_get(directory, TABLE_KEY(*state));
 }
 
 // The holder's index, or else the last one.
-static size_t index_of(const whereabouts_t *where, uint64_t serial) {
+static size_t index_of(const state_holders_t *where, uint64_t serial) {
     size_t index = 0;
     while (index < DIRECTORY_HOLDERS - 1 && where->holders[index] != serial) {
         index++;
@@ -16,7 +16,7 @@ static size_t index_of(const whereabouts_t *where, uint64_t serial) {
 }
 
 void directory_add(table_t *directory, const digest_t *state, uint64_t serial, bool live) {
-    whereabouts_t *where = directory_find(directory, state);
+    state_holders_t *where = directory_find(directory, state);
     if (!where) {
         where = memory_new(1, sizeof *where);
         table_put(directory, TABLE_KEY(*state), where, sizeof *where);
@@ -29,7 +29,7 @@ void directory_add(table_t *directory, const digest_t *state, uint64_t serial, b
 }
 
 void directory_remove(table_t *directory, const digest_t *state, uint64_t serial) {
-    whereabouts_t *where = directory_find(directory, state);
+    state_holders_t *where = directory_find(directory, state);
     if (!where) {
         return;
     }
@@ -43,6 +43,6 @@ void directory_remove(table_t *directory, const digest_t *state, uint64_t serial
 }
 
 bool directory_holds(table_t *directory, const digest_t *state, uint64_t serial) {
-    const whereabouts_t *where = directory_find(directory, state);
+    const state_holders_t *where = directory_find(directory, state);
     return where && (where->live == serial || where->holders[index_of(where, serial)] == serial);
 }

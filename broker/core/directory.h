@@ -12,10 +12,10 @@ enum { DIRECTORY_HOLDERS = 4 };
 typedef struct {
     uint64_t holders[DIRECTORY_HOLDERS]; // latest first
     uint64_t live;                       // has it parsed, and no job is on its way to use that up
-} whereabouts_t;
+} state_holders_t;
 
 // Null if unknown. Valid until the next directory_add().
-whereabouts_t *directory_find(table_t *directory, const digest_t *state);
+state_holders_t *directory_find(table_t *directory, const digest_t *state);
 
 void directory_add(table_t *directory, const digest_t *state, uint64_t serial, bool live);
 void directory_remove(table_t *directory, const digest_t *state, uint64_t serial);

@@ -1,9 +1,9 @@
 #include "broker/core/job.h"
 
+#include "broker/core/assignment.h"
 #include "broker/core/chain.h"
 #include "broker/core/item.h"
-#include "broker/core/mail.h"
-#include "broker/core/roster.h"
+#include "broker/core/outbox.h"
 #include "broker/core/sequence.h"
 
 static void release_request(peer_t *client, request_t *request) {
@@ -21,7 +21,7 @@ static void give_turn(broker_t *broker, client_t *client) {
 }
 
 void job_resume(broker_t *broker, peer_t *client) {
-    if (client->client.ready.count > 0 && !mail_is_clogged(client)) {
+    if (client->client.ready.count > 0 && !outbox_is_backed_up(client)) {
         give_turn(broker, &client->client);
     }
 }
@@ -31,7 +31,7 @@ static size_t job_bytes(const item_t *item) {
 }
 
 void job_requeue(broker_t *broker, job_t *job) {
-    roster_withdraw(broker, job);
+    assignment_withdraw(broker, job);
     list_prepend(&job->client->client.ready, &job->node);
     give_turn(broker, &job->client->client);
 }
@@ -49,7 +49,7 @@ static void stop_leading(broker_t *broker, job_t *job) {
 
 static void destroy(broker_t *broker, job_t *job) {
     stop_leading(broker, job);
-    roster_withdraw(broker, job);
+    assignment_withdraw(broker, job);
     list_remove(&job->node);
     list_remove(&job->of_client);
     table_remove(job->client->client.by_id, TABLE_KEY(job->item->id));
@@ -85,7 +85,7 @@ static void answer(broker_t *broker, job_t *job, result_t result) {
         broker->counters.misses += computed;
         broker->counters.hits += taken - computed;
     }
-    mail_result(broker, job->client, &result);
+    outbox_result(broker, job->client, &result);
     destroy(broker, job);
 }
 
@@ -93,7 +93,7 @@ static void answer(broker_t *broker, job_t *job, result_t result) {
 void job_finish(broker_t *broker, job_t *job, result_t result) {
     LIST_EACH (node, &job->followers) {
         job_t *follower = job_at(node);
-        if (mail_is_clogged(follower->client)) {
+        if (outbox_is_backed_up(follower->client)) {
             continue; // it goes back to its queue when the leader ends
         }
         size_t shared = follower->item->actions.count - follower->done;
@@ -267,7 +267,7 @@ bool job_advance(broker_t *broker, job_t *job) {
 
 void job_start(broker_t *broker, job_t *job) {
     peer_t *client = job->client;
-    if (mail_is_clogged(client) || job_advance(broker, job)) {
+    if (outbox_is_backed_up(client) || job_advance(broker, job)) {
         list_append(&client->client.ready, &job->node);
         give_turn(broker, &client->client);
     }
@@ -322,7 +322,7 @@ void job_admit_all(broker_t *broker, peer_t *client, packet_t *packet) {
         if (admit(broker, client, request, item, &err) != OPTFLEET_OK) {
             result_t result = {
                 .id = item->id, .error = err.status, .message = slice_of(err.message)};
-            mail_result(broker, client, &result);
+            outbox_result(broker, client, &result);
         }
     }
     release_request(client, request);

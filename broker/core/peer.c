@@ -1,12 +1,12 @@
 #include "broker/core/peer.h"
 
+#include "broker/core/assignment.h"
+#include "broker/core/dispatch.h"
+#include "broker/core/events.h"
 #include "broker/core/job.h"
-#include "broker/core/mail.h"
-#include "broker/core/news.h"
-#include "broker/core/place.h"
-#include "broker/core/roster.h"
-#include "broker/core/supply.h"
-#include "broker/core/verdict.h"
+#include "broker/core/outbox.h"
+#include "broker/core/scheduler.h"
+#include "broker/core/worker_results.h"
 
 #include <inttypes.h>
 
@@ -26,9 +26,9 @@ static table_t *names_of(const broker_t *broker, role_t role) {
 
 // Leaves a worker with only the jobs that were sent to it.
 static void retire(broker_t *broker, peer_t *worker, condition_t condition) {
-    roster_set_condition(broker, worker, condition);
-    place_release_unsent(broker, worker);
-    supply_abandon_fetches(broker, worker);
+    assignment_set_condition(broker, worker, condition);
+    scheduler_release_unsent(broker, worker);
+    dispatch_abandon_fetches(broker, worker);
 }
 
 static void drop_route(broker_t *broker, peer_t *peer) {
@@ -39,11 +39,11 @@ static void drop_route(broker_t *broker, peer_t *peer) {
 }
 
 void peer_forget(broker_t *broker, peer_t *peer) {
-    news_peer(broker, peer, "left");
+    events_peer(broker, peer, "left");
     drop_route(broker, peer);
     if (peer->role == ROLE_WORKER) {
         retire(broker, peer, WORKER_GONE);
-        place_release_sent(broker, peer, 0);
+        scheduler_release_sent(broker, peer, 0);
     } else if (peer->role == ROLE_CLIENT) {
         job_cancel_all(broker, peer);
     }
@@ -52,7 +52,7 @@ void peer_forget(broker_t *broker, peer_t *peer) {
     } else {
         table_remove(names_of(broker, peer->role), peer->name);
     }
-    mail_close(peer);
+    outbox_close(peer);
     list_remove(&peer->node);
     table_destroy(&peer->client.by_id);
     free(peer->worker.cancels.at);
@@ -63,7 +63,7 @@ void peer_forget(broker_t *broker, peer_t *peer) {
 
 static void lose(broker_t *broker, peer_t *peer, const char *why) {
     if (peer->role == ROLE_WORKER) {
-        verdict_on_death(broker, peer, &(death_t){.message = slice_of(why)});
+        worker_results_on_death(broker, peer, &(death_t){.message = slice_of(why)});
     }
     peer_forget(broker, peer);
 }
@@ -112,7 +112,7 @@ static void adopt_fingerprint(broker_t *broker, slice_t fingerprint) {
         peer_t *peer = LIST_OWNER(node, peer_t, node);
         err_t err;
         if (check_fingerprint(broker, peer->fingerprint, &err) != OPTFLEET_OK) {
-            mail_refuse(broker, peer->route, &err);
+            outbox_refuse(broker, peer->route, &err);
             peer_forget(broker, peer);
         }
     }
@@ -152,7 +152,7 @@ static uint64_t end_namesake(broker_t *broker, const message_t *hello) {
     if (old->role == ROLE_WORKER && !same_process) {
         death_t death = hello->death;
         death.message = death.message.data ? death.message : slice_of("the process was replaced");
-        verdict_on_death(broker, old, &death);
+        worker_results_on_death(broker, old, &death);
     }
     peer_forget(broker, old);
     return serial;
@@ -170,8 +170,8 @@ static void add_peer(broker_t *broker, slice_t route, const message_t *hello, ui
     peer->supervisor_pid = hello->supervisor_pid;
     peer->worker.timing_only = hello->timing_only;
     peer->heard_ms = broker->now_ms;
-    mail_open(peer);
-    news_peer(broker, peer, "joined");
+    outbox_open(peer);
+    events_peer(broker, peer, "joined");
     list_append(&broker->peers, &peer->node);
     table_put(broker->routes, route, peer, 0);
     if (peer->role == ROLE_LOGGER) {
@@ -181,7 +181,7 @@ static void add_peer(broker_t *broker, slice_t route, const message_t *hello, ui
     }
     table_put(names_of(broker, peer->role), peer->name, peer, 0);
     if (peer->role == ROLE_WORKER) {
-        roster_set_condition(broker, peer, WORKER_READY);
+        assignment_set_condition(broker, peer, WORKER_READY);
     } else {
         peer->client.by_id = table_new(TABLE_UNLIMITED, NULL);
     }
@@ -205,7 +205,7 @@ void peer_greet(broker_t *broker, slice_t route, const message_t *hello) {
         peer_forget(broker, other);
     }
     if (status != OPTFLEET_OK) {
-        mail_refuse(broker, route, &err);
+        outbox_refuse(broker, route, &err);
         return;
     }
     if (!broker->fingerprint[0] && hello->role == ROLE_WORKER) {
@@ -219,7 +219,7 @@ void peer_greet(broker_t *broker, slice_t route, const message_t *hello) {
     welcome.reuse = broker->options.cache_bytes > 0;
     welcome.credit_items = WIRE_MAX_ITEMS;
     welcome.credit_bytes = WIRE_CREDIT_BYTES;
-    mail_send(broker, route, &welcome);
+    outbox_send(broker, route, &welcome);
 }
 
 static void note_stage(broker_t *broker, peer_t *peer, const message_t *ping) {
@@ -234,17 +234,17 @@ static void note_stage(broker_t *broker, peer_t *peer, const message_t *ping) {
     worker->maybe_in_cancelled = worker->maybe_in_cancelled && !idle;
     if ((worker->condition == WORKER_STALLED && idle) ||
         (worker->condition == WORKER_EXPELLED && moved_on)) {
-        roster_set_condition(broker, peer, WORKER_READY);
+        assignment_set_condition(broker, peer, WORKER_READY);
     }
 }
 
 // It has sent its results first, so the head of its queue is the item that it is running.
 static void drain(broker_t *broker, peer_t *peer) {
     peer->worker.draining = true;
-    news_peer(broker, peer, "draining");
-    roster_set_condition(broker, peer, peer->worker.condition);
-    place_release_unsent(broker, peer);
-    place_release_sent(broker, peer, 1);
+    events_peer(broker, peer, "draining");
+    assignment_set_condition(broker, peer, peer->worker.condition);
+    scheduler_release_unsent(broker, peer);
+    scheduler_release_sent(broker, peer, 1);
 }
 
 void peer_ping(broker_t *broker, peer_t *peer, const message_t *ping) {
@@ -256,7 +256,7 @@ void peer_ping(broker_t *broker, peer_t *peer, const message_t *ping) {
         }
     }
     message_t pong = describe_fleet(broker, MESSAGE_PONG);
-    mail_send(broker, peer->route, &pong);
+    outbox_send(broker, peer->route, &pong);
 }
 
 static int64_t later(int64_t a_ms, int64_t b_ms) {
@@ -270,7 +270,7 @@ static void probe(broker_t *broker, peer_t *peer) {
         broker->now_ms - later(peer->heard_ms, peer->probed_ms) >= interval_ms) {
         peer->probed_ms = broker->now_ms;
         peer->probes++;
-        mail_send(broker, peer->route, &(message_t){.type = MESSAGE_PING});
+        outbox_send(broker, peer->route, &(message_t){.type = MESSAGE_PING});
     }
 }
 
@@ -289,7 +289,7 @@ static void expel(broker_t *broker, peer_t *peer) {
         return;
     }
     retire(broker, peer, WORKER_EXPELLED);
-    verdict_on_death(broker, peer, &(death_t){.message = slice_of(why)});
+    worker_results_on_death(broker, peer, &(death_t){.message = slice_of(why)});
 }
 
 void peer_watch(broker_t *broker, peer_t *peer) {
@@ -301,14 +301,14 @@ void peer_watch(broker_t *broker, peer_t *peer) {
         lose(broker, peer, "the process fell silent");
     } else if (peer->probes == MOST_PROBES && peer->client.jobs.count == 0) {
         peer_forget(broker, peer); // a paused client loses nothing by it, and says hello again
-    } else if (peer->client.ignored && !mail_is_clogged(peer)) {
-        mail_send(broker, peer->route, &(message_t){.type = MESSAGE_WHO});
+    } else if (peer->client.ignored && !outbox_is_backed_up(peer)) {
+        outbox_send(broker, peer->route, &(message_t){.type = MESSAGE_WHO});
         peer_forget(broker, peer);
     } else if (is_overdue(broker, &peer->worker)) {
         expel(broker, peer);
     } else {
         probe(broker, peer);
-        place_watch(broker, peer);
+        scheduler_watch(broker, peer);
         job_resume(broker, peer);
     }
 }

@@ -1,6 +1,6 @@
 #include "broker/core/report.h"
 
-#include "broker/core/mail.h"
+#include "broker/core/outbox.h"
 
 #include <cjson/cJSON.h>
 
@@ -73,7 +73,7 @@ static cJSON *describe_peer(const broker_t *broker, const peer_t *peer) {
     } else if (peer->role == ROLE_CLIENT) {
         add_count(json, "items", peer->client.jobs.count);
         add_count(json, "request_bytes", peer->client.request_bytes);
-        add_count(json, "unread_bytes", mail_unread_bytes(peer));
+        add_count(json, "unread_bytes", outbox_unread_bytes(peer));
     }
     return json;
 }
@@ -173,6 +173,6 @@ cJSON *broker_report(broker_t *broker) {
 
 void report_send(broker_t *broker, slice_t route) {
     cJSON *report = broker_report(broker);
-    mail_send(broker, route, &(message_t){.type = MESSAGE_REPORT, .report = report});
+    outbox_send(broker, route, &(message_t){.type = MESSAGE_REPORT, .report = report});
     cJSON_Delete(report);
 }

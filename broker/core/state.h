@@ -43,15 +43,15 @@ typedef struct {
     bool timing_only;
     list_t planned;
     list_t fetching;
-    list_t sent;    // in the order that it runs them
-    list_t fetches; // that it has been asked for
-    int64_t load;   // weight of all its jobs
-    size_t slots;   // of its window, taken by jobs that are fetching or sent
-    int64_t regret; // steps lately lost to moves that were not worth their cost
+    list_t sent;          // in the order that it runs them
+    list_t fetches;       // that it has been asked for
+    int64_t load;         // weight of all its jobs
+    size_t slots;         // of its window, taken by jobs that are fetching or sent
+    int64_t forgone_gain; // steps lately lost to moves that were not worth their cost
     heap_node_t by_lightness;
     heap_node_t by_backlog;
     node_t to_feed;
-    node_t to_relieve;
+    node_t to_rebalance;
     ARRAY_OF(uint64_t) cancels;
     size_t cancels_capacity;
     bool maybe_in_cancelled; // a pass cannot be interrupted, so it may be busier than it looks
@@ -65,7 +65,7 @@ typedef struct {
 
 typedef struct {
     node_t node;
-    node_t with_mail;
+    node_t with_output;
     role_t role;
     uint64_t serial; // never reused
     arena_t arena;
@@ -73,7 +73,7 @@ typedef struct {
     slice_t name;
     slice_t host;
     slice_t fingerprint;
-    struct meter *meter; // of its unread letters
+    struct unread_counter *unread_counter; // of its unread envelopes
     uint64_t resident_bytes;
     uint64_t pid;
     uint64_t supervisor_pid;
@@ -188,21 +188,21 @@ struct broker {
     table_t *histories;
     table_t *tickets;
 
-    list_t turns;       // clients that may have ready jobs
-    heap_t lightest;    // ready workers, but for those that only time
-    heap_t timers;      // the ready ones of those
-    size_t timer_count; // in `workers`
-    list_t parked[2];   // jobs whose kind of worker has no room: untimed ones, and timed ones
-    heap_t backlogged;  // workers with planned jobs, heaviest first
-    list_t to_feed;     // workers that may have room for a planned job
-    list_t to_relieve;  // workers whose queue is known exactly just now
-    size_t slots;       // of all jobs that have a worker
+    list_t turns;        // clients that may have ready jobs
+    heap_t lightest;     // ready workers, but for those that only time
+    heap_t timers;       // the ready ones of those
+    size_t timer_count;  // in `workers`
+    list_t parked[2];    // jobs whose kind of worker has no room: untimed ones, and timed ones
+    heap_t backlogged;   // workers with planned jobs, heaviest first
+    list_t to_feed;      // workers that may have room for a planned job
+    list_t to_rebalance; // workers whose queue is known exactly just now
+    size_t slots;        // of all jobs that have a worker
     size_t jobs;
     int64_t behind_until_ms;
-    int64_t narrow_until_ms; // see place_make_way()
+    int64_t short_queue_until_ms; // see scheduler_shorten_queues()
 
-    list_t with_mail;
-    list_t letters;
+    list_t with_output;
+    list_t envelopes;
     buffer_t key;
     counters_t counters;
     failure_t failures[RECENT_FAILURES]; // a ring, indexed by their count

@@ -97,31 +97,31 @@ static void arrive(sim_t *sim, slice_t route, slice_t bytes) {
 void sim_send_bytes(actor_t *actor, slice_t bytes) {
     for (int copy = 0; actor->connected && copy <= actor->stutters; copy++) {
         if (actor->lagging) {
-            letter_t *letter = memory_new(1, sizeof *letter);
-            letter->route = arena_copy(&actor->sim->arena, slice_of(actor->route));
-            buffer_append(&letter->frame, bytes.data, bytes.size);
-            list_append(&actor->late, &letter->node);
+            envelope_t *envelope = memory_new(1, sizeof *envelope);
+            envelope->route = arena_copy(&actor->sim->arena, slice_of(actor->route));
+            buffer_append(&envelope->frame, bytes.data, bytes.size);
+            list_append(&actor->late, &envelope->node);
         } else {
             arrive(actor->sim, slice_of(actor->route), bytes);
         }
     }
 }
 
-// Two connections have no order between them, so the open one's letters overtake the others.
+// Two connections have no order between them, so the open one's envelopes overtake the others.
 void sim_deliver_late(actor_t *actor, bool lost) {
     actor->lagging = false;
     for (int round = 0; round < 2; round++) {
         LIST_EACH (node, &actor->late) {
-            letter_t *letter = LIST_OWNER(node, letter_t, node);
-            bool open = actor->connected && slice_is(letter->route, actor->route);
+            envelope_t *envelope = LIST_OWNER(node, envelope_t, node);
+            bool open = actor->connected && slice_is(envelope->route, actor->route);
             if (round == 0 && !open) {
                 continue;
             }
             if (open || !lost) {
-                arrive(actor->sim, letter->route, buffer_slice(&letter->frame));
+                arrive(actor->sim, envelope->route, buffer_slice(&envelope->frame));
             }
             list_remove(node);
-            letter_destroy(&letter);
+            envelope_destroy(&envelope);
         }
     }
 }
@@ -162,24 +162,24 @@ message_t sim_hello(const actor_t *actor) {
     };
 }
 
-static void deliver(sim_t *sim, const letter_t *letter) {
+static void deliver(sim_t *sim, const envelope_t *envelope) {
     LIST_EACH (node, &sim->actors) {
         actor_t *actor = LIST_OWNER(node, actor_t, node);
-        if (!actor->connected || !slice_is(letter->route, actor->route)) {
+        if (!actor->connected || !slice_is(envelope->route, actor->route)) {
             continue;
         }
         if (actor->full) {
-            broker_undelivered(sim->broker, letter->route, true);
+            broker_undelivered(sim->broker, envelope->route, true);
             return;
         }
-        zframe_t *frame = zframe_new(letter->frame.data, letter->frame.size);
+        zframe_t *frame = zframe_new(envelope->frame.data, envelope->frame.size);
         held_t *held = memory_new(1, sizeof *held);
         held->packet = packet_decode(&frame, NULL);
         CHECK(held->packet);
         list_append(&actor->inbox, &held->node);
         return;
     }
-    broker_undelivered(sim->broker, letter->route, false);
+    broker_undelivered(sim->broker, envelope->route, false);
 }
 
 static void read_inbox(actor_t *actor) {
@@ -209,10 +209,10 @@ static void read_inbox(actor_t *actor) {
 
 static void pump(sim_t *sim) {
     CHECK(broker_tick(sim->broker, sim->now_ms) > 0);
-    for (letter_t *letter = broker_next_letter(sim->broker); letter;
-         letter = broker_next_letter(sim->broker)) {
-        deliver(sim, letter);
-        letter_destroy(&letter);
+    for (envelope_t *envelope = broker_next_envelope(sim->broker); envelope;
+         envelope = broker_next_envelope(sim->broker)) {
+        deliver(sim, envelope);
+        envelope_destroy(&envelope);
     }
     LIST_EACH (node, &sim->actors) {
         actor_t *actor = LIST_OWNER(node, actor_t, node);

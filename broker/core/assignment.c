@@ -1,12 +1,12 @@
-#include "broker/core/roster.h"
+#include "broker/core/assignment.h"
 
-#include "broker/core/mail.h"
+#include "broker/core/outbox.h"
 
 enum { WEIGHT_PER_SLOT = 4 };
 
-size_t roster_slots(const job_t *job) {
+size_t assignment_slots(const job_t *job) {
     size_t slots = 1 + (size_t)job->weight / WEIGHT_PER_SLOT;
-    return slots < ROSTER_WINDOW / 2 ? slots : ROSTER_WINDOW / 2;
+    return slots < ASSIGNMENT_WINDOW / 2 ? slots : ASSIGNMENT_WINDOW / 2;
 }
 
 static void rank(broker_t *broker, worker_t *worker) {
@@ -25,29 +25,29 @@ static void rank(broker_t *broker, worker_t *worker) {
     }
 }
 
-void roster_assign(broker_t *broker, job_t *job, peer_t *worker) {
-    roster_withdraw(broker, job);
+void assignment_set(broker_t *broker, job_t *job, peer_t *worker) {
+    assignment_withdraw(broker, job);
     job->worker = worker;
     list_append(&worker->worker.planned, &job->node);
     worker->worker.load += job->weight;
-    broker->slots += roster_slots(job);
+    broker->slots += assignment_slots(job);
     rank(broker, &worker->worker);
 }
 
 static void enter_window(broker_t *broker, job_t *job, list_t *list) {
     worker_t *worker = &job->worker->worker;
     if (job->node.list == &worker->planned) {
-        worker->slots += roster_slots(job);
+        worker->slots += assignment_slots(job);
     }
     list_append(list, &job->node);
     rank(broker, worker);
 }
 
-void roster_mark_fetching(broker_t *broker, job_t *job) {
+void assignment_mark_fetching(broker_t *broker, job_t *job) {
     enter_window(broker, job, &job->worker->worker.fetching);
 }
 
-void roster_mark_sent(broker_t *broker, job_t *job) {
+void assignment_mark_sent(broker_t *broker, job_t *job) {
     worker_t *worker = &job->worker->worker;
     if (worker->sent.count == 0) {
         worker->progress_ms = broker->now_ms;
@@ -63,10 +63,10 @@ static void unassign(broker_t *broker, job_t *job) {
         table_remove(broker->tickets, TABLE_KEY(job->ticket));
     }
     if (job->node.list != &worker->planned) {
-        worker->slots -= roster_slots(job);
+        worker->slots -= assignment_slots(job);
     }
     worker->load -= job->weight;
-    broker->slots -= roster_slots(job);
+    broker->slots -= assignment_slots(job);
     list_remove(&job->node);
     list_remove(&job->of_fetch);
     job->ticket = 0;
@@ -74,19 +74,19 @@ static void unassign(broker_t *broker, job_t *job) {
     rank(broker, worker);
 }
 
-void roster_withdraw(broker_t *broker, job_t *job) {
+void assignment_withdraw(broker_t *broker, job_t *job) {
     if (!job->worker) {
         return;
     }
     if (job->ticket) {
         worker_t *worker = &job->worker->worker;
         worker->maybe_in_cancelled = worker->maybe_in_cancelled || worker->sent.first == &job->node;
-        mail_cancel(broker, job->worker, job->ticket);
+        outbox_cancel(broker, job->worker, job->ticket);
     }
     unassign(broker, job);
 }
 
-job_t *roster_redeem(broker_t *broker, const peer_t *worker, uint64_t ticket) {
+job_t *assignment_take(broker_t *broker, const peer_t *worker, uint64_t ticket) {
     job_t *job = table_get(broker->tickets, TABLE_KEY(ticket));
     if (!job || job->worker != worker) {
         return NULL;
@@ -95,7 +95,7 @@ job_t *roster_redeem(broker_t *broker, const peer_t *worker, uint64_t ticket) {
     return job;
 }
 
-void roster_set_condition(broker_t *broker, peer_t *worker, condition_t condition) {
+void assignment_set_condition(broker_t *broker, peer_t *worker, condition_t condition) {
     if (condition == WORKER_READY && worker->worker.draining) {
         condition = WORKER_STALLED;
     }
@@ -106,24 +106,24 @@ void roster_set_condition(broker_t *broker, peer_t *worker, condition_t conditio
         broker->timer_count += worker->worker.timing_only;
     } else {
         table_remove(broker->workers, TABLE_KEY(worker->serial));
-        list_remove(&worker->worker.to_relieve);
+        list_remove(&worker->worker.to_rebalance);
     }
     rank(broker, &worker->worker);
 }
 
-void roster_renumber(broker_t *broker, peer_t *worker) {
+void assignment_renumber(broker_t *broker, peer_t *worker) {
     broker->timer_count -= worker->worker.timing_only && worker_find(broker, worker->serial);
     table_remove(broker->workers, TABLE_KEY(worker->serial));
     worker->serial = ++broker->last_serial;
-    roster_set_condition(broker, worker, worker->worker.condition);
+    assignment_set_condition(broker, worker, worker->worker.condition);
 }
 
-bool roster_wants_timer(const broker_t *broker, const job_t *job) {
+bool assignment_wants_timer(const broker_t *broker, const job_t *job) {
     return broker->timer_count > 0 && job->item->run.mode == MODE_RUN;
 }
 
-peer_t *roster_lightest(const broker_t *broker, const job_t *job) {
+peer_t *assignment_lightest(const broker_t *broker, const job_t *job) {
     heap_node_t *top =
-        heap_top(roster_wants_timer(broker, job) ? &broker->timers : &broker->lightest);
+        heap_top(assignment_wants_timer(broker, job) ? &broker->timers : &broker->lightest);
     return top ? HEAP_OWNER(top, peer_t, worker.by_lightness) : NULL;
 }

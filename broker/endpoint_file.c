@@ -1,4 +1,4 @@
-#include "broker/notice.h"
+#include "broker/endpoint_file.h"
 
 #include "common/os/clock.h"
 #include "common/os/diag.h"
@@ -87,7 +87,7 @@ static status_t check_abandoned(const char *path, const cJSON *present, err_t *e
     return OPTFLEET_OK;
 }
 
-status_t notice_inspect(const char *path, cJSON **stale, err_t *err) {
+status_t endpoint_file_inspect(const char *path, cJSON **stale, err_t *err) {
     struct stat info;
     bool is_special = stat(path, &info) == 0 && !S_ISREG(info.st_mode);
     *stale = NULL;
@@ -103,16 +103,17 @@ status_t notice_inspect(const char *path, cJSON **stale, err_t *err) {
     return check_abandoned(path, *stale, err);
 }
 
-status_t notice_post(const char *path, const cJSON *stale, const cJSON *notice, err_t *err) {
+status_t endpoint_file_write(const char *path, const cJSON *stale, const cJSON *content,
+                             err_t *err) {
     struct stat info;
     bool is_blank = lstat(path, &info) == 0 &&
                     (stat(path, &info) != 0 || (S_ISREG(info.st_mode) && info.st_size == 0));
     if (is_blank) {
         unlink(path); // as from mktemp, or a link to nothing
     } else if (stale) {
-        notice_withdraw(path, stale);
+        endpoint_file_remove(path, stale);
     }
-    status_t status = keys_create_file(path, notice, err);
+    status_t status = keys_create_file(path, content, err);
     if (status == OPTFLEET_REFUSED) {
         return err_set(err, status,
                        "another broker has just written %s; start only one, or give each its own "
@@ -122,10 +123,10 @@ status_t notice_post(const char *path, const cJSON *stale, const cJSON *notice, 
     return status;
 }
 
-void notice_withdraw(const char *path, const cJSON *notice) {
+void endpoint_file_remove(const char *path, const cJSON *content) {
     cJSON *present = NULL;
     if (keys_read_file(path, &present, NULL) == OPTFLEET_OK &&
-        cJSON_Compare(present, notice, true)) {
+        cJSON_Compare(present, content, true)) {
         unlink(path);
     }
     cJSON_Delete(present);

@@ -1,14 +1,14 @@
-#include "broker/core/verdict.h"
+#include "broker/core/worker_results.h"
 
+#include "broker/core/assignment.h"
 #include "broker/core/chain.h"
 #include "broker/core/directory.h"
+#include "broker/core/dispatch.h"
+#include "broker/core/events.h"
 #include "broker/core/item.h"
 #include "broker/core/job.h"
-#include "broker/core/news.h"
-#include "broker/core/place.h"
-#include "broker/core/roster.h"
+#include "broker/core/scheduler.h"
 #include "broker/core/sequence.h"
-#include "broker/core/supply.h"
 
 enum { MOST_RETRIES = 3 };
 
@@ -79,7 +79,7 @@ static void on_steps(broker_t *broker, const peer_t *worker, job_t *job, const r
         death_t fact = {
             .cause = CAUSE_CRASH, .state = *chain_last(job), .message = result->message};
         cache_add_failure(&broker->cache, &fact, item->actions.at[job->done], item, broker->now_ms);
-        news_failure(broker, worker, item->actions.at[job->done], result->message);
+        events_failure(broker, worker, item->actions.at[job->done], result->message);
         job_stop_at(job, job->done, result->message);
         job->computed++;
     }
@@ -98,7 +98,7 @@ static void on_miss(broker_t *broker, const peer_t *worker, job_t *job) {
         directory_remove(broker->directory, chain_state(job, at), worker->serial);
     }
     if (job->sent_bitcode) {
-        supply_drop_blob(broker, chain_state(job, job->sent_from));
+        dispatch_drop_blob(broker, chain_state(job, job->sent_from));
     }
     job->missed = true;
     job_requeue(broker, job);
@@ -164,10 +164,10 @@ static void on_result(broker_t *broker, const peer_t *worker, job_t *job, const 
     }
 }
 
-void verdict_on_reply(broker_t *broker, peer_t *worker, const message_t *reply) {
+void worker_results_on_reply(broker_t *broker, peer_t *worker, const message_t *reply) {
     worker_t *own = &worker->worker;
     for (size_t i = 0; i < reply->results.count; i++) {
-        job_t *job = roster_redeem(broker, worker, reply->results.at[i].id);
+        job_t *job = assignment_take(broker, worker, reply->results.at[i].id);
         if (job) {
             own->answered++;
             own->maybe_in_cancelled = false;
@@ -176,9 +176,9 @@ void verdict_on_reply(broker_t *broker, peer_t *worker, const message_t *reply) 
     }
     own->progress_ms = broker->now_ms;
     if (own->condition != WORKER_READY) {
-        roster_set_condition(broker, worker, WORKER_READY);
+        assignment_set_condition(broker, worker, WORKER_READY);
     }
-    list_append(&broker->to_relieve, &own->to_relieve);
+    list_append(&broker->to_rebalance, &own->to_rebalance);
 }
 
 // The steps before the fatal one died with the worker, so the job runs again without it.
@@ -232,16 +232,16 @@ static void on_culprit(broker_t *broker, job_t *job, const death_t *death) {
     }
 }
 
-void verdict_on_death(broker_t *broker, peer_t *worker, const death_t *death) {
+void worker_results_on_death(broker_t *broker, peer_t *worker, const death_t *death) {
     broker->counters.deaths++;
-    job_t *culprit = roster_redeem(broker, worker, death->id);
+    job_t *culprit = assignment_take(broker, worker, death->id);
     slice_t action = {0};
     if (culprit && died_in_action(culprit, death)) {
         action = culprit->item->actions.at[culprit->done + death->index];
     }
-    news_failure(broker, worker, action, death->message);
+    events_failure(broker, worker, action, death->message);
     if (death->id) {
-        place_release_sent(broker, worker, 0);
+        scheduler_release_sent(broker, worker, 0);
     }
     if (culprit) {
         on_culprit(broker, culprit, death);

@@ -1,4 +1,4 @@
-#include "broker/core/news.h"
+#include "broker/core/events.h"
 
 #include <inttypes.h>
 
@@ -8,7 +8,7 @@ static void announce(const broker_t *broker, const char *event, const char *text
     }
 }
 
-void news_peer(const broker_t *broker, const peer_t *peer, const char *event) {
+void events_peer(const broker_t *broker, const peer_t *peer, const char *event) {
     static const char *const ROLES[] = {
         [ROLE_CLIENT] = "client", [ROLE_WORKER] = "worker", [ROLE_LOGGER] = "logger"};
     char name[32];
@@ -19,11 +19,11 @@ void news_peer(const broker_t *broker, const peer_t *peer, const char *event) {
     announce(broker, name, text);
 }
 
-void news_refusal(const broker_t *broker, const err_t *err) {
+void events_refusal(const broker_t *broker, const err_t *err) {
     announce(broker, "refusal", err->message);
 }
 
-void news_failure(broker_t *broker, const peer_t *worker, slice_t action, slice_t why) {
+void events_failure(broker_t *broker, const peer_t *worker, slice_t action, slice_t why) {
     failure_t *failure = &broker->failures[broker->counters.failures++ % RECENT_FAILURES];
     *failure = (failure_t){.at_ms = broker->now_ms, .pid = worker->pid};
     text_print(failure->host, sizeof failure->host, "%.*s", SLICE_ARGS(worker->host));

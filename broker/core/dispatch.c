@@ -1,11 +1,11 @@
-#include "broker/core/supply.h"
+#include "broker/core/dispatch.h"
 
+#include "broker/core/assignment.h"
 #include "broker/core/chain.h"
 #include "broker/core/directory.h"
 #include "broker/core/item.h"
 #include "broker/core/job.h"
-#include "broker/core/mail.h"
-#include "broker/core/roster.h"
+#include "broker/core/outbox.h"
 #include "broker/core/sequence.h"
 
 // Replaying more steps than this costs more than a fetch.
@@ -25,7 +25,7 @@ typedef struct {
 
 // Prefers one that is not stalled, which may mean stopped.
 static peer_t *find_holder(broker_t *broker, const digest_t *state) {
-    const whereabouts_t *where = directory_find(broker->directory, state);
+    const state_holders_t *where = directory_find(broker->directory, state);
     peer_t *found = where ? worker_find(broker, where->live) : NULL;
     for (size_t i = 0; where && i < DIRECTORY_HOLDERS; i++) {
         if (found && found->worker.condition == WORKER_READY) {
@@ -37,7 +37,7 @@ static peer_t *find_holder(broker_t *broker, const digest_t *state) {
     return found;
 }
 
-bool supply_find_base(broker_t *broker, const job_t *job, size_t *position) {
+bool dispatch_find_base(broker_t *broker, const job_t *job, size_t *position) {
     for (size_t at = chain_end(job) + 1; job->item->op == OP_STEP && at-- > 0;) {
         const digest_t *state = chain_state(job, at);
         if (find_holder(broker, state) || table_get(broker->blobs, TABLE_KEY(*state))) {
@@ -48,7 +48,7 @@ bool supply_find_base(broker_t *broker, const job_t *job, size_t *position) {
     return false;
 }
 
-bool supply_can_rebuild(const job_t *job) {
+bool dispatch_can_rebuild(const job_t *job) {
     const item_t *item = job->item;
     return item_has_sources(item) && (item->op == OP_LOAD || digest_is_set(&item->origin));
 }
@@ -85,7 +85,7 @@ static void add_order(const job_t *job, item_t *item) {
 // `item` has the bitcode or sources, if any. The path starts at position `from`.
 static void transmit(broker_t *broker, job_t *job, size_t from, item_t item) {
     peer_t *worker = job->worker;
-    roster_mark_sent(broker, job);
+    assignment_mark_sent(broker, job);
     job->sent_from = from;
     job->sent_bitcode = item.base.data.data != NULL;
     job->sent_sources = item.sources.count > 0;
@@ -99,10 +99,10 @@ static void transmit(broker_t *broker, job_t *job, size_t from, item_t item) {
         add_order(job, &item);
         item.unseen = sequence_unseen(broker, job);
     }
-    mail_item(broker, worker, &item);
+    outbox_item(broker, worker, &item);
     free(item.path.at);
     if (item.empty) {
-        roster_renumber(broker, worker);
+        assignment_renumber(broker, worker);
     }
     // A worker runs its items in order, so those behind this one need no copy of their own.
     if (item.base.data.data) {
@@ -134,17 +134,17 @@ static void await_fetch(broker_t *broker, job_t *job, const digest_t *state) {
         fetch->state = *state;
         table_put(broker->fetches, TABLE_KEY(*state), fetch, 0);
         list_append(&holder->worker.fetches, &fetch->node);
-        mail_send(broker, holder->route, &(message_t){.type = MESSAGE_FETCH, .blob.id = *state});
+        outbox_send(broker, holder->route, &(message_t){.type = MESSAGE_FETCH, .blob.id = *state});
         broker->counters.fetches++;
     }
-    roster_mark_fetching(broker, job);
+    assignment_mark_fetching(broker, job);
     list_append(&fetch->waiters, &job->of_fetch);
 }
 
-void supply_send(broker_t *broker, job_t *job) {
+void dispatch_send(broker_t *broker, job_t *job) {
     size_t base = 0;
-    if (!supply_find_base(broker, job, &base)) {
-        if (supply_can_rebuild(job)) {
+    if (!dispatch_find_base(broker, job, &base)) {
+        if (dispatch_can_rebuild(job)) {
             transmit(broker, job, 0, (item_t){.sources = job->item->sources});
         } else {
             job_ask_client(broker, job);
@@ -171,7 +171,7 @@ static void end_fetch(broker_t *broker, fetch_t *fetch, bool arrived) {
     for (node_t *node = list_pop(&fetch->waiters); node; node = list_pop(&fetch->waiters)) {
         job_t *job = LIST_OWNER(node, job_t, of_fetch);
         if (arrived) {
-            supply_send(broker, job);
+            dispatch_send(broker, job);
         } else {
             job_requeue(broker, job);
         }
@@ -179,7 +179,7 @@ static void end_fetch(broker_t *broker, fetch_t *fetch, bool arrived) {
     free(fetch);
 }
 
-void supply_receive_blob(broker_t *broker, peer_t *worker, const blob_t *blob) {
+void dispatch_receive_blob(broker_t *broker, peer_t *worker, const blob_t *blob) {
     fetch_t *fetch = table_get(broker->fetches, TABLE_KEY(blob->id));
     if (!fetch || fetch->node.list != &worker->worker.fetches) {
         return;
@@ -196,7 +196,7 @@ void supply_receive_blob(broker_t *broker, peer_t *worker, const blob_t *blob) {
     end_fetch(broker, fetch, arrived);
 }
 
-void supply_drop_blob(broker_t *broker, const digest_t *state) {
+void dispatch_drop_blob(broker_t *broker, const digest_t *state) {
     fetched_t *kept = table_take(broker->blobs, TABLE_KEY(*state));
     if (kept) {
         directory_remove(broker->directory, state, kept->source);
@@ -204,7 +204,7 @@ void supply_drop_blob(broker_t *broker, const digest_t *state) {
     }
 }
 
-void supply_abandon_fetches(broker_t *broker, peer_t *worker) {
+void dispatch_abandon_fetches(broker_t *broker, peer_t *worker) {
     LIST_EACH (node, &worker->worker.fetches) {
         end_fetch(broker, LIST_OWNER(node, fetch_t, node), false);
     }

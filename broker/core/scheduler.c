@@ -1,11 +1,11 @@
-#include "broker/core/place.h"
+#include "broker/core/scheduler.h"
 
+#include "broker/core/assignment.h"
 #include "broker/core/chain.h"
 #include "broker/core/directory.h"
+#include "broker/core/dispatch.h"
 #include "broker/core/job.h"
-#include "broker/core/mail.h"
-#include "broker/core/roster.h"
-#include "broker/core/supply.h"
+#include "broker/core/outbox.h"
 
 enum {
     MOVE_WEIGHT = 4, // fetching and parsing a state, in steps
@@ -13,8 +13,8 @@ enum {
     RUN_WEIGHT = 32,
     // Jobs are planned this far ahead. The rest wait with their clients, who take turns.
     PLANNED_WINDOWS = 2,
-    NARROW_WINDOW = 8,
-    NARROW_MS = 2000,
+    SHORT_QUEUE_WINDOW = 8,
+    SHORT_QUEUE_MS = 2000,
     FEW_JOBS = 8,
     // Workers gather results for a few milliseconds. One that is silent for longer has none.
     SETTLED_MS = 20,
@@ -24,8 +24,8 @@ enum {
     SUSPECT_LOSSES = 2,
 };
 
-static bool is_narrow(const broker_t *broker) {
-    return broker->now_ms < broker->narrow_until_ms;
+static bool is_short_queue(const broker_t *broker) {
+    return broker->now_ms < broker->short_queue_until_ms;
 }
 
 static bool is_behind(const broker_t *broker) {
@@ -33,12 +33,12 @@ static bool is_behind(const broker_t *broker) {
 }
 
 static size_t window(const broker_t *broker) {
-    return is_narrow(broker) ? NARROW_WINDOW : ROSTER_WINDOW;
+    return is_short_queue(broker) ? SHORT_QUEUE_WINDOW : ASSIGNMENT_WINDOW;
 }
 
 // Where there are two kinds of worker, one kind's backlog must not use up the other's room.
 static bool kind_has_room(const broker_t *broker, const job_t *job) {
-    const peer_t *lightest = roster_lightest(broker, job);
+    const peer_t *lightest = assignment_lightest(broker, job);
     return lightest && (broker->timer_count == 0 || lightest->worker.planned.count == 0);
 }
 
@@ -55,7 +55,7 @@ static list_t *unparkable(broker_t *broker) {
 static job_t *next_ready(broker_t *broker) {
     for (node_t *turn = list_pop(&broker->turns); turn; turn = list_pop(&broker->turns)) {
         peer_t *client = LIST_OWNER(turn, peer_t, client.turn);
-        node_t *node = mail_is_clogged(client) ? NULL : list_pop(&client->client.ready);
+        node_t *node = outbox_is_backed_up(client) ? NULL : list_pop(&client->client.ready);
         if (node) {
             list_append(&broker->turns, turn);
             return job_at(node);
@@ -66,12 +66,12 @@ static job_t *next_ready(broker_t *broker) {
 
 static peer_t *find_ready(broker_t *broker, const job_t *job, uint64_t serial) {
     peer_t *worker = worker_find(broker, serial);
-    bool fit = worker && worker->worker.timing_only == roster_wants_timer(broker, job);
+    bool fit = worker && worker->worker.timing_only == assignment_wants_timer(broker, job);
     return fit && worker->worker.condition == WORKER_READY ? worker : NULL;
 }
 
-static whereabouts_t *find_whereabouts(broker_t *broker, const job_t *job, size_t *base) {
-    return supply_find_base(broker, job, base)
+static state_holders_t *find_state_holders(broker_t *broker, const job_t *job, size_t *base) {
+    return dispatch_find_base(broker, job, base)
                ? directory_find(broker->directory, chain_state(job, *base))
                : NULL;
 }
@@ -80,7 +80,7 @@ static whereabouts_t *find_whereabouts(broker_t *broker, const job_t *job, size_
 // jobs from one state only the first has a home.
 static bool place_at_home(broker_t *broker, job_t *job) {
     size_t base = 0;
-    whereabouts_t *where = find_whereabouts(broker, job, &base);
+    state_holders_t *where = find_state_holders(broker, job, &base);
     size_t passes = chain_end(job) - base + job->history.stop - job->done;
     job->weight = job->item->op == OP_LOAD ? LOAD_WEIGHT : (int64_t)(passes ? passes : 1);
     job->weight += job->item->run.mode != MODE_NONE ? RUN_WEIGHT : 0;
@@ -89,7 +89,7 @@ static bool place_at_home(broker_t *broker, job_t *job) {
     if (home) {
         where->live = 0;
         directory_add(broker->directory, chain_state(job, base), home->serial, false);
-        roster_assign(broker, job, home);
+        assignment_set(broker, job, home);
     }
     return job->at_home;
 }
@@ -97,8 +97,8 @@ static bool place_at_home(broker_t *broker, job_t *job) {
 // The lightest worker, unless one that is nearly as light saves a fetch.
 static void place_anywhere(broker_t *broker, job_t *job) {
     size_t base = 0;
-    const whereabouts_t *where = find_whereabouts(broker, job, &base);
-    peer_t *best = roster_lightest(broker, job);
+    const state_holders_t *where = find_state_holders(broker, job, &base);
+    peer_t *best = assignment_lightest(broker, job);
     int64_t most = best->worker.load + best->worker.load / 16;
     for (size_t i = 0; where && i < DIRECTORY_HOLDERS; i++) {
         peer_t *holder = find_ready(broker, job, where->holders[i]);
@@ -107,7 +107,7 @@ static void place_anywhere(broker_t *broker, job_t *job) {
             most = holder->worker.load - 1;
         }
     }
-    roster_assign(broker, job, best);
+    assignment_set(broker, job, best);
 }
 
 static bool has_room(const broker_t *broker, size_t more_slots) {
@@ -118,9 +118,9 @@ static bool has_room(const broker_t *broker, size_t more_slots) {
 
 // Jobs with no home go last, to fill the gaps that the others leave.
 static void plan(broker_t *broker) {
-    list_t homeless = {0};
-    size_t homeless_slots = 0;
-    while (has_room(broker, homeless_slots)) {
+    list_t unplaced = {0};
+    size_t unplaced_slots = 0;
+    while (has_room(broker, unplaced_slots)) {
         list_t *parked = unparkable(broker);
         job_t *job = parked ? job_at(list_pop(parked)) : next_ready(broker);
         if (!job) {
@@ -136,18 +136,18 @@ static void plan(broker_t *broker) {
         } else if (broker->timer_count > 0) {
             place_anywhere(broker, job);
         } else {
-            list_append(&homeless, &job->node);
-            homeless_slots += roster_slots(job);
+            list_append(&unplaced, &job->node);
+            unplaced_slots += assignment_slots(job);
         }
     }
-    while (homeless.first) {
-        place_anywhere(broker, job_at(list_pop(&homeless)));
+    while (unplaced.first) {
+        place_anywhere(broker, job_at(list_pop(&unplaced)));
     }
 }
 
 static void move(broker_t *broker, job_t *job, peer_t *to) {
     job->at_home = false;
-    roster_assign(broker, job, to);
+    assignment_set(broker, job, to);
     broker->counters.moves++;
 }
 
@@ -162,11 +162,11 @@ static bool is_worth_moving(const job_t *job, const peer_t *to) {
     worker_t *from = &job->worker->worker;
     int64_t gain = gain_of(job, to);
     bool marginal = job->at_home && gain > 0 && gain <= MOVE_WEIGHT;
-    if (marginal && from->regret + gain <= 2 * MOVE_WEIGHT) {
-        from->regret += gain;
+    if (marginal && from->forgone_gain + gain <= 2 * MOVE_WEIGHT) {
+        from->forgone_gain += gain;
         return false;
     }
-    from->regret = 0;
+    from->forgone_gain = 0;
     return gain > 0;
 }
 
@@ -175,7 +175,7 @@ static void level(broker_t *broker) {
     while (broker->backlogged.count > 0) {
         worker_t *from = HEAP_OWNER(heap_top(&broker->backlogged), worker_t, by_backlog);
         job_t *job = job_at(from->planned.last);
-        peer_t *to = roster_lightest(broker, job);
+        peer_t *to = assignment_lightest(broker, job);
         if (!to || to->worker.slots >= window(broker) || !is_worth_moving(job, to)) {
             return;
         }
@@ -184,19 +184,19 @@ static void level(broker_t *broker) {
 }
 
 // Lets idle workers take from the tail of a worker's queue.
-static void relieve(broker_t *broker, worker_t *busy) {
-    peer_t *thief = NULL;
+static void steal_work(broker_t *broker, worker_t *busy) {
+    peer_t *idle_worker = NULL;
     while (busy->sent.count > 1 && broker->lightest.count > 0 && !is_behind(broker)) {
         job_t *job = job_at(busy->sent.last);
-        peer_t *lightest = roster_lightest(broker, job);
+        peer_t *lightest = assignment_lightest(broker, job);
         if (!lightest || lightest->worker.timing_only != busy->timing_only) {
             return;
         }
-        thief = lightest->worker.load == 0 ? lightest : thief;
-        if (!thief || gain_of(job, thief) <= MOVE_WEIGHT) {
+        idle_worker = lightest->worker.load == 0 ? lightest : idle_worker;
+        if (!idle_worker || gain_of(job, idle_worker) <= MOVE_WEIGHT) {
             return;
         }
-        move(broker, job, thief);
+        move(broker, job, idle_worker);
     }
 }
 
@@ -213,18 +213,18 @@ static void feed(broker_t *broker, worker_t *worker) {
              runs_alone(worker->fetching.first))) {
             break;
         }
-        supply_send(broker, job_at(worker->planned.first));
+        dispatch_send(broker, job_at(worker->planned.first));
     }
     list_remove(&worker->to_feed);
 }
 
-void place_jobs(broker_t *broker) {
+void scheduler_run(broker_t *broker) {
     // Feeding makes room, and frees followers, when it hands a job back to its client.
     do {
         plan(broker);
         level(broker);
-        while (broker->to_relieve.first) {
-            relieve(broker, LIST_OWNER(list_pop(&broker->to_relieve), worker_t, to_relieve));
+        while (broker->to_rebalance.first) {
+            steal_work(broker, LIST_OWNER(list_pop(&broker->to_rebalance), worker_t, to_rebalance));
         }
         while (broker->to_feed.first) {
             feed(broker, LIST_OWNER(broker->to_feed.first, worker_t, to_feed));
@@ -238,28 +238,28 @@ static void release(broker_t *broker, const list_t *jobs, size_t kept) {
     }
 }
 
-void place_release_unsent(broker_t *broker, peer_t *worker) {
+void scheduler_release_unsent(broker_t *broker, peer_t *worker) {
     release(broker, &worker->worker.planned, 0);
     release(broker, &worker->worker.fetching, 0);
 }
 
-void place_release_sent(broker_t *broker, peer_t *worker, size_t kept) {
+void scheduler_release_sent(broker_t *broker, peer_t *worker, size_t kept) {
     release(broker, &worker->worker.sent, kept);
 }
 
 static void shorten_queue(broker_t *broker, worker_t *worker) {
     release(broker, &worker->planned, 0);
-    while (worker->slots > NARROW_WINDOW && worker->sent.count > 1) {
+    while (worker->slots > SHORT_QUEUE_WINDOW && worker->sent.count > 1) {
         job_requeue(broker, job_at(worker->sent.last));
     }
 }
 
-void place_make_way(broker_t *broker, const peer_t *client) {
+void scheduler_shorten_queues(broker_t *broker, const peer_t *client) {
     size_t own = client->client.jobs.count;
     if (own == 0 || own > FEW_JOBS || broker->jobs - own <= FEW_JOBS) {
         return;
     }
-    if (!is_narrow(broker)) {
+    if (!is_short_queue(broker)) {
         LIST_EACH (node, &broker->peers) {
             peer_t *peer = LIST_OWNER(node, peer_t, node);
             if (peer->role == ROLE_WORKER && peer->worker.condition == WORKER_READY) {
@@ -267,10 +267,10 @@ void place_make_way(broker_t *broker, const peer_t *client) {
             }
         }
     }
-    broker->narrow_until_ms = broker->now_ms + NARROW_MS;
+    broker->short_queue_until_ms = broker->now_ms + SHORT_QUEUE_MS;
 }
 
-void place_watch(broker_t *broker, peer_t *worker) {
+void scheduler_watch(broker_t *broker, peer_t *worker) {
     worker_t *own = &worker->worker;
     if (own->condition != WORKER_READY || own->sent.count == 0 || is_behind(broker) ||
         table_count(broker->workers) < 2) {
@@ -279,10 +279,10 @@ void place_watch(broker_t *broker, peer_t *worker) {
     int64_t silent_ms = broker->now_ms - own->progress_ms;
     if (silent_ms > (own->maybe_in_cancelled ? CANCELLED_STALL_MS : STALL_MS)) {
         broker->counters.stalls++;
-        roster_set_condition(broker, worker, WORKER_STALLED);
-        place_release_unsent(broker, worker);
-        place_release_sent(broker, worker, own->maybe_in_cancelled ? 0 : 1);
+        assignment_set_condition(broker, worker, WORKER_STALLED);
+        scheduler_release_unsent(broker, worker);
+        scheduler_release_sent(broker, worker, own->maybe_in_cancelled ? 0 : 1);
     } else if (silent_ms >= SETTLED_MS) {
-        list_append(&broker->to_relieve, &own->to_relieve);
+        list_append(&broker->to_rebalance, &own->to_rebalance);
     }
 }
