@@ -52,7 +52,7 @@ if(OPTFLEET_WORKER)
     optfleet_part(part_worker worker part_common llvm)
     # No caller names these, but they must replace the C and C++ libraries' own.
     target_link_options(part_worker INTERFACE LINKER:--undefined=allocator_use)
-    set_source_files_properties(worker/llvm/allocator.c PROPERTIES COMPILE_OPTIONS -fno-builtin)
+    set_source_files_properties(worker/ir/allocator.c PROPERTIES COMPILE_OPTIONS -fno-builtin)
     add_executable(optfleet-worker worker/main.c)
     target_link_libraries(optfleet-worker PRIVATE part_worker allocator)
     install(TARGETS optfleet-worker DESTINATION bin COMPONENT runtime)

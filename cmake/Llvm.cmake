@@ -40,7 +40,7 @@ target_include_directories(llvm SYSTEM INTERFACE ${llvm_includes})
 target_compile_definitions(llvm INTERFACE OPTFLEET_LLVM_ASSERTS=$<BOOL:${llvm_asserts}>
                            OPTFLEET_LLVM_BINDIR="${OPTFLEET_LLVM_BINDIR}")
 
-# See worker/llvm/no_files.c.
+# See worker/ir/no_files.c.
 foreach(call RunPasses TargetMachineEmitToMemoryBuffer WriteBitcodeToMemoryBuffer LinkModules2)
     target_link_options(llvm INTERFACE LINKER:--wrap=LLVM${call})
 endforeach()

@@ -6,10 +6,10 @@
 #include "common/os/signals.h"
 #include "common/wire/link.h"
 #include "worker/floor.h"
-#include "worker/llvm/load.h"
-#include "worker/llvm/workspace.h"
 #include "worker/run/confine.h"
 #include "worker/run/warden.h"
+#include "worker/step/load.h"
+#include "worker/step/workspace.h"
 #include "worker/supervisor.h"
 
 #include <inttypes.h>

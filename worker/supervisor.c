@@ -110,7 +110,7 @@ static status_t reap(child_t *child, err_t *err) {
     if (child->slot->give_up) {
         return err_set(err, OPTFLEET_REFUSED, "%s", child->slot->message);
     }
-    child->death = watch_inquest(&child->watch, child->slot, wait_status, child->message);
+    child->death = watch_explain_death(&child->watch, child->slot, wait_status, child->message);
     child->restart_ms = child->death.id ? 0 : child->started_ms + IDLE_RESTART_GAP_MS;
     if (signals_stop_count() == 0) {
         diag("worker", "replacing job process %d: %s", (int)pid, child->message);

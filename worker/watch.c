@@ -10,14 +10,14 @@
 enum { LONGEST_TICK_MS = 500 };
 
 static bool condemn(watch_t *watch, cause_t cause, uint64_t limit) {
-    watch->condemned = true;
+    watch->must_die = true;
     watch->cause = cause;
     watch->limit = limit;
     return true;
 }
 
 bool watch_tick(watch_t *watch, const slot_t *slot, uint64_t elapsed_ms, uint64_t resident_bytes) {
-    if (watch->condemned) {
+    if (watch->must_die) {
         return false;
     }
     elapsed_ms = elapsed_ms < LONGEST_TICK_MS ? elapsed_ms : LONGEST_TICK_MS;
@@ -48,27 +48,27 @@ static bool is_own_fault(int wait_status) {
            number == SIGBUS || number == SIGFPE;
 }
 
-death_t watch_inquest(const watch_t *watch, const slot_t *slot, int wait_status,
-                      char message[SLOT_MESSAGE_SIZE]) {
+death_t watch_explain_death(const watch_t *watch, const slot_t *slot, int wait_status,
+                            char message[SLOT_MESSAGE_SIZE]) {
     death_t death = {.cause = CAUSE_LOST, .phase = slot->phase};
     // A job that moved on between the verdict and the signal died in a stage that did no wrong.
-    bool judged = watch->condemned && watch->cause != CAUSE_LOST;
+    bool judged = watch->must_die && watch->cause != CAUSE_LOST;
     bool innocent = slot->phase == PHASE_IDLE || (judged && slot->stage != watch->stage);
     if (!innocent) {
         death.id = slot->item_id;
         death.index = slot->index;
         death.state = slot->state;
         death.limit = watch->limit;
-        death.cause = watch->condemned            ? watch->cause
+        death.cause = watch->must_die             ? watch->cause
                       : is_own_fault(wait_status) ? CAUSE_CRASH
                                                   : CAUSE_LOST;
     }
     char end[64];
     process_describe_end(wait_status, end, sizeof end);
-    if (watch->condemned && watch->cause == CAUSE_TIME) {
+    if (watch->must_die && watch->cause == CAUSE_TIME) {
         text_print(message, SLOT_MESSAGE_SIZE, "passed the time limit of %g s (--step-timeout)",
                    (double)watch->limit / 1000);
-    } else if (watch->condemned && watch->cause == CAUSE_MEMORY) {
+    } else if (watch->must_die && watch->cause == CAUSE_MEMORY) {
         text_print(message, SLOT_MESSAGE_SIZE,
                    "passed the memory limit of %" PRIu64 " MiB (--memory-mb)", watch->limit);
     } else if (death.cause == CAUSE_CRASH) {

@@ -12,7 +12,7 @@ typedef struct {
     uint64_t running_ms; // in that stage
     uint64_t stopped_ms;
     bool stopped; // by a signal; the supervisor keeps this up to date
-    bool condemned;
+    bool must_die;
     cause_t cause;
     uint64_t limit;
 } watch_t;
@@ -21,7 +21,7 @@ typedef struct {
 bool watch_tick(watch_t *watch, const slot_t *slot, uint64_t elapsed_ms, uint64_t resident_bytes);
 
 // What to tell the broker about a job that has ended. The result borrows from `message`.
-death_t watch_inquest(const watch_t *watch, const slot_t *slot, int wait_status,
-                      char message[SLOT_MESSAGE_SIZE]);
+death_t watch_explain_death(const watch_t *watch, const slot_t *slot, int wait_status,
+                            char message[SLOT_MESSAGE_SIZE]);
 
 #endif

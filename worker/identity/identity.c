@@ -13,17 +13,17 @@ static void add_part(pool_t *pool, const part_t *part) {
     for (size_t i = 0; i < part->count; i++) {
         pool_mention(pool, part->outside[i]);
     }
-    pool->exotic |= part->exotic;
+    pool->unhashable |= part->unhashable;
 }
 
-static void add_parts(pool_t *pool, const outline_t *outline) {
-    const marks_t *bodies = &outline->bodies;
+static void add_parts(pool_t *pool, const change_scan_t *scan) {
+    const scanned_list_t *bodies = &scan->bodies;
     const part_t **in_order = memory_new(bodies->count + 1, sizeof(void *));
     for (size_t i = 0; i < bodies->count; i++) {
         in_order[bodies->at[i].position] = bodies->at[i].part;
     }
     stream_number(&pool->stream, bodies->count);
-    add_part(pool, outline->rest.part);
+    add_part(pool, scan->rest.part);
     for (size_t i = 0; i < bodies->count; i++) {
         add_part(pool, in_order[i]);
     }
@@ -39,22 +39,22 @@ static void add_named_metadata(pool_t *pool, LLVMModuleRef module) {
         unsigned count = LLVMGetNamedMetadataNumOperands(module, name.data);
         LLVMValueRef *operands = memory_new(count + 1, sizeof(void *));
         LLVMGetNamedMetadataOperands(module, name.data, operands);
-        pool->exotic |= strlen(name.data) != name.size;
+        pool->unhashable |= strlen(name.data) != name.size;
         stream_number(&pool->stream, count);
         for (unsigned i = 0; i < count; i++) {
             LLVMMetadataRef node = LLVMValueAsMetadata(operands[i]);
             pool_mention(pool, word_of(WORD_METADATA, node));
             // On its way through the C API, such a node may have lost what it was (see pool.c).
-            pool->exotic |= LLVMGetMetadataKind(node) != LLVMMDTupleMetadataKind ||
-                            LLVMGetMDNodeNumOperands(operands[i]) == 0;
+            pool->unhashable |= LLVMGetMetadataKind(node) != LLVMMDTupleMetadataKind ||
+                                LLVMGetMDNodeNumOperands(operands[i]) == 0;
         }
         free((void *)operands);
     }
 }
 
-bool identity_find(identity_t *identity, LLVMModuleRef module, const outline_t *outline,
+bool identity_find(identity_t *identity, LLVMModuleRef module, const change_scan_t *scan,
                    digest_t *id) {
-    if (!TAPE_KNOWS_THIS_LLVM || outline->census.exotic) {
+    if (!TAPE_KNOWS_THIS_LLVM || scan->totals.unhashable) {
         return false;
     }
     if (!identity->printed) {
@@ -62,16 +62,16 @@ bool identity_find(identity_t *identity, LLVMModuleRef module, const outline_t *
     }
     pool_t pool = {LLVMGetModuleContext(module), identity->printed};
     numbering_reserve(&pool.numbering,
-                      USUAL_POOL + outline->census.instructions / INSTRUCTIONS_PER_ENTRY);
+                      USUAL_POOL + scan->totals.instructions / INSTRUCTIONS_PER_ENTRY);
     stream_number(&pool.stream, 0); // which no bitcode starts with
-    add_parts(&pool, outline);
+    add_parts(&pool, scan);
     add_named_metadata(&pool, module);
     pool_spell_out(&pool);
     identity->global_metadata |= pool.global_metadata;
-    bool found = !pool.exotic;
-    if (found && identity->headers != outline->headers) {
+    bool found = !pool.unhashable;
+    if (found && identity->headers != scan->headers) {
         identity->skeleton = probe_skeleton(module, &identity->probes);
-        identity->headers = outline->headers;
+        identity->headers = scan->headers;
         identity->skeletons++;
     }
     if (found) {

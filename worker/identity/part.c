@@ -1,7 +1,7 @@
 #include "worker/identity/part.h"
 
 #include "worker/identity/stream.h"
-#include "worker/llvm/numbering.h"
+#include "worker/ir/numbering.h"
 
 enum { USUAL_OUTSIDE = 24 };
 

@@ -8,7 +8,7 @@
 
 typedef struct {
     digest_t digest;
-    bool exotic;
+    bool unhashable;
     size_t count;
     word_t outside[]; // what it refers to and does not define, in that order
 } part_t;

@@ -85,7 +85,7 @@ static void spell_type(pool_t *pool, LLVMTypeRef type) {
         spell_struct(pool, type);
         break;
     default:
-        pool->exotic |= kind >= LLVMTargetExtTypeKind;
+        pool->unhashable |= kind >= LLVMTargetExtTypeKind;
         break;
     }
 }
@@ -205,7 +205,7 @@ static void spell_value(pool_t *pool, LLVMValueRef value) {
     case LLVMConstantTokenNoneValueKind:
         break;
     default:
-        pool->exotic = true;
+        pool->unhashable = true;
         break;
     }
 }
@@ -246,7 +246,7 @@ static void spell_tuple(pool_t *pool, LLVMMetadataRef tuple) {
     bool distinct =
         operands[0] == tuple || LLVMMDNodeInContext2(pool->context, operands, count) != tuple;
     put(pool, distinct);
-    pool->exotic |= distinct && !certain;
+    pool->unhashable |= distinct && !certain;
     free((void *)operands);
     free((void *)values);
 }
@@ -265,14 +265,14 @@ static void spell_metadata(pool_t *pool, LLVMMetadataRef metadata) {
         LLVMGetMDNodeOperands(LLVMMetadataAsValue(pool->context, metadata), &constant);
         mention(pool, WORD_VALUE, constant);
         pool->global_metadata |= LLVMIsAGlobalValue(constant) != NULL;
-        pool->exotic |= is_compound_constant(LLVMGetValueKind(constant));
+        pool->unhashable |= is_compound_constant(LLVMGetValueKind(constant));
     } else {
-        pool->exotic = true;
+        pool->unhashable = true;
     }
 }
 
 void pool_spell_out(pool_t *pool) {
-    for (size_t i = 0; i < pool->count && !pool->exotic; i++) {
+    for (size_t i = 0; i < pool->count && !pool->unhashable; i++) {
         word_kind_t kind = word_kind(pool->words[i]);
         void *address = word_address(pool->words[i]);
         put(pool, kind);

@@ -6,7 +6,7 @@
 
 #include "common/base/table.h"
 #include "worker/identity/tape.h"
-#include "worker/llvm/numbering.h"
+#include "worker/ir/numbering.h"
 
 typedef struct {
     LLVMContextRef context;
@@ -16,7 +16,7 @@ typedef struct {
     word_t *words; // in the order of their numbers
     size_t count;
     size_t capacity;
-    bool exotic;
+    bool unhashable;
     bool global_metadata; // some metadata names a global
 } pool_t;
 

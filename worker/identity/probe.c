@@ -1,21 +1,21 @@
 #include "worker/identity/probe.h"
 
 #include "worker/identity/tape.h"
-#include "worker/llvm/print.h"
+#include "worker/ir/print.h"
 
 // What was taken out of a global: its initialiser, or one of its blocks.
 typedef struct {
     LLVMValueRef owner;
     LLVMValueRef value;
-} loan_t;
+} detached_t;
 
 typedef struct {
-    loan_t *at;
+    detached_t *at;
     size_t count;
     size_t capacity;
-} loans_t;
+} detached_list_t;
 
-static LLVMValueRef add_bearer(LLVMModuleRef scratch) {
+static LLVMValueRef add_holder(LLVMModuleRef scratch) {
     LLVMTypeRef pointer = LLVMPointerTypeInContext(LLVMGetModuleContext(scratch), 0);
     return LLVMAddFunction(scratch, "f", LLVMFunctionType(pointer, &pointer, 1, false));
 }
@@ -46,16 +46,16 @@ static void copy_suspects(LLVMBasicBlockRef block, LLVMBuilderRef builder) {
 bool probe_instructions(LLVMModuleRef module) {
     LLVMContextRef context = LLVMGetModuleContext(module);
     LLVMModuleRef scratch = LLVMModuleCreateWithNameInContext("-", context);
-    LLVMValueRef bearer = add_bearer(scratch);
+    LLVMValueRef holder = add_holder(scratch);
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
-    LLVMPositionBuilderAtEnd(builder, LLVMAppendBasicBlockInContext(context, bearer, ""));
+    LLVMPositionBuilderAtEnd(builder, LLVMAppendBasicBlockInContext(context, holder, ""));
     for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
         for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(at); block;
              block = LLVMGetNextBasicBlock(block)) {
             copy_suspects(block, builder);
         }
     }
-    char *text = LLVMPrintValueToString(bearer);
+    char *text = LLVMPrintValueToString(holder);
     bool found = strstr(text, "= alloca inalloca ") || strstr(text, "= alloca swifterror ") ||
                  strstr(text, " syncscope(\"");
     LLVMDisposeMessage(text);
@@ -82,50 +82,51 @@ digest_t probe_value(LLVMValueRef value) {
 
 digest_t probe_attribute(LLVMContextRef context, LLVMAttributeRef attribute) {
     LLVMModuleRef scratch = LLVMModuleCreateWithNameInContext("-", context);
-    LLVMValueRef bearer = add_bearer(scratch);
-    LLVMAddAttributeAtIndex(bearer, 1, attribute);
-    digest_t digest = probe_value(bearer);
+    LLVMValueRef holder = add_holder(scratch);
+    LLVMAddAttributeAtIndex(holder, 1, attribute);
+    digest_t digest = probe_value(holder);
     LLVMDisposeModule(scratch);
     return digest;
 }
 
-static void borrow(loans_t *loans, LLVMValueRef owner, LLVMValueRef value) {
-    if (loans->count == loans->capacity) {
-        loans->at = memory_grow(loans->at, &loans->capacity, loans->count + 1, sizeof(loan_t));
+static void note_detached(detached_list_t *detached_list, LLVMValueRef owner, LLVMValueRef value) {
+    if (detached_list->count == detached_list->capacity) {
+        detached_list->at = memory_grow(detached_list->at, &detached_list->capacity,
+                                        detached_list->count + 1, sizeof(detached_t));
     }
-    loans->at[loans->count++] = (loan_t){owner, value};
+    detached_list->at[detached_list->count++] = (detached_t){owner, value};
 }
 
-static void take_out(LLVMModuleRef module, loans_t *loans) {
+static void take_out(LLVMModuleRef module, detached_list_t *detached_list) {
     for (LLVMValueRef at = LLVMGetFirstGlobal(module); at; at = LLVMGetNextGlobal(at)) {
         LLVMValueRef initialiser = LLVMGetInitializer(at);
         if (initialiser) {
-            borrow(loans, at, initialiser);
+            note_detached(detached_list, at, initialiser);
             LLVMSetInitializer(at, LLVMGetPoison(LLVMTypeOf(initialiser)));
         }
     }
     for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
         for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(at); block;
              block = LLVMGetFirstBasicBlock(at)) {
-            borrow(loans, at, LLVMBasicBlockAsValue(block));
+            note_detached(detached_list, at, LLVMBasicBlockAsValue(block));
             LLVMRemoveBasicBlockFromParent(block);
         }
     }
 }
 
 digest_t probe_skeleton(LLVMModuleRef module, unsigned *probes) {
-    loans_t loans = {0};
-    take_out(module, &loans);
+    detached_list_t detached_list = {0};
+    take_out(module, &detached_list);
     char *text = print_module(module);
-    for (size_t i = 0; i < loans.count; i++) {
-        const loan_t *loan = &loans.at[i];
-        if (LLVMValueIsBasicBlock(loan->value)) {
-            LLVMAppendExistingBasicBlock(loan->owner, LLVMValueAsBasicBlock(loan->value));
+    for (size_t i = 0; i < detached_list.count; i++) {
+        const detached_t *detached = &detached_list.at[i];
+        if (LLVMValueIsBasicBlock(detached->value)) {
+            LLVMAppendExistingBasicBlock(detached->owner, LLVMValueAsBasicBlock(detached->value));
         } else {
-            LLVMSetInitializer(loan->owner, loan->value);
+            LLVMSetInitializer(detached->owner, detached->value);
         }
     }
-    free(loans.at);
+    free(detached_list.at);
     // coro-split turns such a parameter into such an alloca.
     *probes = strstr(text, "swifterror") ? PROBE_INSTRUCTIONS : 0;
     digest_t digest = digest_of(slice_of(text));

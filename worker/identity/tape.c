@@ -33,11 +33,11 @@ static void add_expression(tape_t *tape, LLVMValueRef expression) {
         tape_number(tape, LLVMGEPGetNoWrapFlags(expression));
         head = tape->probes & PROBE_RANGES ? probe_expression(expression) : NULL;
         unreadable = head ? strstr(head, "inrange") : NULL;
-        tape->census->probes |= unreadable ? PROBE_RANGES : 0;
+        tape->totals->probes |= unreadable ? PROBE_RANGES : 0;
     } else if (opcode >= LLVMAdd && opcode <= LLVMXor) {
         unreadable = head = probe_expression(expression);
     } else if (opcode == LLVMShuffleVector) {
-        tape->census->exotic = true;
+        tape->totals->unhashable = true;
     }
     add_text(tape, slice_of(unreadable));
     free(head);
@@ -61,7 +61,7 @@ static void add_compound(tape_t *tape, LLVMValueRef constant, LLVMValueKind kind
             tape->words[i] = word_of(WORD_NOTE, word_address(tape->words[i]));
         }
         tape_address(tape, WORD_VALUE, constant);
-        tape->census->block_addresses++;
+        tape->totals->block_addresses++;
     }
 }
 
@@ -83,7 +83,7 @@ static void add_operands(tape_t *tape, LLVMValueRef user, bool relink) {
     for (unsigned i = 0; i < count; i++) {
         LLVMValueRef operand = LLVMGetOperand(user, i);
         if (!operand) { // only in invalid IR
-            tape->census->exotic = true;
+            tape->totals->unhashable = true;
             continue;
         }
         if (relink) {
@@ -125,8 +125,8 @@ void tape_metadata(tape_t *tape, LLVMValueRef owner,
     tape_number(tape, count);
     for (unsigned i = 0; i < count; i++) {
         unsigned kind = LLVMValueMetadataEntriesGetKind(entries, i);
-        tape->census->content |= kind == PROFILE_KIND ? HOLDS_PROFILE : 0;
-        tape->census->exotic |= kind >= tape->standard_kinds;
+        tape->totals->content |= kind == PROFILE_KIND ? HOLDS_PROFILE : 0;
+        tape->totals->unhashable |= kind >= tape->standard_kinds;
         tape_number(tape, kind);
         tape_address(tape, WORD_METADATA, LLVMValueMetadataEntriesGetMetadata(entries, i));
     }
@@ -140,7 +140,7 @@ static void add_fast_math(tape_t *tape, LLVMValueRef instruction) {
 }
 
 static void add_scope(tape_t *tape, LLVMValueRef atomic) {
-    tape->census->content |= HOLDS_ATOMIC;
+    tape->totals->content |= HOLDS_ATOMIC;
     tape_number(tape, LLVMIsAtomicSingleThread(atomic) != 0);
 }
 
@@ -169,7 +169,7 @@ static void add_bundles(tape_t *tape, LLVMValueRef call) {
 static void note_if_indirect(tape_t *tape, LLVMValueRef call, LLVMTypeRef type) {
     LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(call));
     if (!callee || LLVMGlobalGetValueType(callee) != type) {
-        tape->census->content |= HOLDS_INDIRECT_CALL;
+        tape->totals->content |= HOLDS_INDIRECT_CALL;
     }
 }
 
@@ -305,8 +305,8 @@ static inline void define(tape_t *tape, const void *local) {
 static inline void add_instruction(tape_t *tape, LLVMValueRef instruction) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
     bool has_metadata = LLVMHasMetadata(instruction);
-    tape->census->instructions++;
-    tape->census->content |= OPCODE_CONTENT[opcode % OPCODE_LIMIT];
+    tape->totals->instructions++;
+    tape->totals->content |= OPCODE_CONTENT[opcode % OPCODE_LIMIT];
     tape_number(tape, (uint64_t)opcode << 1 | has_metadata);
     define(tape, instruction);
     tape_address(tape, WORD_TYPE, LLVMTypeOf(instruction));
@@ -334,8 +334,8 @@ void tape_body(tape_t *tape, LLVMValueRef function) {
 
 static inline void relink_instruction(tape_t *tape, LLVMValueRef instruction) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
-    tape->census->instructions++;
-    tape->census->content |= OPCODE_CONTENT[opcode % OPCODE_LIMIT];
+    tape->totals->instructions++;
+    tape->totals->content |= OPCODE_CONTENT[opcode % OPCODE_LIMIT];
     if (opcode == LLVMCall || opcode == LLVMInvoke || opcode == LLVMCallBr) {
         note_if_indirect(tape, instruction, LLVMGetCalledFunctionType(instruction));
     }

@@ -74,8 +74,8 @@ typedef struct {
     uint64_t block_addresses;
     unsigned content; // HOLDS_*
     unsigned probes;  // those that found something
-    bool exotic;      // something that the words do not fully describe
-} census_t;
+    bool unhashable;  // something that the words do not fully describe
+} totals_t;
 
 typedef struct {
     word_t *words;
@@ -84,7 +84,7 @@ typedef struct {
     size_t locals; // how many it defines
     unsigned probes;
     unsigned standard_kinds; // of metadata; the numbers of any others vary with the context
-    census_t *census;
+    totals_t *totals;
 } tape_t;
 
 static inline word_kind_t word_kind(word_t word) {
@@ -131,7 +131,7 @@ static inline bool is_compound_constant(LLVMValueKind kind) {
 void tape_operands(tape_t *tape, LLVMValueRef user);
 void tape_body(tape_t *tape, LLVMValueRef function);
 
-// Only that, and a census without HOLDS_PROFILE, or the HOLDS_ATOMIC of loads and stores.
+// Only that, and a totals without HOLDS_PROFILE, or the HOLDS_ATOMIC of loads and stores.
 void tape_relink_body(tape_t *tape, LLVMValueRef function);
 
 void tape_attributes(tape_t *tape, LLVMValueRef owner, unsigned parameters, bool is_call);

@@ -7,7 +7,7 @@
 #include "common/wire/link.h"
 #include "worker/generate/generate.h"
 #include "worker/job/task.h"
-#include "worker/llvm/workspace.h"
+#include "worker/step/workspace.h"
 
 #include <pthread.h>
 #include <signal.h>

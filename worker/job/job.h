@@ -7,8 +7,8 @@
 #ifndef WORKER_JOB_JOB_H
 #define WORKER_JOB_JOB_H
 
+#include "worker/ir/engine.h"
 #include "worker/job/slot.h"
-#include "worker/llvm/engine.h"
 
 typedef struct {
     const char *endpoint;

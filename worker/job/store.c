@@ -1,7 +1,7 @@
 #include "worker/job/store.h"
 
 #include "common/base/table.h"
-#include "worker/llvm/workspace.h"
+#include "worker/step/workspace.h"
 
 struct store {
     table_t *states;

@@ -4,7 +4,7 @@
 #define WORKER_JOB_STORE_H
 
 #include "common/wire/message.h"
-#include "worker/llvm/state.h"
+#include "worker/step/state.h"
 
 typedef struct store store_t;
 

@@ -2,23 +2,23 @@
 
 #include "common/env/pipeline.h"
 #include "common/env/recipe.h"
-#include "worker/llvm/inert.h"
-#include "worker/llvm/load.h"
-#include "worker/llvm/workspace.h"
+#include "worker/step/inert.h"
+#include "worker/step/load.h"
+#include "worker/step/workspace.h"
 
 // Until a file is parsed, its size stands in for its instruction count in the time limit.
 enum { BYTES_PER_INSTRUCTION = 8 };
 
 // Bounds the work that goes on after an item was cancelled.
-enum { LONGEST_STRIDE = 64 };
+enum { LONGEST_SEQUENCE = 64 };
 
 typedef struct {
     const task_tools_t *tools;
     const item_t *item;
     arena_t *arena;
     result_t *result;
-    state_t *state;      // the current one
-    size_t stride_start; // the index of the action that the stride under way began with
+    state_t *state;        // the current one
+    size_t sequence_start; // the index of the action that the sequence under way began with
     bool abandoned;
     digest_t lost; // a held state that its own steps no longer lead to
     err_t err;
@@ -175,32 +175,32 @@ static status_t take_step(task_t *task, size_t index, step_t *step) {
     return OPTFLEET_OK;
 }
 
-static void begin_in_stride(void *opaque, size_t index, uint64_t instructions) {
+static void begin_in_sequence(void *opaque, size_t index, uint64_t instructions) {
     task_t *task = opaque;
     leave(task, OPTFLEET_OK);
-    stage_t stage = {PHASE_PASS, task->stride_start + index, .instructions = instructions};
+    stage_t stage = {PHASE_PASS, task->sequence_start + index, .instructions = instructions};
     task->tools->enter(task->tools->context, &stage);
 }
 
 // Takes actions from `first` on, and gives only the last of them an id. Returns false if it took
 // none. `*end` is then past those that must be taken one by one.
-static bool take_stride(task_t *task, size_t first, size_t *end) {
+static bool take_sequence(task_t *task, size_t first, size_t *end) {
     const item_t *item = task->item;
-    const char *pipelines[LONGEST_STRIDE];
-    stride_t stride = {pipelines, 0, begin_in_stride, task};
-    for (size_t i = first; i < item->actions.count && stride.count < LONGEST_STRIDE &&
+    const char *pipelines[LONGEST_SEQUENCE];
+    sequence_t sequence = {pipelines, 0, begin_in_sequence, task};
+    for (size_t i = first; i < item->actions.count && sequence.count < LONGEST_SEQUENCE &&
                            pipeline_check(item->actions.at[i], NULL) == OPTFLEET_OK;
          i++) {
-        pipelines[stride.count++] = arena_copy(task->arena, item->actions.at[i]).data;
+        pipelines[sequence.count++] = arena_copy(task->arena, item->actions.at[i]).data;
     }
-    bool taken = stride.count > 1 && open_state(task) == OPTFLEET_OK;
+    bool taken = sequence.count > 1 && open_state(task) == OPTFLEET_OK;
     if (taken) {
-        task->stride_start = first;
+        task->sequence_start = first;
         enter(task, PHASE_LOAD, 0, instructions_of(task));
-        taken = step_stride(task->tools->engine, &task->state, &stride);
+        taken = step_sequence(task->tools->engine, &task->state, &sequence);
         leave(task, OPTFLEET_OK);
     }
-    *end = first + stride.taken + !taken;
+    *end = first + sequence.taken + !taken;
     if (taken) {
         store_add(task->tools->store, &task->state);
         task->result->steps.at[*end - 1] = (step_t){task->state->id, instructions_of(task)};
@@ -216,7 +216,7 @@ static status_t take_steps(task_t *task) {
     size_t singly_until = count - (task->item->unseen < count ? task->item->unseen : count);
     while (result->steps.count < count && !task->abandoned) {
         size_t i = result->steps.count;
-        if (i >= singly_until && take_stride(task, i, &singly_until)) {
+        if (i >= singly_until && take_sequence(task, i, &singly_until)) {
             result->steps.count = singly_until;
             continue;
         }
@@ -258,13 +258,13 @@ static state_t *find_other(task_t *task, const digest_t *state) {
 }
 
 // Sets the result's `need` if a state is lacking.
-static status_t try_docket(task_t *task, docket_t *docket, trial_t *trial) {
+static status_t try_run_plan(task_t *task, run_plan_t *run_plan, trial_t *trial) {
     state_t *held[SIDE_COUNT] = {0};
     size_t most_bytes = 0;
     for (size_t i = 0; i < SIDE_COUNT && !task->result->need; i++) {
-        side_t *side = &docket->sides[i];
+        side_t *side = &run_plan->sides[i];
         if (side_needs_bitcode(side)) {
-            held[i] = find_other(task, &side->blueprint.state);
+            held[i] = find_other(task, &side->build_key.state);
             side->bitcode = held[i] ? state_bitcode(held[i]) : (slice_t){0};
             most_bytes = side->bitcode.size > most_bytes ? side->bitcode.size : most_bytes;
             task->result->need = held[i] ? NEED_NOTHING : NEED_SOURCES;
@@ -272,11 +272,12 @@ static status_t try_docket(task_t *task, docket_t *docket, trial_t *trial) {
     }
     status_t status = OPTFLEET_OK;
     if (!task->result->need && !task->abandoned) {
-        docket->memory_mb = task->item->memory_mb ? task->item->memory_mb : task->tools->memory_mb;
-        docket->interrupt = (interrupt_t){task->tools->pulse, task->tools->context};
+        run_plan->memory_mb =
+            task->item->memory_mb ? task->item->memory_mb : task->tools->memory_mb;
+        run_plan->interrupt = (interrupt_t){task->tools->pulse, task->tools->context};
         enter(task, PHASE_OBSERVE, 0, most_bytes / BYTES_PER_INSTRUCTION);
         status = leave(
-            task, runner_carry_out(task->tools->runner, docket, task->arena, trial, &task->err));
+            task, runner_carry_out(task->tools->runner, run_plan, task->arena, trial, &task->err));
     }
     for (size_t i = 0; i < SIDE_COUNT; i++) {
         state_release(&held[i]);
@@ -287,15 +288,15 @@ static status_t try_docket(task_t *task, docket_t *docket, trial_t *trial) {
 // `sections` get those of the executable, if there is one.
 static status_t try_order(task_t *task, const order_t *order, uint32_t minsize, trial_t *trial,
                           sections_t *sections) {
-    blueprint_t own = {task->state->id, .codegen_level = (uint32_t)order->codegen_level,
+    build_key_t own = {task->state->id, .codegen_level = (uint32_t)order->codegen_level,
                        .minsize = minsize, .sanitizer = order->sanitizer};
-    docket_t docket;
-    TRY(runner_plan(task->tools->runner, order, own, &docket, &task->err));
-    status_t status = try_docket(task, &docket, trial);
-    if (docket.sides[SIDE_OWN].executable) {
-        *sections = docket.sides[SIDE_OWN].executable->sections;
+    run_plan_t run_plan;
+    TRY(runner_plan(task->tools->runner, order, own, &run_plan, &task->err));
+    status_t status = try_run_plan(task, &run_plan, trial);
+    if (run_plan.sides[SIDE_OWN].executable) {
+        *sections = run_plan.sides[SIDE_OWN].executable->sections;
     }
-    runner_finish(&docket);
+    runner_finish(&run_plan);
     return status;
 }
 

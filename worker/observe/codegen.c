@@ -1,8 +1,8 @@
 #include "worker/observe/codegen.h"
 
 #include "common/base/table.h"
-#include "worker/llvm/machine.h"
-#include "worker/llvm/passes.h"
+#include "worker/ir/machine.h"
+#include "worker/ir/passes.h"
 #include "worker/observe/lowering.h"
 
 #include <llvm-c/Target.h>

@@ -7,7 +7,7 @@
 #define WORKER_OBSERVE_CODEGEN_H
 
 #include "common/base/memory.h"
-#include "worker/llvm/engine.h"
+#include "worker/ir/engine.h"
 
 typedef struct codegen codegen_t;
 

@@ -12,7 +12,7 @@ typedef struct {
     long cores;
     long cache_counts[KINDS];
     long cache_bytes[KINDS];
-} census_t;
+} totals_t;
 
 // The first line of the file that starts with `prefix`, or else "".
 static char *read_line(const char *path, const char *prefix, char line[LINE_SIZE]) {
@@ -41,40 +41,40 @@ static long read_number(const char *folder, const char *name) {
 }
 
 // What several processors share counts for the first of them.
-static void count_processor(census_t *census, long cpu) {
+static void count_processor(totals_t *totals, long cpu) {
     char folder[LINE_SIZE];
     text_print(folder, sizeof folder, "/sys/devices/system/cpu/cpu%ld/topology", cpu);
-    census->cores += read_number(folder, "thread_siblings_list") == cpu;
+    totals->cores += read_number(folder, "thread_siblings_list") == cpu;
     for (int i = 0; i < MOST_CACHES; i++) {
         text_print(folder, sizeof folder, "/sys/devices/system/cpu/cpu%ld/cache/index%d", cpu, i);
         long level = read_number(folder, "level");
         if (level >= 1 && level < KINDS && read_number(folder, "shared_cpu_list") == cpu) {
             char type[LINE_SIZE];
             long kind = level == 1 && *read_member(folder, "type", type) == 'I' ? 0 : level;
-            census->cache_counts[kind]++;
-            census->cache_bytes[kind] = read_number(folder, "size") * 1024;
+            totals->cache_counts[kind]++;
+            totals->cache_bytes[kind] = read_number(folder, "size") * 1024;
         }
     }
 }
 
 void cpu_describe(buffer_t *json) {
-    census_t census = {0};
+    totals_t totals = {0};
     long processors = sysconf(_SC_NPROCESSORS_CONF);
     for (long cpu = 0; cpu < processors; cpu++) {
-        count_processor(&census, cpu);
+        count_processor(&totals, cpu);
     }
     char line[LINE_SIZE];
     const char *name = strstr(read_line("/proc/cpuinfo", "model name", line), ": ");
     cJSON *object = cJSON_CreateObject();
     cJSON_AddStringToObject(object, "name", name ? name + 2 : "");
     cJSON_AddNumberToObject(object, "cores_count",
-                            (double)(census.cores ? census.cores : processors));
+                            (double)(totals.cores ? totals.cores : processors));
     for (size_t i = 0; i < KINDS; i++) {
         text_print(line, sizeof line, "%s_cache_size", CACHE_NAMES[i]);
         cJSON_AddNumberToObject(object, line,
-                                census.cache_bytes[i] > 0 ? (double)census.cache_bytes[i] : -1);
+                                totals.cache_bytes[i] > 0 ? (double)totals.cache_bytes[i] : -1);
         text_print(line, sizeof line, "%s_cache_count", CACHE_NAMES[i]);
-        cJSON_AddNumberToObject(object, line, (double)census.cache_counts[i]);
+        cJSON_AddNumberToObject(object, line, (double)totals.cache_counts[i]);
     }
     char *text = memory_check(cJSON_PrintUnformatted(object));
     buffer_append_text(json, text);

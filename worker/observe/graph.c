@@ -1,8 +1,8 @@
 #include "worker/observe/graph.h"
 
 #include "common/base/table.h"
-#include "worker/llvm/numbering.h"
-#include "worker/observe/captions.h"
+#include "worker/ir/numbering.h"
+#include "worker/observe/node_text.h"
 
 #include <endian.h>
 #include <llvm-c/Target.h>
@@ -16,17 +16,17 @@ typedef struct {
     LLVMValueRef value;
     int32_t node;
     int32_t position;
-} debt_t;
+} pending_edge_t;
 
 typedef struct {
-    debt_t *at;
+    pending_edge_t *at;
     size_t count;
     size_t capacity;
-} debts_t;
+} pending_edges_t;
 
 typedef struct {
     bool full;
-    captions_t *captions;
+    node_texts_t *node_texts;
     column_t type, text, token, full_text, function, block;
     column_t source, target, flow, position;
     buffer_t weights;
@@ -38,26 +38,28 @@ typedef struct {
     column_t entries;    // of each function
     column_t exits;      // of all functions; those of function i start at exit_starts[i]
     column_t exit_starts;
-    debts_t constants, masks, calls;
+    pending_edges_t constants, masks, calls;
 
     // Of the function at hand.
     numbering_t locals; // the node of an instruction or argument; the first node of a block
-    debts_t variables, arguments;
-    debts_t unvisited; // blocks
+    pending_edges_t variables, arguments;
+    pending_edges_t unvisited; // blocks
 } graph_t;
 
-static void owe(debts_t *debts, LLVMValueRef value, int32_t node, unsigned position) {
-    if (debts->count == debts->capacity) {
-        debts->at = memory_grow(debts->at, &debts->capacity, debts->count + 1, sizeof *debts->at);
+static void owe(pending_edges_t *pending_edges, LLVMValueRef value, int32_t node,
+                unsigned position) {
+    if (pending_edges->count == pending_edges->capacity) {
+        pending_edges->at = memory_grow(pending_edges->at, &pending_edges->capacity,
+                                        pending_edges->count + 1, sizeof *pending_edges->at);
     }
-    debts->at[debts->count++] = (debt_t){value, node, (int32_t)position};
+    pending_edges->at[pending_edges->count++] = (pending_edge_t){value, node, (int32_t)position};
 }
 
-static int32_t add_node(graph_t *graph, node_type_t type, caption_t caption, int32_t block) {
+static int32_t add_node(graph_t *graph, node_type_t type, node_text_t node_text, int32_t block) {
     column_add(&graph->type, (int32_t)type);
-    column_add(&graph->text, caption.text);
-    column_add(&graph->token, caption.token);
-    column_add(&graph->full_text, caption.full_text);
+    column_add(&graph->text, node_text.text);
+    column_add(&graph->token, node_text.token);
+    column_add(&graph->full_text, node_text.full_text);
     column_add(&graph->function, type == NODE_CONSTANT ? 0 : graph->functions);
     column_add(&graph->block, block);
     return (int32_t)graph->type.count - 1;
@@ -74,8 +76,8 @@ static void add_edge(graph_t *graph, int32_t source, int32_t target, flow_t flow
 static void add_operand(graph_t *graph, LLVMValueRef operand, int32_t user, unsigned position) {
     LLVMValueKind kind = LLVMGetValueKind(operand);
     if (kind == LLVMInstructionValueKind) {
-        caption_t caption = caption_variable(graph->captions, operand);
-        int32_t variable = add_node(graph, NODE_VARIABLE, caption, graph->blocks);
+        node_text_t node_text = node_text_variable(graph->node_texts, operand);
+        int32_t variable = add_node(graph, NODE_VARIABLE, node_text, graph->blocks);
         add_edge(graph, variable, user, FLOW_DATA, (int32_t)position);
         owe(&graph->variables, operand, variable, 0);
     } else if (kind == LLVMArgumentValueKind) {
@@ -110,8 +112,8 @@ static void add_weights(graph_t *graph, LLVMValueRef instruction, int32_t node) 
 
 static int32_t add_instruction(graph_t *graph, LLVMValueRef instruction) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
-    caption_t caption = caption_instruction(graph->captions, instruction, opcode);
-    int32_t node = add_node(graph, NODE_INSTRUCTION, caption, graph->blocks);
+    node_text_t node_text = node_text_instruction(graph->node_texts, instruction, opcode);
+    int32_t node = add_node(graph, NODE_INSTRUCTION, node_text, graph->blocks);
     *numbering_at(&graph->locals, instruction) = node;
     for (unsigned i = 0, count = (unsigned)LLVMGetNumOperands(instruction); i < count; i++) {
         add_operand(graph, LLVMGetOperand(instruction, i), node, i);
@@ -174,7 +176,7 @@ static void link_blocks(graph_t *graph, LLVMValueRef function) {
 
 static void link_locals(graph_t *graph, LLVMValueRef function) {
     for (size_t i = 0; i < graph->variables.count; i++) {
-        debt_t use = graph->variables.at[i];
+        pending_edge_t use = graph->variables.at[i];
         int32_t producer = *numbering_at(&graph->locals, use.value);
         add_edge(graph, producer, use.node, FLOW_DATA, 0);
         graph->full_text.at[use.node] = graph->full_text.at[producer] + 1;
@@ -182,13 +184,13 @@ static void link_locals(graph_t *graph, LLVMValueRef function) {
     for (unsigned i = 0, count = LLVMCountParams(function); i < count; i++) {
         LLVMValueRef argument = LLVMGetParam(function, i);
         if (LLVMGetFirstUse(argument)) {
-            caption_t caption = caption_argument(graph->captions, argument, i);
+            node_text_t node_text = node_text_argument(graph->node_texts, argument, i);
             *numbering_at(&graph->locals, argument) =
-                add_node(graph, NODE_VARIABLE, caption, graph->blocks);
+                add_node(graph, NODE_VARIABLE, node_text, graph->blocks);
         }
     }
     for (size_t i = 0; i < graph->arguments.count; i++) {
-        debt_t use = graph->arguments.at[i];
+        pending_edge_t use = graph->arguments.at[i];
         add_edge(graph, *numbering_at(&graph->locals, use.value), use.node, FLOW_DATA,
                  use.position);
     }
@@ -199,7 +201,8 @@ static void add_function(graph_t *graph, LLVMValueRef function) {
     owe(&graph->calls, function, 0, 0); // the outside may call any function
     column_add(&graph->exit_starts, (int32_t)graph->exits.count);
     if (LLVMIsDeclaration(function)) {
-        int32_t node = add_node(graph, NODE_INSTRUCTION, caption_declaration(graph->captions), 0);
+        int32_t node =
+            add_node(graph, NODE_INSTRUCTION, node_text_declaration(graph->node_texts), 0);
         column_add(&graph->entries, node);
         column_add(&graph->exits, node);
     } else {
@@ -219,7 +222,7 @@ static void add_function(graph_t *graph, LLVMValueRef function) {
 static void link_calls(graph_t *graph) {
     column_add(&graph->exit_starts, (int32_t)graph->exits.count);
     for (size_t i = 0; i < graph->calls.count && graph->flow.count <= GRAPH_MOST_EDGES; i++) {
-        debt_t call = graph->calls.at[i];
+        pending_edge_t call = graph->calls.at[i];
         int32_t callee = *numbering_at(&graph->globals, call.value);
         add_edge(graph, call.node, graph->entries.at[callee], FLOW_CALL, 0);
         for (int32_t at = graph->exit_starts.at[callee]; at < graph->exit_starts.at[callee + 1];
@@ -231,11 +234,11 @@ static void link_calls(graph_t *graph) {
 
 static void add_constants(graph_t *graph) {
     for (size_t i = 0; i < graph->constants.count; i++) {
-        debt_t use = graph->constants.at[i];
+        pending_edge_t use = graph->constants.at[i];
         int32_t *node = numbering_at(&graph->globals, use.value);
         if (*node == UNNUMBERED) {
-            caption_t caption = caption_constant(graph->captions, use.value);
-            *node = add_node(graph, NODE_CONSTANT, caption, graph->blocks);
+            node_text_t node_text = node_text_constant(graph->node_texts, use.value);
+            *node = add_node(graph, NODE_CONSTANT, node_text, graph->blocks);
         }
         add_edge(graph, *node, use.node, FLOW_DATA, use.position);
     }
@@ -258,14 +261,15 @@ static void add_masks(graph_t *graph) {
     table_t *nodes = table_new(TABLE_UNLIMITED, free);
     buffer_t printed = {0};
     for (size_t i = 0; i < graph->masks.count; i++) {
-        debt_t use = graph->masks.at[i];
+        pending_edge_t use = graph->masks.at[i];
         print_mask(use.value, &printed);
         int32_t *node = table_get(nodes, buffer_slice(&printed));
         if (!node) {
             unsigned length = LLVMGetNumMaskElements(use.value);
             node = memory_new(1, sizeof *node);
-            *node = add_node(graph, NODE_CONSTANT,
-                             caption_mask(graph->captions, length, printed.data), graph->blocks);
+            *node =
+                add_node(graph, NODE_CONSTANT,
+                         node_text_mask(graph->node_texts, length, printed.data), graph->blocks);
             table_put(nodes, buffer_slice(&printed), node, 0);
         }
         add_edge(graph, *node, use.node, FLOW_DATA, use.position);
@@ -300,7 +304,7 @@ static void write_arrays(graph_t *graph, LLVMModuleRef module, buffer_t *arrays)
     arrays_add_column(arrays, "edge_target", &graph->target);
     arrays_add_column(arrays, "edge_flow", &graph->flow);
     arrays_add_column(arrays, "edge_position", &graph->position);
-    captions_finish(&graph->captions, arrays);
+    node_texts_finish(&graph->node_texts, arrays);
     if (graph->full) {
         arrays_add_column(arrays, "node_text", &graph->text);
         arrays_add_column(arrays, "node_full_text", &graph->full_text);
@@ -320,10 +324,10 @@ static void write_arrays(graph_t *graph, LLVMModuleRef module, buffer_t *arrays)
 status_t graph_write(LLVMModuleRef module, bool full, buffer_t *arrays, err_t *err) {
     graph_t graph = {
         .full = full,
-        .captions = captions_new(module, full),
+        .node_texts = node_texts_new(module, full),
         .profile_kind = LLVMGetMDKindIDInContext(LLVMGetModuleContext(module), "prof", 4),
     };
-    add_node(&graph, NODE_INSTRUCTION, caption_external(graph.captions), 0);
+    add_node(&graph, NODE_INSTRUCTION, node_text_external(graph.node_texts), 0);
     for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
         add_function(&graph, at);
     }

@@ -1,7 +1,7 @@
 #include "worker/observe/lowering.h"
 
 #include "common/env/sections.h"
-#include "worker/llvm/names.h"
+#include "worker/ir/names.h"
 
 #include <llvm-c/Comdat.h>
 #include <llvm-c/Target.h>

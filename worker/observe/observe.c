@@ -2,7 +2,7 @@
 
 #include "common/base/table.h"
 #include "common/env/sections.h"
-#include "worker/llvm/print.h"
+#include "worker/ir/print.h"
 #include "worker/observe/cpu.h"
 #include "worker/observe/graph.h"
 #include "worker/observe/lexer.h"
@@ -32,7 +32,7 @@ typedef struct {
     arena_t *arena;
     value_t *value;
     err_t *err;
-} look_t;
+} observation_t;
 
 observer_t *observer_new(engine_t *engine) {
     observer_t *observer = memory_new(1, sizeof *observer);
@@ -53,37 +53,38 @@ codegen_t *observer_codegen(observer_t *observer) {
     return observer->codegen;
 }
 
-static status_t give_integer(const look_t *look, uint64_t integer) {
-    *look->value = (value_t){.kind = VALUE_INTEGER, .integer = (int64_t)integer};
+static status_t give_integer(const observation_t *observation, uint64_t integer) {
+    *observation->value = (value_t){.kind = VALUE_INTEGER, .integer = (int64_t)integer};
     return OPTFLEET_OK;
 }
 
-static status_t give_data(const look_t *look, slice_t data) {
-    bool text = SPACES[look->query.space].shape == SHAPE_TEXT;
-    *look->value = (value_t){text ? VALUE_TEXT : VALUE_BYTES, 0, arena_copy(look->arena, data)};
+static status_t give_data(const observation_t *observation, slice_t data) {
+    bool text = SPACES[observation->query.space].shape == SHAPE_TEXT;
+    *observation->value =
+        (value_t){text ? VALUE_TEXT : VALUE_BYTES, 0, arena_copy(observation->arena, data)};
     return OPTFLEET_OK;
 }
 
-static status_t see_id(const look_t *look) {
-    return give_data(look, slice_of(digest_hex(&look->state->id).text));
+static status_t see_id(const observation_t *observation) {
+    return give_data(observation, slice_of(digest_hex(&observation->state->id).text));
 }
 
-static status_t see_bitcode(const look_t *look) {
-    TRY(step_save(look->observer->engine, look->state, look->err));
-    return give_data(look, state_bitcode(look->state));
+static status_t see_bitcode(const observation_t *observation) {
+    TRY(step_save(observation->observer->engine, observation->state, observation->err));
+    return give_data(observation, state_bitcode(observation->state));
 }
 
 typedef struct {
-    const look_t *look;
+    const observation_t *observation;
     buffer_t out; // in the workspace
 } writing_t;
 
 static status_t write_listing(LLVMModuleRef module, void *opaque) {
     writing_t *writing = opaque;
     buffer_t *out = &writing->out;
-    space_t space = writing->look->query.space;
+    space_t space = writing->observation->query.space;
     if (space == SPACE_PROGRAML || space == SPACE_PROGRAML_ARRAYS) {
-        return graph_write(module, space == SPACE_PROGRAML, out, writing->look->err);
+        return graph_write(module, space == SPACE_PROGRAML, out, writing->observation->err);
     }
     char *ir = print_module(module);
     if (space == SPACE_IR) {
@@ -100,80 +101,83 @@ static status_t write_listing(LLVMModuleRef module, void *opaque) {
 }
 
 // The text, a graph, tokens or statements.
-static status_t see_listing(const look_t *look) {
-    uint64_t instructions = look->state->summary.instructions;
-    if (look->query.space != SPACE_IR && instructions > MOST_LISTED_INSTRUCTIONS) {
-        return err_set(look->err, OPTFLEET_OVERLOADED,
+static status_t see_listing(const observation_t *observation) {
+    uint64_t instructions = observation->state->summary.instructions;
+    if (observation->query.space != SPACE_IR && instructions > MOST_LISTED_INSTRUCTIONS) {
+        return err_set(observation->err, OPTFLEET_OVERLOADED,
                        "%s is limited to %d instructions, and this state has %" PRIu64
                        "; split the program, or observe Autophase",
-                       SPACES[look->query.space].name, MOST_LISTED_INSTRUCTIONS, instructions);
+                       SPACES[observation->query.space].name, MOST_LISTED_INSTRUCTIONS,
+                       instructions);
     }
-    writing_t writing = {look};
-    status_t status =
-        step_visit(look->observer->engine, look->state, write_listing, &writing, look->err);
+    writing_t writing = {observation};
+    status_t status = step_visit(observation->observer->engine, observation->state, write_listing,
+                                 &writing, observation->err);
     if (status == OPTFLEET_OK) {
-        status = give_data(look, buffer_slice(&writing.out));
+        status = give_data(observation, buffer_slice(&writing.out));
     }
     buffer_release(&writing.out);
     return status;
 }
 
-static status_t see_cpu(const look_t *look) {
+static status_t see_cpu(const observation_t *observation) {
     buffer_t json = {0};
     cpu_describe(&json);
-    status_t status = give_data(look, buffer_slice(&json));
+    status_t status = give_data(observation, buffer_slice(&json));
     buffer_release(&json);
     return status;
 }
 
-static status_t see_features(const look_t *look) {
-    TRY(step_count_features(look->observer->engine, look->state, look->err));
-    const features_t *features = look->state->features;
-    space_t space = look->query.space;
+static status_t see_features(const observation_t *observation) {
+    TRY(step_count_features(observation->observer->engine, observation->state, observation->err));
+    const features_t *features = observation->state->features;
+    space_t space = observation->query.space;
     const int64_t *numbers = space == SPACE_AUTOPHASE ? features->autophase : features->instcount;
     uint64_t little[INSTCOUNT_SIZE];
     for (size_t i = 0; i < SPACES[space].length; i++) {
         little[i] = htole64((uint64_t)numbers[i]);
     }
-    return give_data(look, (slice_t){(const char *)little, SPACES[space].length * sizeof *little});
+    return give_data(observation,
+                     (slice_t){(const char *)little, SPACES[space].length * sizeof *little});
 }
 
-static status_t see_instructions(const look_t *look) {
-    return give_integer(look, look->state->summary.instructions);
+static status_t see_instructions(const observation_t *observation) {
+    return give_integer(observation, observation->state->summary.instructions);
 }
 
-static status_t measure_object(const look_t *look, sections_t *sections) {
-    codegen_options_t options = {look->query.codegen_level, look->query.minsize};
-    TRY(step_save(look->observer->engine, look->state, look->err));
+static status_t measure_object(const observation_t *observation, sections_t *sections) {
+    codegen_options_t options = {observation->query.codegen_level, observation->query.minsize};
+    TRY(step_save(observation->observer->engine, observation->state, observation->err));
     object_t object = {0};
-    status_t status = codegen_emit(look->observer->codegen, state_bitcode(look->state), options,
-                                   &object, look->err);
+    status_t status =
+        codegen_emit(observation->observer->codegen, state_bitcode(observation->state), options,
+                     &object, observation->err);
     if (status == OPTFLEET_OK) {
-        status = sections_add(sections, buffer_slice(&object.file), look->err);
+        status = sections_add(sections, buffer_slice(&object.file), observation->err);
     }
     buffer_release(&object.file);
     return status;
 }
 
-static status_t see_object_size(const look_t *look) {
+static status_t see_object_size(const observation_t *observation) {
     struct {
         digest_t state;
         uint32_t codegen_level;
         uint32_t minsize;
-    } key = {look->state->id, look->query.codegen_level, look->query.minsize};
-    table_t *sizes = look->observer->sizes;
-    sections_t *known = look->reuse ? table_get(sizes, TABLE_KEY(key)) : NULL;
+    } key = {observation->state->id, observation->query.codegen_level, observation->query.minsize};
+    table_t *sizes = observation->observer->sizes;
+    sections_t *known = observation->reuse ? table_get(sizes, TABLE_KEY(key)) : NULL;
     if (!known) {
         sections_t sections = {0};
-        TRY(measure_object(look, &sections));
+        TRY(measure_object(observation, &sections));
         known = memcpy(memory_new(1, sizeof sections), &sections, sizeof sections);
         table_put(sizes, TABLE_KEY(key), known, sizeof sections);
     }
-    return give_integer(look, sections_size(known, look->query.space));
+    return give_integer(observation, sections_size(known, observation->query.space));
 }
 
 // With no manifest to link it by, a program's text is its object's. task.c sees to the others.
-static status_t (*const OBSERVERS[SPACE_COUNT])(const look_t *look) = {
+static status_t (*const OBSERVERS[SPACE_COUNT])(const observation_t *observation) = {
     [SPACE_IR] = see_listing,
     [SPACE_IR_SHA1] = see_id,
     [SPACE_BITCODE] = see_bitcode,
@@ -195,5 +199,6 @@ static status_t (*const OBSERVERS[SPACE_COUNT])(const look_t *look) = {
 status_t observe(observer_t *observer, state_t *state, query_t query, bool reuse, arena_t *arena,
                  value_t *value, err_t *err) {
     INVARIANT(OBSERVERS[query.space]);
-    return OBSERVERS[query.space](&(look_t){observer, state, query, reuse, arena, value, err});
+    return OBSERVERS[query.space](
+        &(observation_t){observer, state, query, reuse, arena, value, err});
 }

@@ -3,8 +3,8 @@
 #define WORKER_OBSERVE_OBSERVE_H
 
 #include "common/wire/message.h"
-#include "worker/llvm/step.h"
 #include "worker/observe/codegen.h"
+#include "worker/step/step.h"
 
 // What lasts between items: target machines, and sizes that were measured.
 typedef struct observer observer_t;

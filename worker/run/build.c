@@ -28,7 +28,7 @@ static const struct {
 
 struct builder {
     codegen_t *codegen;
-    table_t *ids;         // by blueprint
+    table_t *ids;         // by build key
     table_t *executables; // by id
     char *linker;
     uint64_t files_made;
@@ -75,13 +75,13 @@ static executable_t *find_intact(builder_t *builder, const digest_t *id) {
     return found;
 }
 
-executable_t *builder_find(builder_t *builder, const blueprint_t *blueprint) {
-    const digest_t *id = table_get(builder->ids, TABLE_KEY(*blueprint));
+executable_t *builder_find(builder_t *builder, const build_key_t *build_key) {
+    const digest_t *id = table_get(builder->ids, TABLE_KEY(*build_key));
     return id ? find_intact(builder, id) : NULL;
 }
 
 static status_t run_linker(const site_t *site, const argv_t *words, err_t *err) {
-    errand_t errand = {
+    sandbox_command_t sandbox_command = {
         .words = words,
         .env = &(argv_t){0},
         .timeout_ms = LINK_TIMEOUT_MS,
@@ -89,11 +89,11 @@ static status_t run_linker(const site_t *site, const argv_t *words, err_t *err) 
             site->memory_mb > LINK_LEAST_MEMORY_MB ? site->memory_mb : LINK_LEAST_MEMORY_MB,
         .interrupt = site->interrupt,
     };
-    execution_t execution = sandbox_run(site->sandbox, &errand);
+    execution_t execution = sandbox_run(site->sandbox, &sandbox_command);
     if (execution_succeeded(&execution)) {
         return OPTFLEET_OK;
     }
-    return sandbox_explain(site->sandbox, &errand, &execution, "the linker", err);
+    return sandbox_explain(site->sandbox, &sandbox_command, &execution, "the linker", err);
 }
 
 // The link is a C compiler's, so it lacks what clang++ would add. And passes can make calls into
@@ -116,7 +116,7 @@ static status_t link_object(builder_t *builder, const site_t *site, uint32_t san
                             const object_t *object, const char *path, err_t *err) {
     TRY(builder->linker ? OPTFLEET_OK : linker_find(&builder->linker, err));
     const char *folder = sandbox_run_folder(site->sandbox);
-    TRY(desk_lay(site->desk, folder, site->recipe, err));
+    TRY(workdir_lay(site->workdir, folder, site->recipe, err));
     argv_t words = {0};
     argv_add(&words, "%s", builder->linker);
     argv_add(&words, OBJECT_NAME);
@@ -131,7 +131,7 @@ static status_t link_object(builder_t *builder, const site_t *site, uint32_t san
     add_libraries(&words, object, &site->recipe->ldflags);
     char *object_path = text_format("%s/" OBJECT_NAME, folder);
     char *linked_path = text_format("%s/" LINKED_NAME, folder);
-    status_t status = desk_write(object_path, buffer_slice(&object->file), err);
+    status_t status = workdir_write(object_path, buffer_slice(&object->file), err);
     if (status == OPTFLEET_OK) {
         status = run_linker(site, &words, err);
     }
@@ -159,23 +159,23 @@ static status_t measure(executable_t *executable, err_t *err) {
     return status;
 }
 
-static status_t make(builder_t *builder, const site_t *site, const blueprint_t *blueprint,
+static status_t make(builder_t *builder, const site_t *site, const build_key_t *build_key,
                      const object_t *object, executable_t *made, err_t *err) {
     made->path = text_format("%s/%" PRIu64, sandbox_scratch(site->sandbox), ++builder->files_made);
-    TRY(link_object(builder, site, blueprint->sanitizer, object, made->path, err));
+    TRY(link_object(builder, site, build_key->sanitizer, object, made->path, err));
     TRY(measure(made, err));
     made->references++;
     table_put(builder->executables, TABLE_KEY(made->id), made, (size_t)made->stamp.bytes);
     return OPTFLEET_OK;
 }
 
-static status_t find_or_make(builder_t *builder, const site_t *site, const blueprint_t *blueprint,
+static status_t find_or_make(builder_t *builder, const site_t *site, const build_key_t *build_key,
                              const object_t *object, bool afresh, executable_t **executable,
                              err_t *err) {
-    blueprint_t linked = {digest_of(buffer_slice(&object->file)), blueprint->recipe,
-                          .sanitizer = blueprint->sanitizer};
+    build_key_t linked = {digest_of(buffer_slice(&object->file)), build_key->recipe,
+                          .sanitizer = build_key->sanitizer};
     digest_t id = digest_of(TABLE_KEY(linked));
-    table_put(builder->ids, TABLE_KEY(*blueprint), memcpy(memory_new(1, sizeof id), &id, sizeof id),
+    table_put(builder->ids, TABLE_KEY(*build_key), memcpy(memory_new(1, sizeof id), &id, sizeof id),
               sizeof id);
     *executable = afresh ? NULL : find_intact(builder, &id);
     if (*executable) {
@@ -183,22 +183,22 @@ static status_t find_or_make(builder_t *builder, const site_t *site, const bluep
     }
     *executable = memory_new(1, sizeof **executable);
     **executable = (executable_t){.references = 1, .id = id};
-    status_t status = make(builder, site, blueprint, object, *executable, err);
+    status_t status = make(builder, site, build_key, object, *executable, err);
     if (status != OPTFLEET_OK) {
         executable_release(executable);
     }
     return status;
 }
 
-status_t builder_build(builder_t *builder, const site_t *site, const blueprint_t *blueprint,
+status_t builder_build(builder_t *builder, const site_t *site, const build_key_t *build_key,
                        slice_t bitcode, bool afresh, executable_t **executable, err_t *err) {
-    codegen_options_t options = {blueprint->codegen_level, blueprint->minsize, true,
-                                 SANITIZERS[blueprint->sanitizer].attribute,
-                                 SANITIZERS[blueprint->sanitizer].pipeline};
+    codegen_options_t options = {build_key->codegen_level, build_key->minsize, true,
+                                 SANITIZERS[build_key->sanitizer].attribute,
+                                 SANITIZERS[build_key->sanitizer].pipeline};
     object_t object = {0};
     status_t status = codegen_emit(builder->codegen, bitcode, options, &object, err);
     if (status == OPTFLEET_OK) {
-        status = find_or_make(builder, site, blueprint, &object, afresh, executable, err);
+        status = find_or_make(builder, site, build_key, &object, afresh, executable, err);
     }
     buffer_release(&object.file);
     return status;

@@ -5,8 +5,8 @@
 
 #include "common/env/sections.h"
 #include "worker/observe/codegen.h"
-#include "worker/run/desk.h"
 #include "worker/run/sandbox.h"
+#include "worker/run/workdir.h"
 
 typedef struct builder builder_t;
 
@@ -17,7 +17,7 @@ typedef struct {
     uint32_t codegen_level;
     uint32_t minsize;
     uint32_t sanitizer;
-} blueprint_t;
+} build_key_t;
 
 // Counted. The file goes with the last reference.
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
 // Where and how a build is done.
 typedef struct {
     sandbox_t *sandbox;
-    desk_t *desk;
+    workdir_t *workdir;
     const recipe_t *recipe;
     uint64_t memory_mb;
     interrupt_t interrupt;
@@ -41,11 +41,11 @@ builder_t *builder_new(codegen_t *codegen, size_t limit_bytes);
 void builder_destroy(builder_t **builder);
 
 // A new reference, or null.
-executable_t *builder_find(builder_t *builder, const blueprint_t *blueprint);
+executable_t *builder_find(builder_t *builder, const build_key_t *build_key);
 
 // Fails with OPTFLEET_FAILED if the program is at fault. With `afresh`, it links even if it could
 // reuse a file. Call it inside a stage.
-status_t builder_build(builder_t *builder, const site_t *site, const blueprint_t *blueprint,
+status_t builder_build(builder_t *builder, const site_t *site, const build_key_t *build_key,
                        slice_t bitcode, bool afresh, executable_t **executable, err_t *err);
 
 void executable_release(executable_t **executable);

@@ -2,9 +2,9 @@
 
 #include "common/os/clock.h"
 #include "common/os/file.h"
-#include "worker/run/brood.h"
+#include "worker/run/cleanup.h"
 #include "worker/run/confine.h"
-#include "worker/run/sweep.h"
+#include "worker/run/process_tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -65,20 +65,20 @@ static uint64_t close_counter(int fd) {
     return whole ? got.count : 0;
 }
 
-// The words, a null, the environment and a null. The warrant's own variables win over `defaults`.
-static char **split(const warrant_t *warrant, char *strings, const argv_t *defaults) {
+// The words, a null, the environment and a null. The request's own variables win over `defaults`.
+static char **split(const exec_request_t *exec_request, char *strings, const argv_t *defaults) {
     size_t count = 0;
-    for (size_t at = 0; at < warrant->bytes; at++) {
+    for (size_t at = 0; at < exec_request->bytes; at++) {
         count += strings[at] == '\0';
     }
     char **lists = memory_new(count + 1 + defaults->count, sizeof *lists);
     for (size_t i = 0; i + 1 < count; i++) {
         strings += strlen(strings) + 1;
-        lists[i + (i >= warrant->word_count)] = strings;
+        lists[i + (i >= exec_request->word_count)] = strings;
     }
     for (size_t i = 0; i < defaults->count; i++) {
         size_t name_bytes = strcspn(defaults->words[i], "=") + 1;
-        char **at = lists + warrant->word_count + 1;
+        char **at = lists + exec_request->word_count + 1;
         while (*at && strncmp(*at, defaults->words[i], name_bytes) != 0) {
             at++;
         }
@@ -129,10 +129,10 @@ static pid_t spawn(launch_t *launch) {
 }
 
 // Returns an errno value.
-static int start(const executor_t *executor, const warrant_t *warrant, char *strings, pid_t *pid,
-                 int64_t *start_ns) {
-    char **lists = split(warrant, strings, &executor->env);
-    launch_t launch = {executor, strings, lists, lists + warrant->word_count + 1};
+static int start(const executor_t *executor, const exec_request_t *exec_request, char *strings,
+                 pid_t *pid, int64_t *start_ns) {
+    char **lists = split(exec_request, strings, &executor->env);
+    launch_t launch = {executor, strings, lists, lists + exec_request->word_count + 1};
     *pid = spawn(&launch);
     int code = *pid < 0 ? errno : launch.error_number;
     *start_ns = launch.start_ns;
@@ -151,16 +151,16 @@ static bool streams_overflow(void) {
 }
 
 // RLIMIT_NPROC does not bind root, and RLIMIT_AS would stop a sanitizer, so both are counted here.
-static ending_t inspect(const warrant_t *warrant, unsigned inspection) {
-    brood_t brood = brood_count(WARDEN_MOST_TASKS);
-    if (brood.tasks > WARDEN_MOST_TASKS) {
+static ending_t inspect(const exec_request_t *exec_request, unsigned inspection) {
+    process_tree_t process_tree = process_tree_count(WARDEN_MOST_TASKS);
+    if (process_tree.tasks > WARDEN_MOST_TASKS) {
         return ENDING_TASKS;
     }
-    if (brood.resident_bytes > warrant->memory_mb * MIB) {
+    if (process_tree.resident_bytes > exec_request->memory_mb * MIB) {
         return ENDING_MEMORY;
     }
     if (inspection % INSPECTIONS_PER_FOLDER == 0 &&
-        sweep_measure(WARDEN_RUN_FOLDER, WARDEN_MOST_FOLDER_BYTES) > WARDEN_MOST_FOLDER_BYTES) {
+        cleanup_measure(WARDEN_RUN_FOLDER, WARDEN_MOST_FOLDER_BYTES) > WARDEN_MOST_FOLDER_BYTES) {
         return ENDING_FOLDER;
     }
     return streams_overflow() ? ENDING_OUTPUT : ENDING_OWN;
@@ -190,7 +190,7 @@ static bool reap(const executor_t *executor, pid_t command, execution_t *executi
     return false;
 }
 
-static ending_t watch(const executor_t *executor, const warrant_t *warrant, pid_t command,
+static ending_t watch(const executor_t *executor, const exec_request_t *exec_request, pid_t command,
                       int64_t start_ns, execution_t *execution) {
     struct pollfd polled[] = {{executor->endings, POLLIN}, {STDIN_FILENO, POLLIN}};
     ending_t ending = ENDING_OWN;
@@ -207,31 +207,31 @@ static ending_t watch(const executor_t *executor, const warrant_t *warrant, pid_
         }
         if (polled[1].revents) {
             ending = ENDING_CANCELLED;
-        } else if (elapsed_ms >= warrant->timeout_ms) {
+        } else if (elapsed_ms >= exec_request->timeout_ms) {
             ending = ENDING_TIME;
         } else if (elapsed_ms - inspected_ms >= INSPECTION_MS) {
             inspected_ms = elapsed_ms;
-            ending = inspect(warrant, ++inspections);
+            ending = inspect(exec_request, ++inspections);
         }
     }
     kill(-command, SIGKILL);
     return ending;
 }
 
-execution_t execute(executor_t *executor, const warrant_t *warrant, char *strings) {
+execution_t execute(executor_t *executor, const exec_request_t *exec_request, char *strings) {
     int counter = open_counter(executor);
     // The command inherits its CPUs. The warden then steps aside, so that it can still act when the
     // command crowds them.
-    sched_setaffinity(0, sizeof warrant->cpus, &warrant->cpus);
+    sched_setaffinity(0, sizeof exec_request->cpus, &exec_request->cpus);
     execution_t execution = {.started_us = (uint64_t)clock_read_ns(CLOCK_REALTIME) / 1000};
     pid_t command = 0;
     int64_t start_ns = 0;
-    execution.error_number = start(executor, warrant, strings, &command, &start_ns);
+    execution.error_number = start(executor, exec_request, strings, &command, &start_ns);
     sched_setaffinity(0, sizeof executor->cpus, &executor->cpus);
     execution.ending = execution.error_number
                            ? ENDING_UNSTARTED
-                           : watch(executor, warrant, command, start_ns, &execution);
-    brood_end();
+                           : watch(executor, exec_request, command, start_ns, &execution);
+    process_tree_end();
     execution.instructions = close_counter(counter);
     return execution;
 }

@@ -11,13 +11,13 @@ typedef struct {
     cpu_set_t cpus; // where the warden itself may run
     bool confined;
     int ruleset; // if it could not be made, no confined command starts
-    argv_t env;  // what a command gets unless its warrant says otherwise
+    argv_t env;  // what a command gets unless its request says otherwise
 } executor_t;
 
 // Commands are confined to `access`, unless that is null. They know their folder as `run_folder`.
 executor_t executor_open(const access_t *access, const char *run_folder);
 
-// `strings` are those that follow the warrant. No descendant is left when this returns.
-execution_t execute(executor_t *executor, const warrant_t *warrant, char *strings);
+// `strings` are those that follow the request. No descendant is left when this returns.
+execution_t execute(executor_t *executor, const exec_request_t *exec_request, char *strings);
 
 #endif

@@ -13,7 +13,7 @@ struct runner {
     cores_t *cores;
     size_t limit_bytes;
     table_t *recipes;
-    table_t *expected; // by the unoptimised build's blueprint
+    table_t *expected; // by the unoptimised build's build key
     bool allow_unconfined;
     uint64_t contests;
     char host[HOST_NAME_SIZE];
@@ -21,7 +21,7 @@ struct runner {
     // These go when the scratch folder does.
     sandbox_t *sandbox;
     builder_t *builder;
-    desk_t desk;
+    workdir_t workdir;
 };
 
 static void destroy_recipe(void *recipe) {
@@ -44,7 +44,7 @@ runner_t *runner_new(codegen_t *codegen, cores_t *cores, size_t limit_bytes,
 
 static void close_site(runner_t *runner) {
     builder_destroy(&runner->builder);
-    desk_release(&runner->desk);
+    workdir_release(&runner->workdir);
     sandbox_close(&runner->sandbox);
 }
 
@@ -93,33 +93,34 @@ static status_t open_site(runner_t *runner, err_t *err) {
     return OPTFLEET_OK;
 }
 
-static conduct_t *find_expected(runner_t *runner, const blueprint_t *reference,
-                                const recipe_t *recipe) {
-    conduct_t *expected = table_get(runner->expected, TABLE_KEY(*reference));
+static run_output_t *find_expected(runner_t *runner, const build_key_t *reference,
+                                   const recipe_t *recipe) {
+    run_output_t *expected = table_get(runner->expected, TABLE_KEY(*reference));
     if (!expected) {
-        expected = memory_new(1, conduct_bytes(recipe));
-        table_put(runner->expected, TABLE_KEY(*reference), expected, conduct_bytes(recipe));
+        expected = memory_new(1, run_output_bytes(recipe));
+        table_put(runner->expected, TABLE_KEY(*reference), expected, run_output_bytes(recipe));
     }
     return expected;
 }
 
-status_t runner_plan(runner_t *runner, const order_t *order, blueprint_t own, docket_t *docket,
+status_t runner_plan(runner_t *runner, const order_t *order, build_key_t own, run_plan_t *run_plan,
                      err_t *err) {
-    *docket = (docket_t){order, table_get(runner->recipes, TABLE_KEY(order->manifest))};
-    INVARIANT(docket->recipe);
+    *run_plan = (run_plan_t){order, table_get(runner->recipes, TABLE_KEY(order->manifest))};
+    INVARIANT(run_plan->recipe);
     TRY(open_site(runner, err));
     own.recipe = order->manifest;
-    docket->sides[SIDE_OWN].blueprint = own;
+    run_plan->sides[SIDE_OWN].build_key = own;
     if (order->mode == MODE_RUN || order->mode == MODE_CHECK) {
-        blueprint_t reference = {order->origin, own.recipe, own.codegen_level};
-        docket->expected = find_expected(runner, &reference, docket->recipe);
-        docket->sides[SIDE_REFERENCE].blueprint =
-            docket->expected->known ? (blueprint_t){0} : reference;
-        docket->sides[SIDE_RIVAL].blueprint = own;
-        docket->sides[SIDE_RIVAL].blueprint.state = order->rival;
+        build_key_t reference = {order->origin, own.recipe, own.codegen_level};
+        run_plan->expected = find_expected(runner, &reference, run_plan->recipe);
+        run_plan->sides[SIDE_REFERENCE].build_key =
+            run_plan->expected->known ? (build_key_t){0} : reference;
+        run_plan->sides[SIDE_RIVAL].build_key = own;
+        run_plan->sides[SIDE_RIVAL].build_key.state = order->rival;
     }
     for (size_t i = order->rebuild ? SIDE_OWN + 1 : SIDE_OWN; i < SIDE_COUNT; i++) {
-        docket->sides[i].executable = builder_find(runner->builder, &docket->sides[i].blueprint);
+        run_plan->sides[i].executable =
+            builder_find(runner->builder, &run_plan->sides[i].build_key);
     }
     return OPTFLEET_OK;
 }
@@ -127,24 +128,24 @@ status_t runner_plan(runner_t *runner, const order_t *order, blueprint_t own, do
 static status_t build_side(runner_t *runner, const site_t *site, side_t *side, bool afresh,
                            err_t *err) {
     if (!afresh && side_needs_bitcode(side)) {
-        side->executable = builder_find(runner->builder, &side->blueprint); // as another side
+        side->executable = builder_find(runner->builder, &side->build_key); // as another side
     }
     if (interrupt_asked(site->interrupt)) {
         return err_set(err, OPTFLEET_INTERRUPTED, "cancelled");
     }
-    return side_needs_bitcode(side) ? builder_build(runner->builder, site, &side->blueprint,
+    return side_needs_bitcode(side) ? builder_build(runner->builder, site, &side->build_key,
                                                     side->bitcode, afresh, &side->executable, err)
                                     : OPTFLEET_OK;
 }
 
-static status_t build_all(runner_t *runner, const site_t *site, docket_t *docket, trial_t *trial,
-                          err_t *err) {
+static status_t build_all(runner_t *runner, const site_t *site, run_plan_t *run_plan,
+                          trial_t *trial, err_t *err) {
     static const char *const WHOSE[] = {"",
                                         "the build to compare with: ", "the unoptimised build: "};
     for (size_t i = 0; i < SIDE_COUNT; i++) {
-        bool afresh = i == SIDE_OWN && docket->order->rebuild;
+        bool afresh = i == SIDE_OWN && run_plan->order->rebuild;
         int64_t start_ns = clock_read_ns(CLOCK_MONOTONIC);
-        status_t status = build_side(runner, site, &docket->sides[i], afresh, err);
+        status_t status = build_side(runner, site, &run_plan->sides[i], afresh, err);
         if (status != OPTFLEET_OK) {
             trial->outcome = OPTFLEET_COMPILE_FAILED;
             return err_set(err, status, "%s%s", WHOSE[i], err->message);
@@ -154,48 +155,49 @@ static status_t build_all(runner_t *runner, const site_t *site, docket_t *docket
     return OPTFLEET_OK;
 }
 
-static status_t hold_contest(runner_t *runner, const site_t *site, const docket_t *docket,
-                             arena_t *arena, trial_t *trial, err_t *err) {
-    const order_t *order = docket->order;
-    const blueprint_t *own = &docket->sides[SIDE_OWN].blueprint;
-    contest_t contest = {
-        .own = docket->sides[SIDE_OWN].executable,
-        .rival = docket->sides[SIDE_RIVAL].executable,
-        .reference = docket->sides[SIDE_REFERENCE].executable,
+static status_t hold_run_config(runner_t *runner, const site_t *site, const run_plan_t *run_plan,
+                                arena_t *arena, trial_t *trial, err_t *err) {
+    const order_t *order = run_plan->order;
+    const build_key_t *own = &run_plan->sides[SIDE_OWN].build_key;
+    run_config_t run_config = {
+        .own = run_plan->sides[SIDE_OWN].executable,
+        .rival = run_plan->sides[SIDE_RIVAL].executable,
+        .reference = run_plan->sides[SIDE_REFERENCE].executable,
         .own_is_reference = digest_equal(&own->state, &order->origin) && !own->sanitizer,
         .sanitized = own->sanitizer != SANITIZER_NONE,
         .warmups = order->warmups,
         .runs = order->runs ? order->runs : 1,
-        .expected = docket->expected,
+        .expected = run_plan->expected,
     };
-    trial->same_binary = contest.rival && digest_equal(&contest.own->id, &contest.rival->id);
+    trial->same_binary =
+        run_config.rival && digest_equal(&run_config.own->id, &run_config.rival->id);
     if (trial->same_binary) {
         return OPTFLEET_OK;
     }
-    contest.rival_first = contest.rival && runner->contests++ % 2;
-    trial->samples.at = arena_new(arena, contest.runs, sizeof(sample_t));
-    trial->rival_samples.at = arena_new(arena, contest.runs, sizeof(sample_t));
+    run_config.rival_first = run_config.rival && runner->contests++ % 2;
+    trial->samples.at = arena_new(arena, run_config.runs, sizeof(sample_t));
+    trial->rival_samples.at = arena_new(arena, run_config.runs, sizeof(sample_t));
     if (order->mode == MODE_CHECK) {
-        return trial_hold(site, &contest, trial, err);
+        return trial_run(site, &run_config, trial, err);
     }
     trial->own_core =
         cores_reserve(runner->cores, clock_now_ms(), CORE_PATIENCE_MS, site->interrupt);
-    status_t status = trial_hold(site, &contest, trial, err);
+    status_t status = trial_run(site, &run_config, trial, err);
     cores_release(runner->cores, clock_now_ms());
     return status;
 }
 
-status_t runner_carry_out(runner_t *runner, docket_t *docket, arena_t *arena, trial_t *trial,
+status_t runner_carry_out(runner_t *runner, run_plan_t *run_plan, arena_t *arena, trial_t *trial,
                           err_t *err) {
-    site_t site = {runner->sandbox, &runner->desk, docket->recipe, docket->memory_mb,
-                   docket->interrupt};
+    site_t site = {runner->sandbox, &runner->workdir, run_plan->recipe, run_plan->memory_mb,
+                   run_plan->interrupt};
     *trial = (trial_t){.host = slice_of(runner->host)};
-    status_t status = build_all(runner, &site, docket, trial, err);
+    status_t status = build_all(runner, &site, run_plan, trial, err);
     if (status == OPTFLEET_OK) {
-        trial->binary = docket->sides[SIDE_OWN].executable->id;
+        trial->binary = run_plan->sides[SIDE_OWN].executable->id;
     }
-    if (status == OPTFLEET_OK && docket->expected) {
-        status = hold_contest(runner, &site, docket, arena, trial, err);
+    if (status == OPTFLEET_OK && run_plan->expected) {
+        status = hold_run_config(runner, &site, run_plan, arena, trial, err);
     }
     if (status != OPTFLEET_FAILED) {
         return status;
@@ -205,8 +207,8 @@ status_t runner_carry_out(runner_t *runner, docket_t *docket, arena_t *arena, tr
     return OPTFLEET_OK;
 }
 
-void runner_finish(docket_t *docket) {
+void runner_finish(run_plan_t *run_plan) {
     for (size_t i = 0; i < SIDE_COUNT; i++) {
-        executable_release(&docket->sides[i].executable);
+        executable_release(&run_plan->sides[i].executable);
     }
 }

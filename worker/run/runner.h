@@ -11,7 +11,7 @@ typedef struct runner runner_t;
 enum { SIDE_OWN, SIDE_RIVAL, SIDE_REFERENCE, SIDE_COUNT };
 
 typedef struct {
-    blueprint_t blueprint; // its state is absent if the side is not needed
+    build_key_t build_key; // its state is absent if the side is not needed
     executable_t *executable;
     slice_t bitcode; // the caller gives this wherever side_needs_bitcode()
 } side_t;
@@ -20,11 +20,11 @@ typedef struct {
 typedef struct {
     const order_t *order;
     const recipe_t *recipe;
-    conduct_t *expected;
+    run_output_t *expected;
     side_t sides[SIDE_COUNT];
     uint64_t memory_mb;    // these two are the caller's to set
     interrupt_t interrupt; // also a sign of life, given at least every 50 ms outside LLVM
-} docket_t;
+} run_plan_t;
 
 // Borrows `codegen` and `cores`. Nothing is started until the first order. Where programs cannot
 // be confined, orders fail unless `allow_unconfined`.
@@ -35,16 +35,16 @@ void runner_destroy(runner_t **runner);
 status_t runner_admit(runner_t *runner, const order_t *order, bool *held, err_t *err);
 
 // For an order that was just admitted. `own` names the state and how to build it.
-status_t runner_plan(runner_t *runner, const order_t *order, blueprint_t own, docket_t *docket,
+status_t runner_plan(runner_t *runner, const order_t *order, build_key_t own, run_plan_t *run_plan,
                      err_t *err);
 
 // Call it inside a stage. A program's own failure is in the trial, which borrows from `arena`.
-status_t runner_carry_out(runner_t *runner, docket_t *docket, arena_t *arena, trial_t *trial,
+status_t runner_carry_out(runner_t *runner, run_plan_t *run_plan, arena_t *arena, trial_t *trial,
                           err_t *err);
-void runner_finish(docket_t *docket);
+void runner_finish(run_plan_t *run_plan);
 
 static inline bool side_needs_bitcode(const side_t *side) {
-    return digest_is_set(&side->blueprint.state) && !side->executable;
+    return digest_is_set(&side->build_key.state) && !side->executable;
 }
 
 #endif

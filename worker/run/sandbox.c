@@ -2,8 +2,8 @@
 
 #include "common/base/table.h"
 #include "common/os/file.h"
+#include "worker/run/cleanup.h"
 #include "worker/run/confine.h"
-#include "worker/run/sweep.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -78,7 +78,7 @@ void sandbox_close(sandbox_t **sandbox) {
     if (closed->warden && !process_wait(closed->warden, GRACE_MS, NULL)) {
         process_stop(closed->warden, 0);
     }
-    sweep_away(closed->scratch);
+    cleanup_remove_folder(closed->scratch);
     file_close(closed->output);
     file_close(closed->errors);
     free(closed->scratch);
@@ -116,23 +116,24 @@ static void add_default(buffer_t *message, const argv_t *env, const char *name, 
 }
 
 // A worker's environment may hold secrets, so a command sees only where to find things.
-static bool send_warrant(const sandbox_t *sandbox, const errand_t *errand) {
-    warrant_t warrant = {0, errand->words->count, errand->timeout_ms, errand->memory_mb};
-    sched_getaffinity(0, sizeof warrant.cpus, &warrant.cpus);
+static bool send_exec_request(const sandbox_t *sandbox, const sandbox_command_t *sandbox_command) {
+    exec_request_t exec_request = {0, sandbox_command->words->count, sandbox_command->timeout_ms,
+                                   sandbox_command->memory_mb};
+    sched_getaffinity(0, sizeof exec_request.cpus, &exec_request.cpus);
     buffer_t message = {0};
-    buffer_append(&message, &warrant, sizeof warrant);
-    add_string(&message, errand->stdin_name ? errand->stdin_name : "/dev/null");
-    const argv_t *lists[] = {errand->words, errand->env};
+    buffer_append(&message, &exec_request, sizeof exec_request);
+    add_string(&message, sandbox_command->stdin_name ? sandbox_command->stdin_name : "/dev/null");
+    const argv_t *lists[] = {sandbox_command->words, sandbox_command->env};
     for (size_t list = 0; list < COUNT_OF(lists); list++) {
         for (size_t i = 0; i < lists[list]->count; i++) {
             add_string(&message, lists[list]->words[i]);
         }
     }
-    add_default(&message, errand->env, "PATH=", getenv("PATH"));
-    add_default(&message, errand->env, "LD_LIBRARY_PATH=", getenv("LD_LIBRARY_PATH"));
-    add_default(&message, errand->env, "LIBRARY_PATH=", getenv("LIBRARY_PATH"));
-    warrant.bytes = message.size - sizeof warrant;
-    memcpy(message.data, &warrant, sizeof warrant);
+    add_default(&message, sandbox_command->env, "PATH=", getenv("PATH"));
+    add_default(&message, sandbox_command->env, "LD_LIBRARY_PATH=", getenv("LD_LIBRARY_PATH"));
+    add_default(&message, sandbox_command->env, "LIBRARY_PATH=", getenv("LIBRARY_PATH"));
+    exec_request.bytes = message.size - sizeof exec_request;
+    memcpy(message.data, &exec_request, sizeof exec_request);
     bool sent = file_write_all(sandbox->socket, buffer_slice(&message));
     buffer_release(&message);
     return sent;
@@ -143,26 +144,27 @@ static bool empty_stream(int fd) {
 }
 
 // Returns false if no answer is coming.
-static bool await_answer(const sandbox_t *sandbox, const errand_t *errand) {
+static bool await_answer(const sandbox_t *sandbox, const sandbox_command_t *sandbox_command) {
     bool cancelled = false;
     // Counted in pulses, so that the time for which the whole host was suspended is left out.
-    for (uint64_t waited_ms = 0; waited_ms < errand->timeout_ms + GRACE_MS; waited_ms += PULSE_MS) {
+    for (uint64_t waited_ms = 0; waited_ms < sandbox_command->timeout_ms + GRACE_MS;
+         waited_ms += PULSE_MS) {
         if (poll(&(struct pollfd){sandbox->socket, POLLIN}, 1, PULSE_MS) > 0) {
             return true;
         }
-        if (interrupt_asked(errand->interrupt) && !cancelled) {
-            static const warrant_t NO_WORDS = {0};
+        if (interrupt_asked(sandbox_command->interrupt) && !cancelled) {
+            static const exec_request_t NO_WORDS = {0};
             cancelled = file_write_all(sandbox->socket, TABLE_KEY(NO_WORDS));
         }
     }
     return false;
 }
 
-execution_t sandbox_run(sandbox_t *sandbox, const errand_t *errand) {
+execution_t sandbox_run(sandbox_t *sandbox, const sandbox_command_t *sandbox_command) {
     execution_t execution;
     sandbox->lost =
         sandbox->lost || !empty_stream(sandbox->output) || !empty_stream(sandbox->errors) ||
-        !send_warrant(sandbox, errand) || !await_answer(sandbox, errand) ||
+        !send_exec_request(sandbox, sandbox_command) || !await_answer(sandbox, sandbox_command) ||
         recv(sandbox->socket, &execution, sizeof execution, MSG_WAITALL) != sizeof execution;
     return sandbox->lost ? (execution_t){.ending = ENDING_WARDEN_LOST} : execution;
 }
@@ -207,12 +209,12 @@ void sandbox_complaint(const sandbox_t *sandbox, char *line, size_t size) {
 }
 
 // The cure, if a command may have failed for want of a file outside its folder.
-static const char *access_hint(const errand_t *errand, const char *complaint) {
+static const char *access_hint(const sandbox_command_t *sandbox_command, const char *complaint) {
     bool likely = strstr(complaint, "Permission denied") ||
                   strstr(complaint, "Read-only file system") ||
                   strstr(complaint, "cannot open shared");
-    for (size_t i = 1; i < errand->words->count; i++) {
-        const char *word = errand->words->words[i];
+    for (size_t i = 1; i < sandbox_command->words->count; i++) {
+        const char *word = sandbox_command->words->words[i];
         likely = likely || word[0] == '/' || slice_starts_with(slice_of(word), "-L/");
     }
     return likely && confine_is_possible()
@@ -220,7 +222,7 @@ static const char *access_hint(const errand_t *errand, const char *complaint) {
                : "";
 }
 
-status_t sandbox_explain(const sandbox_t *sandbox, const errand_t *errand,
+status_t sandbox_explain(const sandbox_t *sandbox, const sandbox_command_t *sandbox_command,
                          const execution_t *execution, const char *who, err_t *err) {
     char end[64];
     char complaint[300];
@@ -229,18 +231,19 @@ status_t sandbox_explain(const sandbox_t *sandbox, const errand_t *errand,
         process_describe_end(execution->wait_status, end, sizeof end);
         sandbox_complaint(sandbox, complaint, sizeof complaint);
         return err_set(err, OPTFLEET_FAILED, "%s %s%s%s%s", who, end,
-                       access_hint(errand, complaint), *complaint ? ": " : "", complaint);
+                       access_hint(sandbox_command, complaint), *complaint ? ": " : "", complaint);
     case ENDING_UNSTARTED:
         text_print(complaint, sizeof complaint, "%s", strerror(execution->error_number));
         return err_set(err, OPTFLEET_FAILED, "%s could not be started: %.100s: %s%s", who,
-                       errand->words->words[0], complaint, access_hint(errand, complaint));
+                       sandbox_command->words->words[0], complaint,
+                       access_hint(sandbox_command, complaint));
     case ENDING_TIME:
         return err_set(err, OPTFLEET_FAILED, "%s passed the time limit of %g s (timeout_seconds)",
-                       who, (double)errand->timeout_ms / 1000);
+                       who, (double)sandbox_command->timeout_ms / 1000);
     case ENDING_MEMORY:
         return err_set(err, OPTFLEET_FAILED,
                        "%s passed the memory limit of %" PRIu64 " MiB (--memory-mb)", who,
-                       errand->memory_mb);
+                       sandbox_command->memory_mb);
     case ENDING_OUTPUT:
         return err_set(err, OPTFLEET_FAILED, "%s passed the output limit of %zu MiB", who,
                        WARDEN_MOST_OUTPUT_BYTES / MIB);

@@ -15,7 +15,7 @@ typedef struct {
     uint64_t timeout_ms;
     uint64_t memory_mb;
     interrupt_t interrupt; // asked every 50 ms
-} errand_t;
+} sandbox_command_t;
 
 status_t sandbox_open(sandbox_t **sandbox, err_t *err);
 
@@ -29,14 +29,14 @@ const char *sandbox_scratch(const sandbox_t *sandbox);
 const char *sandbox_run_folder(const sandbox_t *sandbox);
 
 // The command gets the CPUs of the calling thread.
-execution_t sandbox_run(sandbox_t *sandbox, const errand_t *errand);
+execution_t sandbox_run(sandbox_t *sandbox, const sandbox_command_t *sandbox_command);
 
 // Of the last command: the digest of its standard output, and the most telling line that it wrote.
 digest_t sandbox_output(const sandbox_t *sandbox);
 void sandbox_complaint(const sandbox_t *sandbox, char *line, size_t size);
 
 // Fails with "WHO passed the time limit of 2 s", "WHO exited with status 1: ..." and the like.
-status_t sandbox_explain(const sandbox_t *sandbox, const errand_t *errand,
+status_t sandbox_explain(const sandbox_t *sandbox, const sandbox_command_t *sandbox_command,
                          const execution_t *execution, const char *who, err_t *err);
 
 // Of a regular file. Absent for anything else.

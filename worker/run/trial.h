@@ -11,7 +11,7 @@ typedef struct {
     int wait_status;
     digest_t output;
     digest_t files[]; // one for each of the recipe's outputs
-} conduct_t;
+} run_output_t;
 
 typedef struct {
     const executable_t *own;
@@ -22,13 +22,13 @@ typedef struct {
     bool rival_first;
     uint64_t warmups;
     uint64_t runs;
-    conduct_t *expected; // becomes known once the unoptimised build has passed its checks
-} contest_t;
+    run_output_t *expected; // becomes known once the unoptimised build has passed its checks
+} run_config_t;
 
-size_t conduct_bytes(const recipe_t *recipe);
+size_t run_output_bytes(const recipe_t *recipe);
 
 // Fills the trial's samples, which have room for every run. If the program is at fault, this sets
 // the outcome and fails with OPTFLEET_FAILED.
-status_t trial_hold(const site_t *site, const contest_t *contest, trial_t *trial, err_t *err);
+status_t trial_run(const site_t *site, const run_config_t *run_config, trial_t *trial, err_t *err);
 
 #endif

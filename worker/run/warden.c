@@ -1,10 +1,10 @@
 #include "worker/run/warden.h"
 
 #include "common/os/file.h"
-#include "worker/run/brood.h"
+#include "worker/run/cleanup.h"
 #include "worker/run/confine.h"
 #include "worker/run/execute.h"
-#include "worker/run/sweep.h"
+#include "worker/run/process_tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -73,12 +73,12 @@ static void serve(const access_t *allowed, const char *run_folder, bool offline)
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){most_bytes, most_bytes});
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     executor_t executor = executor_open(allowed, run_folder);
-    warrant_t warrant;
-    for (bool open = true; open && receive(&warrant, sizeof warrant);) {
-        char *strings = memory_new(warrant.bytes + 1, 1);
-        open = receive(strings, warrant.bytes);
-        if (open && warrant.word_count > 0) {
-            execution_t execution = execute(&executor, &warrant, strings);
+    exec_request_t exec_request;
+    for (bool open = true; open && receive(&exec_request, sizeof exec_request);) {
+        char *strings = memory_new(exec_request.bytes + 1, 1);
+        open = receive(strings, exec_request.bytes);
+        if (open && exec_request.word_count > 0) {
+            execution_t execution = execute(&executor, &exec_request, strings);
             execution.offline = offline;
             open = send(STDIN_FILENO, &execution, sizeof execution, MSG_NOSIGNAL) > 0;
         }
@@ -103,7 +103,7 @@ static bool serve_in(int namespaces, const char *scratch, const access_t *allowe
             _exit(EXIT_NOT_ISOLATED);
         }
         serve(allowed, run_folder, allowed || (namespaces & CLONE_NEWNET));
-        sweep_folder(".", NULL, NULL);
+        cleanup_empty_folder(".", NULL, NULL);
         _exit(EXIT_SUCCESS);
     }
     int wait_status = 0;
@@ -134,7 +134,7 @@ int warden_main(const char *scratch) {
         choice++;
     }
     access_release(&listed);
-    brood_end();
-    sweep_away(scratch);
+    process_tree_end();
+    cleanup_remove_folder(scratch);
     return EXIT_SUCCESS;
 }

@@ -30,7 +30,7 @@ typedef struct {
     uint64_t timeout_ms;
     uint64_t memory_mb;
     cpu_set_t cpus;
-} warrant_t;
+} exec_request_t;
 
 typedef enum {
     ENDING_OWN, // see `wait_status`

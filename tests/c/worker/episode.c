@@ -5,9 +5,9 @@
 #include "common/env/catalog.h"
 #include "common/os/file.h"
 #include "tests/c/worker/fixture.h"
-#include "worker/llvm/allocator.h"
-#include "worker/llvm/traits.h"
-#include "worker/llvm/workspace.h"
+#include "worker/ir/allocator.h"
+#include "worker/step/traits.h"
+#include "worker/step/workspace.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -17,7 +17,7 @@
 
 enum {
     STEPS_PER_MOVE = 6,
-    LONGEST_STRIDE = 30,
+    LONGEST_SEQUENCE = 30,
     SCRIBBLE = 0x5a,
     STATES_PER_SAVE = 4,
     MOST_INSTRUCTIONS = 40000, // an episode that unrolls and inlines past this ends there
@@ -79,7 +79,7 @@ static record_t describe(state_t *state, play_t play, size_t step) {
     record_t record = {.state = state->id,
                        .printed = digest_of(slice_of(text)),
                        .features = digest_of(TABLE_KEY(*fixture_features(state))),
-                       .exotic = state->summary.id_from_bitcode};
+                       .unhashable = state->summary.id_from_bitcode};
     // Without saving it, which would spare the player its replays.
     fixture_visit(state, write_bitcode, &record.saved);
     if (!digest_is_set(&record.saved)) {
@@ -159,16 +159,16 @@ static bool take_step(state_t **state, play_t play, const char *action, uint64_t
 }
 
 // Returns how many steps it took, and has reported all but the last.
-static size_t try_stride(state_t **state, const char **actions, size_t left, random_t *random) {
-    size_t count = 2 + random_below(random, LONGEST_STRIDE);
-    stride_t stride = {actions, count < left ? count : left};
-    if (!step_stride(fixture_engine(), state, &stride)) {
+static size_t try_sequence(state_t **state, const char **actions, size_t left, random_t *random) {
+    size_t count = 2 + random_below(random, LONGEST_SEQUENCE);
+    sequence_t sequence = {actions, count < left ? count : left};
+    if (!step_sequence(fixture_engine(), state, &sequence)) {
         return 0;
     }
-    for (size_t i = 1; i < stride.taken; i++) {
+    for (size_t i = 1; i < sequence.taken; i++) {
         CHECK(file_write_all(STDOUT_FILENO, TABLE_KEY((record_t){.unseen = true})));
     }
-    return stride.taken;
+    return sequence.taken;
 }
 
 static state_t *start(void) {
@@ -197,10 +197,12 @@ void episode_play(play_t play, uint64_t seed) {
         if (play == PLAY_MOVED && random_below(&moves, STEPS_PER_MOVE) == 0) {
             move(&state, &moves);
         }
-        size_t strode =
-            play == PLAY_STRIDING ? try_stride(&state, actions + i, EPISODE_STEPS - i, &moves) : 0;
-        bool passed = strode || take_step(&state, play, actions[i], (seed * EPISODE_STEPS) + i + 1);
-        i += strode ? strode - 1 : 0;
+        size_t skipped = play == PLAY_SEQUENCE_RUN
+                             ? try_sequence(&state, actions + i, EPISODE_STEPS - i, &moves)
+                             : 0;
+        bool passed =
+            skipped || take_step(&state, play, actions[i], (seed * EPISODE_STEPS) + i + 1);
+        i += skipped ? skipped - 1 : 0;
         if (!digest_equal(&record.state, &state->id)) {
             record = describe(state, play, i + 1);
         }

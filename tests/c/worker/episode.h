@@ -7,10 +7,10 @@
 enum { EPISODE_STEPS = 100 };
 
 typedef enum {
-    PLAY_PLAIN,    // step_plainly() in a shuffled heap; some states are saved and loaded
-    PLAY_QUICK,    // step_take()
-    PLAY_MOVED,    // the same, but now and then the state is imported, restored or replayed
-    PLAY_STRIDING, // step_stride(), over several steps
+    PLAY_PLAIN,        // step_plainly() in a shuffled heap; some states are saved and loaded
+    PLAY_QUICK,        // step_take()
+    PLAY_MOVED,        // the same, but now and then the state is imported, restored or replayed
+    PLAY_SEQUENCE_RUN, // step_sequence(), over several steps
     PLAY_COUNT,
 } play_t;
 
@@ -20,8 +20,8 @@ typedef struct {
     digest_t printed;  // of the state's text
     digest_t features; // of its Autophase and InstCount
     digest_t saved;    // of its bitcode
-    bool unseen;       // it is inside a stride, so nothing else is known
-    bool exotic;
+    bool unseen;       // it is inside a sequence, so nothing else is known
+    bool unhashable;
     bool failed;  // the step did, and the state is the one before
     bool unsaved; // the state's bitcode or text loads to another id
 } record_t;

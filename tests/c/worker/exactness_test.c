@@ -32,7 +32,7 @@ typedef struct {
     uint64_t steps;
     uint64_t changes;
     uint64_t failed_steps;
-    uint64_t exotic_steps;
+    uint64_t unhashable_steps;
     uint64_t cut_short;
     uint64_t faults;
 } campaign_t;
@@ -61,7 +61,7 @@ static slice_t choose_program(campaign_t *campaign, uint64_t seed, char *name, s
     if (generated) {
         text_print(name, size, "csmith %" PRIu64, seed);
     } else {
-        // A stride that is prime, so that a few seeds are spread over the list.
+        // A sequence that is prime, so that a few seeds are spread over the list.
         text_print(name, size, "%s",
                    campaign->files.gl_pathv[seed * 101 % campaign->files.gl_pathc]);
     }
@@ -119,7 +119,7 @@ static const char *judge(campaign_t *campaign, const process_run_t *runs, size_t
         bool ended = runs[PLAY_PLAIN].output.size < end;
         for (*play = 0; *play < PLAY_COUNT; ++*play) {
             const process_run_t *run = &runs[*play];
-            if ((run->output.size < end) != ended && !(ended && *play == PLAY_STRIDING)) {
+            if ((run->output.size < end) != ended && !(ended && *play == PLAY_SEQUENCE_RUN)) {
                 return "another end than the plain player's";
             }
             const char *fault =
@@ -137,7 +137,7 @@ static const char *judge(campaign_t *campaign, const process_run_t *runs, size_t
         campaign->steps += *step > 0;
         campaign->changes +=
             *step > 0 && !digest_equal(&plain[*step].state, &plain[*step - 1].state);
-        campaign->exotic_steps += *step > 0 && plain[*step].exotic;
+        campaign->unhashable_steps += *step > 0 && plain[*step].unhashable;
         campaign->failed_steps += plain[*step].failed;
     }
     for (*play = 0; *play < PLAY_COUNT; ++*play) {
@@ -207,7 +207,7 @@ static bool run_trial(uint64_t episodes, uint64_t first_seed, const char *patter
            " with an effect, %" PRIu64 " failed, %" PRIu64 " exotic; %zu states; %" PRIu64
            " faults\n",
            episodes, campaign.cut_short, campaign.steps, campaign.changes, campaign.failed_steps,
-           campaign.exotic_steps, table_count(campaign.text_of_state), campaign.faults);
+           campaign.unhashable_steps, table_count(campaign.text_of_state), campaign.faults);
     globfree(&campaign.files);
     free(campaign.csmith);
     table_destroy(&campaign.compiled);

@@ -5,7 +5,7 @@
 #include "common/base/table.h"
 #include "common/os/process.h"
 #include "tests/c/check.h"
-#include "worker/llvm/load.h"
+#include "worker/step/load.h"
 
 // Made on first use, and kept to the end of the process.
 engine_t *fixture_engine(void);

@@ -1,7 +1,7 @@
 // The fixed heap against a model, under seeded random allocations, copies and restores.
 #include "common/base/memory.h"
 #include "tests/c/check.h"
-#include "worker/llvm/allocator.h"
+#include "worker/ir/allocator.h"
 
 enum { SLOTS = 2000, ROUNDS = 20, CALLS_PER_ROUND = 10000 };
 

@@ -8,8 +8,8 @@
 #include "common/env/catalog.h"
 #include "common/os/file.h"
 #include "tests/c/worker/fixture.h"
-#include "worker/llvm/isolated.h"
-#include "worker/llvm/traits.h"
+#include "worker/step/isolated.h"
+#include "worker/step/traits.h"
 
 #include <glob.h>
 #include <inttypes.h>
@@ -113,7 +113,7 @@ static size_t run_trial(uint64_t states, uint64_t first_seed, const char *patter
     CHECK(tally != MAP_FAILED);
     uint64_t finished = 0;
     for (uint64_t seed = first_seed; seed < first_seed + states; seed++) {
-        // A stride that is prime, so that programs and shapes meet in every way.
+        // A sequence that is prime, so that programs and shapes meet in every way.
         finished += try_in_child(files.gl_pathv[seed * 101 / 7 % files.gl_pathc], seed, tally);
     }
     size_t active = 0;
@@ -123,7 +123,7 @@ static size_t run_trial(uint64_t states, uint64_t first_seed, const char *patter
         active += tally->effects[i] > 0;
         varying += tally->variations[i] > 0;
         if (tally->variations[i] && !traits_of(slice_of(CATALOG[i].pipeline)).by_address) {
-            printf("FAULT: add %s to BY_ADDRESS in worker/llvm/traits.c\n", CATALOG[i].pipeline);
+            printf("FAULT: add %s to BY_ADDRESS in worker/step/traits.c\n", CATALOG[i].pipeline);
             unknown++;
         }
     }

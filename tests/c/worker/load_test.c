@@ -1,5 +1,5 @@
 #include "tests/c/worker/fixture.h"
-#include "worker/llvm/producer.h"
+#include "worker/ir/producer.h"
 
 static const char SQUARE[] = "define i32 @square(i32 %x) {\n%y = mul i32 %x, %x\nret i32 %y\n}\n";
 static const char CALLER[] = "declare i32 @square(i32)\n"

@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     digest_t state;
     digest_t printed;
-    bool exotic;
+    bool unhashable;
 } found_t;
 
 typedef struct {
@@ -44,7 +44,7 @@ typedef struct {
     table_t *text_of_state;
     table_t *state_of_text;
     uint64_t loaded;
-    uint64_t exotic;
+    uint64_t unhashable;
 } campaign_t;
 
 static bool is_in_word(char letter) {
@@ -132,7 +132,7 @@ static void try_text(campaign_t *campaign, const char *text) {
         return;
     }
     campaign->loaded++;
-    campaign->exotic += found.exotic;
+    campaign->unhashable += found.unhashable;
     if (!fixture_agrees(campaign->text_of_state, &found.state, &found.printed)) {
         check_fail(__FILE__, __LINE__, "this has the id of another text:\n%s", text);
     }
@@ -151,7 +151,7 @@ static char *original(const char *path, const char *pipeline) {
     }
     state_t *state = fixture_load(buffer_slice(&file));
     fixture_step(&state, pipeline);
-    // Mutants of an exotic module would test only the bitcode writer.
+    // Mutants of an unhashable module would test only the bitcode writer.
     CHECK(!state->summary.id_from_bitcode || !TAPE_KNOWS_THIS_LLVM);
     char *text = fixture_print(state);
     state_release(&state);
@@ -178,7 +178,7 @@ int main(int argc, char **argv) {
     }
     size_t states = table_count(campaign.text_of_state);
     printf("%" PRIu64 " mutants, %" PRIu64 " loaded, %" PRIu64 " exotic; %zu states\n",
-           mutants * COUNT_OF(PROGRAMS), campaign.loaded, campaign.exotic, states);
+           mutants * COUNT_OF(PROGRAMS), campaign.loaded, campaign.unhashable, states);
     table_destroy(&campaign.text_of_state);
     table_destroy(&campaign.state_of_text);
     return states * 5 >= mutants ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -5,7 +5,7 @@
 #include "common/env/sections.h"
 #include "common/os/file.h"
 #include "tests/c/worker/fixture.h"
-#include "worker/llvm/print.h"
+#include "worker/ir/print.h"
 #include "worker/observe/lexer.h"
 #include "worker/observe/observe.h"
 #include "worker/observe/statements.h"

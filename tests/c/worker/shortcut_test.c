@@ -2,9 +2,9 @@
 // these.
 #include "common/env/catalog.h"
 #include "tests/c/worker/fixture.h"
-#include "worker/identity/outline.h"
-#include "worker/llvm/isolated.h"
-#include "worker/llvm/tidy.h"
+#include "worker/identity/change_scan.h"
+#include "worker/step/isolated.h"
+#include "worker/step/tidy.h"
 
 typedef struct {
     const char *pipeline; // which changes the module
@@ -134,7 +134,7 @@ static const case_t SUBTLE[] = {
 static const struct {
     const char *pipelines[2];
     const char *module;
-} HAUNTED[] = {
+} ORDER_SENSITIVE[] = {
     {{"break-crit-edges", "mem2reg"},
      "define i32 @f(i1 %c) {\n%p = alloca i32\nstore i32 1, ptr %p\nbr i1 %c, label %a, label %b\n"
      "a:\nstore i32 2, ptr %p\nbr label %join\nb:\nbr label %join\n"
@@ -210,12 +210,12 @@ static void changes_to_flags_attributes_and_names_are_seen(void) {
 }
 
 static void a_step_does_not_depend_on_the_one_before(void) {
-    for (size_t i = 0; i < COUNT_OF(HAUNTED); i++) {
-        state_t *quick = fixture_load(slice_of(HAUNTED[i].module));
-        state_t *plain = fixture_load(slice_of(HAUNTED[i].module));
-        CHECK(step_both(&quick, &plain, HAUNTED[i].pipelines[0]) != FAILED);
+    for (size_t i = 0; i < COUNT_OF(ORDER_SENSITIVE); i++) {
+        state_t *quick = fixture_load(slice_of(ORDER_SENSITIVE[i].module));
+        state_t *plain = fixture_load(slice_of(ORDER_SENSITIVE[i].module));
+        CHECK(step_both(&quick, &plain, ORDER_SENSITIVE[i].pipelines[0]) != FAILED);
         state_t *fresh = fixture_import(plain);
-        CHECK_EQUAL(step_both(&quick, &fresh, HAUNTED[i].pipelines[1]), CHANGED);
+        CHECK_EQUAL(step_both(&quick, &fresh, ORDER_SENSITIVE[i].pipelines[1]), CHANGED);
         state_release(&quick);
         state_release(&plain);
         state_release(&fresh);
@@ -262,7 +262,7 @@ static void a_dead_constant_behind_a_live_one_is_noticed(void) {
     LLVMConstAdd(used, LLVMConstInt(LLVMTypeOf(used), 9, false));
     LLVMSetOperand(end, 0, used);
     bool clean = tidy_constants(fixture_engine(), module);
-    CHECK_EQUAL(clean, !outline_has_dead_user(LLVMGetFirstGlobal(module)));
+    CHECK_EQUAL(clean, !change_scan_has_dead_user(LLVMGetFirstGlobal(module)));
     context_close(&context);
 }
 
@@ -341,18 +341,18 @@ static void a_dead_block_address_does_not_keep_its_block_alive(void) {
     state_release(&plain);
 }
 
-static void the_outline_changes_only_with_the_module(void) {
+static void the_scan_changes_only_with_the_module(void) {
     context_t context;
     LLVMModuleRef module = parse(&context, BODY("%a = add i32 %x, 1\nret i32 %a"));
-    outline_t outline = {0};
-    outline_take(&outline, &(outline_t){0}, &context, module, 0);
-    uint64_t before = outline.whole;
-    outline_take(&outline, &(outline_t){0}, &context, module, 0);
-    CHECK(outline.whole == before);
+    change_scan_t scan = {0};
+    change_scan_take(&scan, &(change_scan_t){0}, &context, module, 0);
+    uint64_t before = scan.whole;
+    change_scan_take(&scan, &(change_scan_t){0}, &context, module, 0);
+    CHECK(scan.whole == before);
     LLVMSetNSW(LLVMGetFirstInstruction(LLVMGetFirstBasicBlock(LLVMGetFirstFunction(module))), true);
-    outline_take(&outline, &(outline_t){0}, &context, module, 0);
-    CHECK(outline.whole != before);
-    outline_release(&outline);
+    change_scan_take(&scan, &(change_scan_t){0}, &context, module, 0);
+    CHECK(scan.whole != before);
+    change_scan_release(&scan);
     context_close(&context);
 }
 
@@ -365,4 +365,4 @@ TEST_MAIN(TEST(a_pass_is_run_when_what_it_needs_is_there),
           TEST(a_dead_constant_does_not_keep_a_declaration_alive),
           TEST(removing_dead_constants_removes_nothing_else),
           TEST(a_dead_block_address_does_not_keep_its_block_alive),
-          TEST(the_outline_changes_only_with_the_module))
+          TEST(the_scan_changes_only_with_the_module))

@@ -1,7 +1,7 @@
 #include "tests/c/worker/fixture.h"
 #include "worker/identity/tape.h"
 #include "worker/job/task.h"
-#include "worker/llvm/workspace.h"
+#include "worker/step/workspace.h"
 
 #include <stdio.h>
 
