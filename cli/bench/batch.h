@@ -2,12 +2,12 @@
 #ifndef CLI_BENCH_BATCH_H
 #define CLI_BENCH_BATCH_H
 
-#include "cli/bench/rig.h"
+#include "cli/bench/bench_context.h"
 
 // Adds two rows to the rig's sheet, and the medians of its runs as keys of their own.
-status_t batch_measure(rig_t *rig, err_t *err);
+status_t batch_measure(bench_context_t *bench, err_t *err);
 
 // Prints those medians, if the sheet has them.
-void batch_print(const cJSON *sheet);
+void batch_print(const cJSON *result);
 
 #endif

@@ -5,16 +5,16 @@
 typedef struct {
     optfleet_dataset_t *dataset;
     uint64_t size;
-} deck_t;
+} shuffled_t;
 
-static void deal(const deck_t *decks, size_t deck_count, uint64_t count, uint64_t seed,
+static void deal(const shuffled_t *decks, size_t shuffled_count, uint64_t count, uint64_t seed,
                  argv_t *programs) {
     size_t goal = programs->count + count;
     for (uint64_t round = 0; round < count; round++) {
-        for (const deck_t *deck = decks; deck < decks + deck_count; deck++) {
-            if (round < deck->size && programs->count < goal) {
-                uint64_t index = optfleet_dataset_shuffle(deck->size, seed, round);
-                argv_add(programs, "%s", optfleet_dataset_program(deck->dataset, index));
+        for (const shuffled_t *shuffled = decks; shuffled < decks + shuffled_count; shuffled++) {
+            if (round < shuffled->size && programs->count < goal) {
+                uint64_t index = optfleet_dataset_shuffle(shuffled->size, seed, round);
+                argv_add(programs, "%s", optfleet_dataset_program(shuffled->dataset, index));
             }
         }
     }
@@ -22,7 +22,7 @@ static void deal(const deck_t *decks, size_t deck_count, uint64_t count, uint64_
 
 status_t draw_programs(const argv_t *operands, uint64_t count, uint64_t seed, argv_t *programs,
                        err_t *err) {
-    deck_t *decks = memory_new(operands->count, sizeof *decks);
+    shuffled_t *decks = memory_new(operands->count, sizeof *decks);
     status_t status = OPTFLEET_OK;
     for (size_t i = 0; i < operands->count && status == OPTFLEET_OK; i++) {
         if (optfleet_dataset_open(operands->words[i], &decks[i].dataset, NULL) == OPTFLEET_OK) {

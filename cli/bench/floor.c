@@ -1,6 +1,6 @@
 // The bare passes of episodes that another benchmark chose.
+#include "cli/bench/bench_context.h"
 #include "cli/bench/commands.h"
-#include "cli/bench/rig.h"
 #include "cli/json.h"
 #include "common/os/file.h"
 
@@ -31,38 +31,39 @@ static status_t read_script(const cJSON *episodes, size_t *script, workload_t *w
                           MOST_ACTIONS);
 }
 
-static status_t print_floor(rig_t *rig, err_t *err) {
+static status_t print_floor(bench_context_t *bench, err_t *err) {
     int64_t cpu_ns = 0;
-    TRY(workload_floor(rig->workload, rig->env, &cpu_ns, err));
+    TRY(workload_floor(bench->workload, bench->env, &cpu_ns, err));
     printf("%.9f\n", (double)cpu_ns / 1e9);
     return OPTFLEET_OK;
 }
 
-static status_t measure(rig_t *rig, char *program, const char *path, size_t *script, err_t *err) {
+static status_t measure(bench_context_t *bench, char *program, const char *path, size_t *script,
+                        err_t *err) {
     buffer_t text = {0};
     status_t status = file_read(path, MIB, &text, err);
     cJSON *episodes = cJSON_Parse(buffer_slice(&text).data);
-    status = status == OPTFLEET_OK ? read_script(episodes, script, &rig->workload, err) : status;
+    status = status == OPTFLEET_OK ? read_script(episodes, script, &bench->workload, err) : status;
     cJSON_Delete(episodes);
     buffer_release(&text);
     TRY(status);
-    TRY(rig_take(rig, program, err));
-    const char *skipped = cJSON_GetStringValue(cJSON_GetObjectItem(rig->sheet, "skipped"));
+    TRY(bench_context_take(bench, program, err));
+    const char *skipped = cJSON_GetStringValue(cJSON_GetObjectItem(bench->result, "skipped"));
     return skipped ? err_set(err, OPTFLEET_BAD_PROGRAM, "%s", skipped)
-                   : rig_with_fleet(rig, false, print_floor, err);
+                   : bench_context_with_fleet(bench, false, print_floor, err);
 }
 
 int bench_floor_command(int argc, char **argv) {
-    rig_t rig = {.options = {.size = sizeof rig.options}};
-    client_init(&rig.client, "bench");
-    rig.client.options.endpoint = NULL;
-    rig.client.options.workers = 1;
+    bench_context_t bench = {.options = {.size = sizeof bench.options}};
+    client_init(&bench.client, "bench");
+    bench.client.options.endpoint = NULL;
+    bench.client.options.workers = 1;
     const usage_t usage = {
         .command = "optfleet bench floor",
         .operands = "PROGRAM EPISODES",
         .about = "Prints the CPU seconds of the bare LLVMRunPasses calls for some episodes.\n"
                  "EPISODES is a file of JSON with a list of action indices for each.",
-        .groups = {rig.client.source_flags},
+        .groups = {bench.client.source_flags},
     };
     argv_t operands = {0};
     int exit_status = EXIT_SUCCESS;
@@ -72,11 +73,11 @@ int bench_floor_command(int argc, char **argv) {
     } else if (parsed) {
         size_t *script = memory_new(MOST_ACTIONS, sizeof *script);
         err_t err;
-        status_t status = measure(&rig, operands.words[0], operands.words[1], script, &err);
-        exit_status = client_complain(&rig.client, status, &err);
-        rig_drop(&rig);
+        status_t status = measure(&bench, operands.words[0], operands.words[1], script, &err);
+        exit_status = client_complain(&bench.client, status, &err);
+        bench_context_drop(&bench);
         free(script);
     }
     argv_release(&operands);
-    return client_finish(&rig.client, exit_status);
+    return client_finish(&bench.client, exit_status);
 }

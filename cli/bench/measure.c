@@ -18,7 +18,7 @@
 
 static const struct {
     const char *command;
-    rig_task_t measure;
+    bench_context_task_t measure;
 } PARTS[] = {
     {"init", single_init},
     {"reset", single_reset},
@@ -42,7 +42,7 @@ static const struct {
 };
 
 typedef struct {
-    rig_t rig;
+    bench_context_t bench;
     const char *command;
     const char *env;
     const char *spaces;
@@ -60,14 +60,14 @@ static status_t choose_env(suite_t *suite, err_t *err) {
     buffer_t known = {0};
     for (size_t i = 0; i < COUNT_OF(ENVS); i++) {
         if (strcmp(suite->env, ENVS[i].id) == 0) {
-            suite->rig.options =
+            suite->bench.options =
                 (optfleet_env_options_t){sizeof(optfleet_env_options_t), ENVS[i].observation,
                                          ENVS[i].reward, .continue_on_failure = true};
         }
         buffer_append_text(&known, i ? ", " : "");
         buffer_append_text(&known, ENVS[i].id);
     }
-    status_t status = suite->rig.options.size
+    status_t status = suite->bench.options.size
                           ? OPTFLEET_OK
                           : err_set(err, OPTFLEET_BAD_ARGUMENT, "unknown --env '%.80s'; use %s",
                                     suite->env, known.data);
@@ -80,7 +80,7 @@ static status_t choose_spaces(suite_t *suite, err_t *err) {
         slice_t name = {at, strcspn(at, ",")};
         space_t space = 0;
         TRY(space_find(name, &space, err));
-        argv_add(&suite->rig.spaces, "%.*s", SLICE_ARGS(name));
+        argv_add(&suite->bench.spaces, "%.*s", SLICE_ARGS(name));
         at += name.size;
         if (!*at) {
             return OPTFLEET_OK;
@@ -104,19 +104,19 @@ static status_t open_results(suite_t *suite, err_t *err) {
 }
 
 static status_t report(suite_t *suite, const char *program, err_t *err) {
-    cJSON *sheet = suite->rig.sheet;
-    cJSON_AddStringToObject(sheet, "env", suite->env);
-    cJSON_AddNumberToObject(sheet, "seed", (double)suite->rig.workload.seed);
-    summary_add(&suite->summary, sheet);
-    char *line = memory_check(cJSON_PrintUnformatted(sheet));
+    cJSON *result = suite->bench.result;
+    cJSON_AddStringToObject(result, "env", suite->env);
+    cJSON_AddNumberToObject(result, "seed", (double)suite->bench.workload.seed);
+    summary_add(&suite->summary, result);
+    char *line = memory_check(cJSON_PrintUnformatted(result));
     bool saved = !suite->file || (fprintf(suite->file, "%s\n", line) > 0 && !fflush(suite->file));
     status_t status = saved ? OPTFLEET_OK : cannot_write(suite, err);
-    const cJSON *instructions = cJSON_GetObjectItem(sheet, "instructions");
+    const cJSON *instructions = cJSON_GetObjectItem(result, "instructions");
     if (suite->json) {
         puts(line);
     } else if (instructions) {
         printf("%s: %.0f instructions\n", program, instructions->valuedouble);
-        batch_print(sheet);
+        batch_print(result);
     }
     (void)fflush(stdout);
     free(line);
@@ -124,14 +124,14 @@ static status_t report(suite_t *suite, const char *program, err_t *err) {
 }
 
 static status_t measure_program(suite_t *suite, char *program, err_t *err) {
-    TRY(rig_take(&suite->rig, program, err));
-    const char *skipped = cJSON_GetStringValue(cJSON_GetObjectItem(suite->rig.sheet, "skipped"));
+    TRY(bench_context_take(&suite->bench, program, err));
+    const char *skipped = cJSON_GetStringValue(cJSON_GetObjectItem(suite->bench.result, "skipped"));
     if (skipped) {
         diag("bench", "skipped %s: %s", program, skipped);
     }
     for (size_t i = 0; i < COUNT_OF(PARTS) && !skipped; i++) {
         if (strcmp(suite->command, "run") == 0 || strcmp(suite->command, PARTS[i].command) == 0) {
-            TRY(PARTS[i].measure(&suite->rig, err));
+            TRY(PARTS[i].measure(&suite->bench, err));
         }
     }
     return report(suite, program, err);
@@ -143,11 +143,11 @@ static status_t measure_all(suite_t *suite, argv_t *operands, err_t *err) {
     if (operands->count == 0) {
         argv_add(operands, "builtin-v0");
     }
-    TRY(draw_programs(operands, suite->drawn, suite->rig.workload.seed, &suite->programs, err));
+    TRY(draw_programs(operands, suite->drawn, suite->bench.workload.seed, &suite->programs, err));
     TRY(suite->outdir ? open_results(suite, err) : OPTFLEET_OK);
     for (size_t i = 0; i < suite->programs.count; i++) {
         status_t status = measure_program(suite, suite->programs.words[i], err);
-        rig_drop(&suite->rig);
+        bench_context_drop(&suite->bench);
         TRY(status);
     }
     return OPTFLEET_OK;
@@ -155,7 +155,8 @@ static status_t measure_all(suite_t *suite, argv_t *operands, err_t *err) {
 
 static int run(suite_t *suite, argv_t *operands) {
     err_t err;
-    int exit_status = client_complain(&suite->rig.client, measure_all(suite, operands, &err), &err);
+    int exit_status =
+        client_complain(&suite->bench.client, measure_all(suite, operands, &err), &err);
     if (exit_status == EXIT_SUCCESS && suite->summary.skipped == suite->summary.programs) {
         exit_status = EXIT_FAILURE; // each has had its line
     }
@@ -168,7 +169,7 @@ static int run(suite_t *suite, argv_t *operands) {
     free(suite->path);
     summary_release(&suite->summary);
     argv_release(&suite->programs);
-    argv_release(&suite->rig.spaces);
+    argv_release(&suite->bench.spaces);
     return exit_status;
 }
 
@@ -182,7 +183,7 @@ static int parse_and_run(suite_t *suite, const flag_t *flags, int argc, char **a
                  "Failures are counted, and a program that cannot be loaded is skipped.",
         .examples = "  optfleet bench run builtin-v0 csmith-v0 --num-benchmarks 6 --outdir base\n"
                     "  optfleet bench step builtin-v0/image prog.c\n",
-        .groups = {flags, suite->rig.client.source_flags},
+        .groups = {flags, suite->bench.client.source_flags},
     };
     argv_t operands = {0};
     int exit_status = EXIT_SUCCESS;
@@ -190,37 +191,38 @@ static int parse_and_run(suite_t *suite, const flag_t *flags, int argc, char **a
         exit_status = run(suite, &operands);
     }
     argv_release(&operands);
-    return client_finish(&suite->rig.client, exit_status);
+    return client_finish(&suite->bench.client, exit_status);
 }
 
 int bench_measure_command(int argc, char **argv) {
-    suite_t suite = {.rig = {.workload = {.envs = 64, .steps = 45}, .repeats = 10, .runs = 5},
+    suite_t suite = {.bench = {.workload = {.envs = 64, .steps = 45}, .repeats = 10, .runs = 5},
                      .command = argv[0],
                      .env = ENVS[0].id,
                      .spaces = DEFAULT_SPACES,
                      .drawn = 4};
-    rig_t *rig = &suite.rig;
-    client_init(&rig->client, "bench");
-    rig->client.options.endpoint = NULL; // only a private fleet's cache and CPU are under control
-    flag_t workers = client_flag(&rig->client, "workers");
+    bench_context_t *bench = &suite.bench;
+    client_init(&bench->client, "bench");
+    bench->client.options.endpoint = NULL; // only a private fleet's cache and CPU are under control
+    flag_t workers = client_flag(&bench->client, "workers");
     workers.letter = 'j';
     const flag_t flags[] = {
-        {"n", 'n', FLAG_NUMBER, &rig->repeats, "N",
+        {"n", 'n', FLAG_NUMBER, &bench->repeats, "N",
          "starts, resets, episodes or observations a program (default: 10)", 1, 100000},
         workers,
         {"env", 0, FLAG_TEXT, &suite.env, "ID", .help = "(default: llvm-autophase-ic-v0)"},
         {"num-benchmarks", 0, FLAG_NUMBER, &suite.drawn, "N",
          "programs to draw, evenly, from the datasets (default: 4)", 1, 1000000},
-        {"seed", 0, FLAG_NUMBER, &rig->workload.seed, "N", "of programs and actions (default: 0)",
+        {"seed", 0, FLAG_NUMBER, &bench->workload.seed, "N", "of programs and actions (default: 0)",
          .most = UINT32_MAX},
         {"outdir", 0, FLAG_TEXT, &suite.outdir, "FOLDER", .help = "add a file of raw samples here"},
         {"observation-spaces", 0, FLAG_TEXT, &suite.spaces, "SPACE,...",
          .help = "(default: eight, from Ir to Runtime)"},
-        {"steps", 0, FLAG_NUMBER, &rig->workload.steps, "N", "in an episode (default: 45)", 1,
+        {"steps", 0, FLAG_NUMBER, &bench->workload.steps, "N", "in an episode (default: 45)", 1,
          1000},
-        {"envs", 0, FLAG_NUMBER, &rig->workload.envs, "N", "in a batch (default: 64)", 1, 1024},
-        {"runs", 0, FLAG_NUMBER, &rig->runs, "N", "of that batch (default: 5)", 1, RIG_MOST_RUNS},
-        client_flag(&rig->client, "step-timeout"),
+        {"envs", 0, FLAG_NUMBER, &bench->workload.envs, "N", "in a batch (default: 64)", 1, 1024},
+        {"runs", 0, FLAG_NUMBER, &bench->runs, "N", "of that batch (default: 5)", 1,
+         BENCH_CONTEXT_MOST_RUNS},
+        client_flag(&bench->client, "step-timeout"),
         {"json", 0, FLAG_SWITCH, &suite.json, .help = "print a line of JSON for each program"},
         {0},
     };

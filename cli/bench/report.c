@@ -1,7 +1,7 @@
 // The commands that read saved results: info and compare.
 #include "cli/bench/commands.h"
 #include "cli/bench/summary.h"
-#include "cli/client.h"
+#include "cli/cli.h"
 #include "cli/json.h"
 #include "common/os/diag.h"
 

@@ -2,11 +2,11 @@
 #ifndef CLI_BENCH_SINGLE_H
 #define CLI_BENCH_SINGLE_H
 
-#include "cli/bench/rig.h"
+#include "cli/bench/bench_context.h"
 
-status_t single_init(rig_t *rig, err_t *err);
-status_t single_reset(rig_t *rig, err_t *err);
-status_t single_step(rig_t *rig, err_t *err);
-status_t single_observations(rig_t *rig, err_t *err);
+status_t single_init(bench_context_t *bench, err_t *err);
+status_t single_reset(bench_context_t *bench, err_t *err);
+status_t single_step(bench_context_t *bench, err_t *err);
+status_t single_observations(bench_context_t *bench, err_t *err);
 
 #endif

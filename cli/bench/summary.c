@@ -108,11 +108,11 @@ static bool add_row(summary_t *summary, const cJSON *row) {
     return true;
 }
 
-static void add_subject(summary_t *summary, const cJSON *sheet) {
-    const char *program = cJSON_GetStringValue(cJSON_GetObjectItem(sheet, "benchmark"));
-    const char *env = cJSON_GetStringValue(cJSON_GetObjectItem(sheet, "env"));
-    char *subject =
-        text_format("%s %g %s", env ? env : "", json_number(sheet, "seed"), program ? program : "");
+static void add_subject(summary_t *summary, const cJSON *result) {
+    const char *program = cJSON_GetStringValue(cJSON_GetObjectItem(result, "benchmark"));
+    const char *env = cJSON_GetStringValue(cJSON_GetObjectItem(result, "env"));
+    char *subject = text_format("%s %g %s", env ? env : "", json_number(result, "seed"),
+                                program ? program : "");
     summary->subjects = summary->subjects ? summary->subjects : table_new(TABLE_UNLIMITED, NULL);
     if (!table_get(summary->subjects, slice_of(subject))) {
         uint64_t number = 0;
@@ -123,16 +123,16 @@ static void add_subject(summary_t *summary, const cJSON *sheet) {
     free(subject);
 }
 
-bool summary_add(summary_t *summary, const cJSON *sheet) {
-    const cJSON *rows = cJSON_GetObjectItem(sheet, "rows");
+bool summary_add(summary_t *summary, const cJSON *result) {
+    const cJSON *rows = cJSON_GetObjectItem(result, "rows");
     if (!cJSON_IsArray(rows)) {
         return false;
     }
     summary->programs++;
-    if (cJSON_HasObjectItem(sheet, "skipped")) {
+    if (cJSON_HasObjectItem(result, "skipped")) {
         summary->skipped++;
     } else {
-        add_subject(summary, sheet);
+        add_subject(summary, result);
     }
     const cJSON *row = rows->child;
     while (row && add_row(summary, row)) {
@@ -146,13 +146,13 @@ static status_t read_file(summary_t *summary, const char *path, err_t *err) {
     status_t status = file_read(path, MOST_FILE_MIB * MIB, &content, err);
     char *rest = content.data;
     for (size_t number = 1; rest && *rest && status == OPTFLEET_OK; number++) {
-        cJSON *sheet = cJSON_Parse(strsep(&rest, "\n"));
-        if (!summary_add(summary, sheet)) {
+        cJSON *result = cJSON_Parse(strsep(&rest, "\n"));
+        if (!summary_add(summary, result)) {
             status = err_set(err, OPTFLEET_BAD_ARGUMENT,
                              "%s:%zu is not a benchmark's result; give what --outdir wrote", path,
                              number);
         }
-        cJSON_Delete(sheet);
+        cJSON_Delete(result);
     }
     buffer_release(&content);
     return status;

@@ -29,8 +29,8 @@ typedef struct {
     uint64_t subject_sum; // of their digests, so equal for equal sets
 } summary_t;
 
-// Returns false if `sheet` is not one.
-bool summary_add(summary_t *summary, const cJSON *sheet);
+// Returns false if `result` is not one.
+bool summary_add(summary_t *summary, const cJSON *result);
 
 // Adds a file of sheets, or every *.jsonl in a folder.
 status_t summary_read(summary_t *summary, const char *path, err_t *err);

@@ -1,4 +1,4 @@
-#include "cli/client.h"
+#include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/fleet/overview.h"
 #include "common/os/clock.h"

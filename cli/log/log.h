@@ -2,7 +2,7 @@
 #ifndef CLI_LOG_LOG_H
 #define CLI_LOG_LOG_H
 
-#include "cli/client.h"
+#include "cli/cli.h"
 #include "logger/record/replay.h"
 
 // One command on one log, with a fleet that starts only if a replay needs it. Must not move.

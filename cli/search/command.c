@@ -1,10 +1,10 @@
 // Reads the command line, and keeps a number of programs under search until all are done.
 #include "cli/commands.h"
-#include "cli/search/hunt.h"
-#include "cli/search/ledger.h"
+#include "cli/search/program_list.h"
+#include "cli/search/program_search.h"
+#include "cli/search/result_files.h"
 #include "cli/search/resume.h"
-#include "cli/search/roll.h"
-#include "cli/search/speed.h"
+#include "cli/search/runtime_objective.h"
 #include "client/program/program.h"
 #include "client/search/proposal.h"
 #include "common/os/diag.h"
@@ -29,9 +29,9 @@ typedef struct {
 
     argv_t programs;
     size_t next; // of those
-    ledger_t ledger;
+    result_files_t result_files;
     meter_t meter;
-    hunt_t hunts[MOST_AT_ONCE];
+    program_search_t program_searches[MOST_AT_ONCE];
     int exit_status;
 } run_t;
 
@@ -45,19 +45,19 @@ static char *module_path(const run_t *run, const char *program) {
     if (!is_folder(run->output)) {
         return run->output ? text_copy(slice_of(run->output)) : NULL;
     }
-    char *name = roll_file_name(program);
+    char *name = program_list_file_name(program);
     char *path = text_format("%s/%s", run->output, name);
     free(name);
     return path;
 }
 
 // A fault of one program is reported, and the others go on. Any other ends the run.
-static status_t forgive(run_t *run, const char *name, status_t status, const err_t *err) {
+static status_t report_or_stop(run_t *run, const char *name, status_t status, const err_t *err) {
     if (status == OPTFLEET_OK || status == OPTFLEET_BAD_ARGUMENT || status == OPTFLEET_BAD_ACTION ||
         status == OPTFLEET_UNAVAILABLE || status == OPTFLEET_INTERRUPTED) {
         return status;
     }
-    ledger_add_failure(&run->ledger, name, err);
+    result_files_add_failure(&run->result_files, name, err);
     run->exit_status = client_complain(&run->client, status, err);
     return OPTFLEET_OK;
 }
@@ -68,7 +68,7 @@ static void list_openings(const run_t *run, argv_t *openings) {
         argv_add(openings, "%s", run->starts.words[i]);
     }
     bool guided = !run->options.strategy || strcmp(run->options.strategy, "guided") == 0;
-    const cJSON *first = guided ? run->ledger.results->child : NULL;
+    const cJSON *first = guided ? run->result_files.results->child : NULL;
     const cJSON *at = first ? first->prev : NULL; // cJSON links the first element to the last
     for (size_t i = 0; at && i < WINNERS_REUSED; i++, at = at == first ? NULL : at->prev) {
         buffer_t actions = {0};
@@ -88,43 +88,44 @@ static void add_origin(const run_t *run, cJSON *result) {
     }
 }
 
-static void show(const run_t *run, const hunt_t *hunt, cJSON *result) {
+static void show(const run_t *run, const program_search_t *program_search, cJSON *result) {
     add_origin(run, result);
-    resume_stamp(result, &run->client, hunt->program, &run->options);
+    resume_stamp(result, &run->client, program_search->program, &run->options);
     if (run->json) {
         json_print(&(cJSON *){cJSON_Duplicate(result, true)});
-    } else if (speed_is_objective(run->options.objective)) {
-        speed_print(result);
+    } else if (runtime_objective_is(run->options.objective)) {
+        runtime_objective_print(result);
     } else {
         result_print(result);
     }
 }
 
 // A search for run time is over when this returns.
-static status_t search_for_speed(run_t *run, const hunt_t *hunt,
+static status_t search_for_speed(run_t *run, const program_search_t *program_search,
                                  const optfleet_search_options_t *options, err_t *err) {
     cJSON *result = NULL;
-    status_t status =
-        speed_search(&run->client, hunt->program, options, hunt->output, &result, err);
+    status_t status = runtime_objective_search(&run->client, program_search->program, options,
+                                               program_search->output, &result, err);
     if (result) {
-        show(run, hunt, result);
+        show(run, program_search, result);
     }
-    status = status == OPTFLEET_OK ? ledger_add(&run->ledger, &result, err) : status;
+    status = status == OPTFLEET_OK ? result_files_add(&run->result_files, &result, err) : status;
     cJSON_Delete(result);
     return status;
 }
 
 // Fails with OPTFLEET_FAILED if the program needs a search. The module is written again, since the
 // file may have gone, or be the winner of another run.
-static status_t reuse_result(run_t *run, const hunt_t *hunt, err_t *err) {
-    const char *name = optfleet_program_name(hunt->program);
+static status_t reuse_result(run_t *run, const program_search_t *program_search, err_t *err) {
+    const char *name = optfleet_program_name(program_search->program);
     cJSON *stamp = cJSON_CreateObject();
-    resume_stamp(stamp, &run->client, hunt->program, &run->options);
+    resume_stamp(stamp, &run->client, program_search->program, &run->options);
     digest_t key = resume_key(stamp);
     cJSON_Delete(stamp);
-    const cJSON *latest = ledger_latest(&run->ledger, name);
+    const cJSON *latest = result_files_latest(&run->result_files, name);
     digest_t latest_key = resume_key(latest);
-    const cJSON *found = digest_equal(&key, &latest_key) ? latest : ledger_find(&run->ledger, key);
+    const cJSON *found =
+        digest_equal(&key, &latest_key) ? latest : result_files_find(&run->result_files, key);
     if (!found) {
         if (latest && !run->meter.quiet) {
             diag("search",
@@ -134,13 +135,15 @@ static status_t reuse_result(run_t *run, const hunt_t *hunt, err_t *err) {
         }
         return OPTFLEET_FAILED;
     }
-    TRY(hunt->output ? resume_save(found, hunt->program, hunt->output, err) : OPTFLEET_OK);
+    TRY(program_search->output
+            ? resume_save(found, program_search->program, program_search->output, err)
+            : OPTFLEET_OK);
     if (found == latest) {
         return OPTFLEET_OK;
     }
     cJSON *copy = cJSON_Duplicate(found, true);
     cJSON_ReplaceItemInObject(copy, "benchmark", cJSON_CreateString(name));
-    return ledger_add(&run->ledger, &copy, err);
+    return result_files_add(&run->result_files, &copy, err);
 }
 
 static void warn_of_starts(const run_t *run, const optfleet_program_t *program) {
@@ -159,82 +162,87 @@ static void warn_of_starts(const run_t *run, const optfleet_program_t *program) 
 }
 
 // Leaves a search under way, or the program done.
-static status_t begin(run_t *run, hunt_t *hunt, char *const *paths, size_t count, err_t *err) {
+static status_t begin(run_t *run, program_search_t *program_search, char *const *paths,
+                      size_t count, err_t *err) {
     if (signals_stop_count() > 0) {
         return err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
     }
     meter_erase(&run->meter);
-    TRY(client_load(&run->client, paths, count, &hunt->program, err));
-    status_t status = run->ledger.resume ? reuse_result(run, hunt, err) : OPTFLEET_FAILED;
+    TRY(client_load(&run->client, paths, count, &program_search->program, err));
+    status_t status =
+        run->result_files.resume ? reuse_result(run, program_search, err) : OPTFLEET_FAILED;
     if (status != OPTFLEET_FAILED) {
         return status;
     }
-    warn_of_starts(run, hunt->program);
+    warn_of_starts(run, program_search->program);
     argv_t openings = {0};
     list_openings(run, &openings);
     optfleet_search_options_t options = run->options;
     options.openings = (const char *const *)openings.words;
     options.opening_count = openings.count;
-    status = speed_is_objective(options.objective)
-                 ? search_for_speed(run, hunt, &options, err)
-                 : hunt_begin(hunt, &run->client, paths, count, options, err);
+    status = runtime_objective_is(options.objective)
+                 ? search_for_speed(run, program_search, &options, err)
+                 : program_search_begin(program_search, &run->client, paths, count, options, err);
     argv_release(&openings);
     return status;
 }
 
-static status_t begin_next(run_t *run, hunt_t *hunt, err_t *err) {
+static status_t begin_next(run_t *run, program_search_t *program_search, err_t *err) {
     char *const *paths = run->programs.words + run->next;
     size_t count = run->link ? run->programs.count : 1;
-    hunt->meter = &run->meter;
-    hunt->output = module_path(run, paths[0]);
-    status_t status = begin(run, hunt, paths, count, err);
+    program_search->meter = &run->meter;
+    program_search->output = module_path(run, paths[0]);
+    status_t status = begin(run, program_search, paths, count, err);
     run->next += status == OPTFLEET_INTERRUPTED ? 0 : count;
-    if (status != OPTFLEET_OK || !hunt->search) {
+    if (status != OPTFLEET_OK || !program_search->search) {
         run->meter.finished++;
-        hunt_release(hunt);
+        program_search_release(program_search);
     }
-    return forgive(run, paths[0], status, err);
+    return report_or_stop(run, paths[0], status, err);
 }
 
-static status_t deliver(run_t *run, hunt_t *hunt, err_t *err) {
+static status_t deliver(run_t *run, program_search_t *program_search, err_t *err) {
     cJSON *result = NULL;
-    TRY(hunt_conclude(hunt, run->ledger.objective, &result, err));
-    show(run, hunt, result);
-    status_t status = hunt->output ? client_save(hunt->best, hunt->output, err) : OPTFLEET_OK;
+    TRY(program_search_conclude(program_search, run->result_files.objective, &result, err));
+    show(run, program_search, result);
+    status_t status = program_search->output
+                          ? client_save(program_search->best, program_search->output, err)
+                          : OPTFLEET_OK;
     if (status == OPTFLEET_OK) {
-        status = ledger_add(&run->ledger, &result, err);
+        status = result_files_add(&run->result_files, &result, err);
     }
     cJSON_Delete(result);
     return status;
 }
 
-static status_t end_hunt(run_t *run, hunt_t *hunt, err_t *err) {
-    status_t status = deliver(run, hunt, err);
-    status = forgive(run, optfleet_program_name(hunt->program), status, err);
+static status_t end_program_search(run_t *run, program_search_t *program_search, err_t *err) {
+    status_t status = deliver(run, program_search, err);
+    status = report_or_stop(run, optfleet_program_name(program_search->program), status, err);
     run->meter.finished++;
-    hunt_release(hunt);
+    program_search_release(program_search);
     return status;
 }
 
 static status_t search_all(run_t *run, err_t *err) {
     while (signals_stop_count() == 0) {
         optfleet_search_t *searches[MOST_AT_ONCE];
-        hunt_t *owners[MOST_AT_ONCE];
+        program_search_t *owners[MOST_AT_ONCE];
         size_t count = 0;
-        for (hunt_t *hunt = run->hunts; hunt < run->hunts + run->at_once; hunt++) {
-            while (!hunt->search && run->next < run->programs.count) {
-                TRY(begin_next(run, hunt, err));
+        for (program_search_t *program_search = run->program_searches;
+             program_search < run->program_searches + run->at_once; program_search++) {
+            while (!program_search->search && run->next < run->programs.count) {
+                TRY(begin_next(run, program_search, err));
             }
-            owners[count] = hunt;
-            searches[count] = hunt->search;
-            count += hunt->search != NULL;
+            owners[count] = program_search;
+            searches[count] = program_search->search;
+            count += program_search->search != NULL;
         }
         if (count == 0) {
             return OPTFLEET_OK;
         }
         size_t over = 0;
         TRY(optfleet_search_wait(searches, count, &over, err));
-        TRY(end_hunt(run, owners[over], err));
+        TRY(end_program_search(run, owners[over], err));
     }
     return err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
 }
@@ -247,24 +255,25 @@ static status_t search_or_stop(run_t *run, err_t *err) {
         return status;
     }
     run->client.stops_handled = signals_stop_count();
-    for (hunt_t *hunt = run->hunts; hunt < run->hunts + run->at_once; hunt++) {
-        if (hunt->search) {
-            end_hunt(run, hunt, err);
+    for (program_search_t *program_search = run->program_searches;
+         program_search < run->program_searches + run->at_once; program_search++) {
+        if (program_search->search) {
+            end_program_search(run, program_search, err);
         }
     }
-    if (run->ledger.results->child && run->next < run->programs.count) {
+    if (run->result_files.results->child && run->next < run->programs.count) {
         diag("search", "interrupted with %zu programs not begun", run->programs.count - run->next);
         run->exit_status = EXIT_FAILURE;
     }
-    return run->ledger.results->child ? OPTFLEET_OK : status;
+    return run->result_files.results->child ? OPTFLEET_OK : status;
 }
 
 static status_t name_outputs(run_t *run, err_t *err) {
     outputs_t *outputs = &run->client.outputs;
     TRY(outputs_add(outputs, "-o", run->output, err));
-    TRY(outputs_add_table(outputs, "--results", run->ledger.results_path, err));
-    TRY(outputs_add_table(outputs, "--csv", run->ledger.csv_path, err));
-    return outputs_add_table(outputs, "--report", run->ledger.report_path, err);
+    TRY(outputs_add_table(outputs, "--results", run->result_files.results_path, err));
+    TRY(outputs_add_table(outputs, "--csv", run->result_files.csv_path, err));
+    return outputs_add_table(outputs, "--report", run->result_files.report_path, err);
 }
 
 static status_t name_modules(run_t *run, err_t *err) {
@@ -287,7 +296,7 @@ static status_t spare_inputs(const run_t *run, err_t *err) {
     argv_t members = {0};
     for (size_t i = 0; i < run->operands.count && run->limit && outputs->any_exists; i++) {
         if (is_folder(run->operands.words[i])) {
-            (void)roll_expand(&(argv_t){&run->operands.words[i], 1}, 0, &members, NULL);
+            (void)program_list_expand(&(argv_t){&run->operands.words[i], 1}, 0, &members, NULL);
         }
     }
     status_t status = outputs_spare_programs(outputs, &members, err);
@@ -297,13 +306,13 @@ static status_t spare_inputs(const run_t *run, err_t *err) {
 }
 
 static status_t plan(run_t *run, err_t *err) {
-    if (speed_is_objective(run->options.objective) &&
-        (run->ledger.csv_path || run->ledger.report_path || run->options.strategy)) {
+    if (runtime_objective_is(run->options.objective) &&
+        (run->result_files.csv_path || run->result_files.report_path || run->options.strategy)) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
                        "--csv, --report and --strategy are for sizes; with Runtime, use --results");
     }
     TRY(name_outputs(run, err));
-    TRY(roll_expand(&run->operands, run->limit, &run->programs, err));
+    TRY(program_list_expand(&run->operands, run->limit, &run->programs, err));
     run->meter.total = run->link ? 1 : run->programs.count;
     if (run->output && text_ends_with(run->output, "/")) {
         TRY(file_make_parents(run->output, err));
@@ -320,8 +329,8 @@ static status_t plan(run_t *run, err_t *err) {
     if (!run->options.budget_ms && !run->options.max_evaluations) {
         run->options.budget_ms = DEFAULT_BUDGET_MS;
     }
-    run->ledger.objective = run->options.objective;
-    return ledger_open(&run->ledger, err);
+    run->result_files.objective = run->options.objective;
+    return result_files_open(&run->result_files, err);
 }
 
 static status_t run_all(run_t *run, err_t *err) {
@@ -333,15 +342,16 @@ static status_t run_all(run_t *run, err_t *err) {
     run->at_once = at_once < MOST_AT_ONCE ? at_once + !at_once : MOST_AT_ONCE;
     run->options.workers = (workers + run->at_once - 1) / run->at_once;
     status_t status = search_or_stop(run, err);
-    int count = cJSON_GetArraySize(run->ledger.results);
+    int count = cJSON_GetArraySize(run->result_files.results);
     if (count > 1 && !run->json) {
         printf("geometric mean of %s/best over %d programs: %.3f\n",
-               speed_is_objective(run->options.objective) ? "O3" : "Oz", count,
-               results_mean_ratio(run->ledger.results));
+               runtime_objective_is(run->options.objective) ? "O3" : "Oz", count,
+               results_mean_ratio(run->result_files.results));
     }
     (void)fflush(stdout); // which the report may go to
     bool ended = status == OPTFLEET_OK && run->next == run->programs.count;
-    status_t closed = ledger_close(&run->ledger, ended, status == OPTFLEET_OK ? err : NULL);
+    status_t closed =
+        result_files_close(&run->result_files, ended, status == OPTFLEET_OK ? err : NULL);
     return status == OPTFLEET_OK ? closed : status;
 }
 
@@ -349,9 +359,9 @@ static int run_to_exit(run_t *run) {
     err_t err;
     int exit_status = client_complain(&run->client, run_all(run, &err), &err);
     for (size_t i = 0; i < MOST_AT_ONCE; i++) {
-        hunt_release(&run->hunts[i]);
+        program_search_release(&run->program_searches[i]);
     }
-    ledger_release(&run->ledger);
+    result_files_release(&run->result_files);
     argv_release(&run->programs);
     return exit_status ? exit_status : run->exit_status;
 }
@@ -381,13 +391,14 @@ int search_command(int argc, char **argv) {
          .most = MOST_AT_ONCE},
         {"output", 'o', FLAG_TEXT, &run.output, "OUT",
          .help = "write the best module to a .bc or .ll file, or into a folder"},
-        {"results", 0, FLAG_TEXT, &run.ledger.results_path, "FILE",
+        {"results", 0, FLAG_TEXT, &run.result_files.results_path, "FILE",
          .help = "add each result, as a line of JSON, when it is known"},
-        {"resume", 0, FLAG_SWITCH, &run.ledger.resume,
+        {"resume", 0, FLAG_SWITCH, &run.result_files.resume,
          .help = "skip programs that --results has, with this content and these settings"},
-        {"csv", 0, FLAG_TEXT, &run.ledger.csv_path, "FILE",
+        {"csv", 0, FLAG_TEXT, &run.result_files.csv_path, "FILE",
          .help = "write the results in CompilerGym's format"},
-        {"report", 0, FLAG_TEXT, &run.ledger.report_path, "FILE", .help = "write an HTML page"},
+        {"report", 0, FLAG_TEXT, &run.result_files.report_path, "FILE",
+         .help = "write an HTML page"},
         {"json", 0, FLAG_SWITCH, &run.json, .help = "print a line of JSON for each program"},
         {"quiet", 'q', FLAG_SWITCH, &run.meter.quiet, .help = "show no progress"},
         {0},

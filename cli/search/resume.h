@@ -2,7 +2,7 @@
 #ifndef CLI_SEARCH_RESUME_H
 #define CLI_SEARCH_RESUME_H
 
-#include "cli/client.h"
+#include "cli/cli.h"
 #include "cli/search/result.h"
 #include "common/base/digest.h"
 

@@ -1,5 +1,5 @@
 // `optfleet validate`: keeps a window of claims in flight, and reports them in order.
-#include "cli/client.h"
+#include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/validate/claims.h"
@@ -221,7 +221,7 @@ static void release_case(case_t *one) {
 }
 
 // A fault of one claim is its verdict. One of the fleet ends the command.
-static status_t forgive(case_t *one, status_t status, err_t *err) {
+static status_t report_or_stop(case_t *one, status_t status, err_t *err) {
     one->error = status == OPTFLEET_OK ? (err_t){0} : *err;
     bool fatal = status == OPTFLEET_UNAVAILABLE || status == OPTFLEET_INTERRUPTED ||
                  status == OPTFLEET_REFUSED;
@@ -230,7 +230,7 @@ static status_t forgive(case_t *one, status_t status, err_t *err) {
 
 static status_t conclude(validation_t *validation, case_t *one, err_t *err) {
     if (one->error.status == OPTFLEET_OK) {
-        TRY(forgive(one, examine(validation, one, err), err));
+        TRY(report_or_stop(one, examine(validation, one, err), err));
     }
     cJSON *json = describe(one);
     bool broken = !one->error.status && one->finding.outcome != OPTFLEET_PASS;
@@ -311,7 +311,7 @@ static status_t choose_reward(validation_t *validation, err_t *err) {
         status_t status = begin(validation, &one, false, err);
         status = status == OPTFLEET_OK ? replay_receive(&one.env, &one.finding, err) : status;
         release_case(&one);
-        TRY(forgive(&one, status, err));
+        TRY(report_or_stop(&one, status, err));
         if (status != OPTFLEET_OK) {
             break;
         }
@@ -338,7 +338,7 @@ static status_t validate_all(validation_t *validation, err_t *err) {
         for (; begun < count && begun < done + window; begun++) {
             case_t *one = &validation->cases[begun % MOST_IN_FLIGHT];
             *one = (case_t){&validation->claims.at[begun]};
-            TRY(forgive(one, begin(validation, one, !validation->no_run, err), err));
+            TRY(report_or_stop(one, begin(validation, one, !validation->no_run, err), err));
         }
         TRY(conclude(validation, &validation->cases[done % MOST_IN_FLIGHT], err));
     }

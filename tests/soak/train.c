@@ -1,6 +1,6 @@
 // Seeded random episodes through the public API. A round is one step of every environment, and ends
 // with a line of JSON whose digest covers every state, reward and observation so far.
-#include "cli/client.h"
+#include "cli/cli.h"
 #include "common/base/digest.h"
 #include "common/base/random.h"
 #include "common/os/clock.h"

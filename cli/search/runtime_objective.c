@@ -1,11 +1,11 @@
-#include "cli/search/speed.h"
+#include "cli/search/runtime_objective.h"
 
 #include "client/run/timing.h"
 #include "common/os/signals.h"
 
 #include <stdio.h>
 
-bool speed_is_objective(const char *objective) {
+bool runtime_objective_is(const char *objective) {
     return slice_is(query_stem(slice_of(objective)), SPACES[SPACE_RUNTIME].name);
 }
 
@@ -48,9 +48,9 @@ static cJSON *describe(const char *benchmark, const char *objective, const optfl
     return result;
 }
 
-status_t speed_search(client_t *client, optfleet_program_t *program,
-                      const optfleet_search_options_t *options, const char *output, cJSON **result,
-                      err_t *err) {
+status_t runtime_objective_search(client_t *client, optfleet_program_t *program,
+                                  const optfleet_search_options_t *options, const char *output,
+                                  cJSON **result, err_t *err) {
     order_t order = {.codegen_level = OPTFLEET_CODEGEN_O2 - OPTFLEET_CODEGEN_O0};
     TRY(timing_read_name(options->objective, &order, err));
     if (order.warmups) {
@@ -80,7 +80,7 @@ status_t speed_search(client_t *client, optfleet_program_t *program,
     return status;
 }
 
-void speed_print(const cJSON *result) {
+void runtime_objective_print(const cJSON *result) {
     printf("%s\n", result_text(result, "benchmark"));
     printf("  -O0      %.3f ms\n", 1000 * json_number(result, "initial"));
     printf("  -O3      %.3f ms\n", 1000 * json_number(result, "baseline"));

@@ -1,4 +1,4 @@
-#include "cli/client.h"
+#include "cli/cli.h"
 
 #include "client/episode/env.h"
 #include "common/os/diag.h"

@@ -1,6 +1,6 @@
 // What the commands that use a fleet share: their flags, Ctrl-C, programs, and how they end.
-#ifndef CLI_CLIENT_H
-#define CLI_CLIENT_H
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
 
 #include "cli/outputs.h"
 #include "common/os/flags.h"

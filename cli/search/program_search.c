@@ -1,4 +1,4 @@
-#include "cli/search/hunt.h"
+#include "cli/search/program_search.h"
 
 #include "client/program/program.h"
 #include "client/program/reference.h"
@@ -39,31 +39,32 @@ static void meter_show(meter_t *meter, const optfleet_progress_t *progress) {
 }
 
 static void on_progress(const optfleet_progress_t *progress, void *opaque) {
-    hunt_t *hunt = opaque;
+    program_search_t *program_search = opaque;
     // After a fall back, the gains beyond the winner's were not real.
-    while (hunt->curve->child &&
-           hunt->curve->child->prev->child->next->valuedouble < (double)progress->best) {
-        cJSON_Delete(cJSON_DetachItemViaPointer(hunt->curve, hunt->curve->child->prev));
+    while (program_search->curve->child &&
+           program_search->curve->child->prev->child->next->valuedouble < (double)progress->best) {
+        cJSON_Delete(
+            cJSON_DetachItemViaPointer(program_search->curve, program_search->curve->child->prev));
     }
-    if (!hunt->curve->child || progress->best != hunt->progress.best) {
+    if (!program_search->curve->child || progress->best != program_search->progress.best) {
         const double point[] = {(double)progress->elapsed_ms / 1000, (double)progress->best};
-        cJSON_AddItemToArray(hunt->curve, cJSON_CreateDoubleArray(point, 2));
+        cJSON_AddItemToArray(program_search->curve, cJSON_CreateDoubleArray(point, 2));
     }
-    hunt->progress = *progress;
+    program_search->progress = *progress;
     if (!progress->finished) {
-        meter_show(hunt->meter, progress);
+        meter_show(program_search->meter, progress);
     }
 }
 
 // A failure here must not cost the search.
-static int64_t measure_clang(const hunt_t *hunt, client_t *client, char *const *paths, size_t count,
-                             const char *objective) {
+static int64_t measure_clang(const program_search_t *program_search, client_t *client,
+                             char *const *paths, size_t count, const char *objective) {
     query_t query;
     if (query_parse(slice_of(objective), &query, NULL) != OPTFLEET_OK ||
         !SPACES[query.space].lowered) {
         return -1;
     }
-    if (query.space == SPACE_TEXT && optfleet_source_is_runnable(hunt->program->source)) {
+    if (query.space == SPACE_TEXT && optfleet_source_is_runnable(program_search->program->source)) {
         return -1; // that is an executable's size, which objects do not compare with
     }
     optfleet_source_options_t options = client_sources(client, paths, count);
@@ -77,31 +78,34 @@ static int64_t measure_clang(const hunt_t *hunt, client_t *client, char *const *
     return status == OPTFLEET_OK ? (int64_t)sections_size(&sections, query.space) : -1;
 }
 
-status_t hunt_begin(hunt_t *hunt, client_t *client, char *const *paths, size_t count,
-                    optfleet_search_options_t options, err_t *err) {
-    hunt->clang_bytes = measure_clang(hunt, client, paths, count, options.objective);
-    hunt->curve = cJSON_CreateArray();
+status_t program_search_begin(program_search_t *program_search, client_t *client,
+                              char *const *paths, size_t count, optfleet_search_options_t options,
+                              err_t *err) {
+    program_search->clang_bytes =
+        measure_clang(program_search, client, paths, count, options.objective);
+    program_search->curve = cJSON_CreateArray();
     options.progress = on_progress;
-    options.progress_context = hunt;
-    return optfleet_search_start(hunt->program, &options, &hunt->search, err);
+    options.progress_context = program_search;
+    return optfleet_search_start(program_search->program, &options, &program_search->search, err);
 }
 
-status_t hunt_conclude(hunt_t *hunt, const char *objective, cJSON **result, err_t *err) {
-    meter_erase(hunt->meter);
-    TRY(optfleet_search_finish(&hunt->search, &hunt->best, err));
-    *result = result_new(optfleet_program_name(hunt->program), objective, hunt->best,
-                         &hunt->progress, &hunt->curve);
-    if (hunt->clang_bytes >= 0) {
-        cJSON_AddNumberToObject(*result, "clang_oz", (double)hunt->clang_bytes);
+status_t program_search_conclude(program_search_t *program_search, const char *objective,
+                                 cJSON **result, err_t *err) {
+    meter_erase(program_search->meter);
+    TRY(optfleet_search_finish(&program_search->search, &program_search->best, err));
+    *result = result_new(optfleet_program_name(program_search->program), objective,
+                         program_search->best, &program_search->progress, &program_search->curve);
+    if (program_search->clang_bytes >= 0) {
+        cJSON_AddNumberToObject(*result, "clang_oz", (double)program_search->clang_bytes);
     }
     return OPTFLEET_OK;
 }
 
-void hunt_release(hunt_t *hunt) {
-    optfleet_search_finish(&hunt->search, NULL, NULL);
-    optfleet_env_destroy(&hunt->best);
-    optfleet_program_destroy(&hunt->program);
-    cJSON_Delete(hunt->curve);
-    free(hunt->output);
-    *hunt = (hunt_t){0};
+void program_search_release(program_search_t *program_search) {
+    optfleet_search_finish(&program_search->search, NULL, NULL);
+    optfleet_env_destroy(&program_search->best);
+    optfleet_program_destroy(&program_search->program);
+    cJSON_Delete(program_search->curve);
+    free(program_search->output);
+    *program_search = (program_search_t){0};
 }

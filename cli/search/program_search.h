@@ -1,8 +1,8 @@
 // The search of one program, from its start to its result and output file.
-#ifndef CLI_SEARCH_HUNT_H
-#define CLI_SEARCH_HUNT_H
+#ifndef CLI_SEARCH_PROGRAM_SEARCH_H
+#define CLI_SEARCH_PROGRAM_SEARCH_H
 
-#include "cli/client.h"
+#include "cli/cli.h"
 #include "cli/search/result.h"
 
 // The progress line on stderr, which all searches of a run share.
@@ -27,14 +27,16 @@ typedef struct {
     optfleet_progress_t progress;
     cJSON *curve;
     int64_t clang_bytes; // what clang -Oz makes of the sources; -1 unless the objective is a size
-} hunt_t;
+} program_search_t;
 
-status_t hunt_begin(hunt_t *hunt, client_t *client, char *const *paths, size_t count,
-                    optfleet_search_options_t options, err_t *err);
+status_t program_search_begin(program_search_t *program_search, client_t *client,
+                              char *const *paths, size_t count, optfleet_search_options_t options,
+                              err_t *err);
 
 // Ends the search, whether it is over or not.
-status_t hunt_conclude(hunt_t *hunt, const char *objective, cJSON **result, err_t *err);
+status_t program_search_conclude(program_search_t *program_search, const char *objective,
+                                 cJSON **result, err_t *err);
 
-void hunt_release(hunt_t *hunt);
+void program_search_release(program_search_t *program_search);
 
 #endif

@@ -3,8 +3,8 @@
 // The JSON Lines file is only ever added to. The CSV and the report show the latest result of each
 // program. They take the place of earlier ones only when that loses nothing: if the run has
 // finished, or it has resumed and so holds the earlier results too. Until then they go beside them.
-#ifndef CLI_SEARCH_LEDGER_H
-#define CLI_SEARCH_LEDGER_H
+#ifndef CLI_SEARCH_RESULT_FILES_H
+#define CLI_SEARCH_RESULT_FILES_H
 
 #include "cli/search/result.h"
 #include "common/base/digest.h"
@@ -29,24 +29,25 @@ typedef struct {
     int rows_fd;
     char *rows_path; // where rows of the CSV go as they come; null before the first
     bool has_resumed;
-} ledger_t;
+} result_files_t;
 
 // Reads earlier results, and finds out whether each file can be written.
-status_t ledger_open(ledger_t *ledger, err_t *err);
+status_t result_files_open(result_files_t *result_files, err_t *err);
 
 // A result of an earlier run, or null.
-const cJSON *ledger_find(const ledger_t *ledger, digest_t key);
+const cJSON *result_files_find(const result_files_t *result_files, digest_t key);
 
 // The latest result under this name, or null.
-const cJSON *ledger_latest(const ledger_t *ledger, const char *benchmark);
+const cJSON *result_files_latest(const result_files_t *result_files, const char *benchmark);
 
 // Takes the result, on failure too. One that was interrupted is kept out of the files, so that a
 // resumed run gives its program a whole budget.
-status_t ledger_add(ledger_t *ledger, cJSON **result, err_t *err);
-void ledger_add_failure(ledger_t *ledger, const char *benchmark, const err_t *cause);
+status_t result_files_add(result_files_t *result_files, cJSON **result, err_t *err);
+void result_files_add_failure(result_files_t *result_files, const char *benchmark,
+                              const err_t *cause);
 
 // Completes the CSV and the report. `ended` says that the run got to the end of its programs.
-status_t ledger_close(ledger_t *ledger, bool ended, err_t *err);
-void ledger_release(ledger_t *ledger);
+status_t result_files_close(result_files_t *result_files, bool ended, err_t *err);
+void result_files_release(result_files_t *result_files);
 
 #endif

@@ -1,4 +1,4 @@
-#include "cli/search/roll.h"
+#include "cli/search/program_list.h"
 
 #include <optfleet.h>
 
@@ -21,7 +21,7 @@ static status_t add_members(optfleet_dataset_t *dataset, uint64_t limit, argv_t 
     return OPTFLEET_OK;
 }
 
-status_t roll_expand(const argv_t *operands, uint64_t limit, argv_t *programs, err_t *err) {
+status_t program_list_expand(const argv_t *operands, uint64_t limit, argv_t *programs, err_t *err) {
     for (size_t i = 0; i < operands->count; i++) {
         optfleet_dataset_t *dataset = NULL;
         if (optfleet_dataset_open(operands->words[i], &dataset, NULL) != OPTFLEET_OK) {
@@ -35,7 +35,7 @@ status_t roll_expand(const argv_t *operands, uint64_t limit, argv_t *programs, e
     return OPTFLEET_OK;
 }
 
-char *roll_file_name(const char *program) {
+char *program_list_file_name(const char *program) {
     const char *slash = strrchr(program, '/');
     const char *name = slash ? slash + 1 : program;
     const char *dot = strrchr(name, '.');
