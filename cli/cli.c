@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 
-#include "client/episode/env.h"
+#include "client/env/env.h"
 #include "common/os/diag.h"
 #include "common/os/file.h"
 #include "common/os/signals.h"

@@ -1,7 +1,7 @@
 #include "cli/outputs.h"
 
-#include "client/program/locate.h"
-#include "client/program/path.h"
+#include "client/source/locate.h"
+#include "client/util/path.h"
 #include "common/os/file.h"
 #include "common/wire/keys.h"
 

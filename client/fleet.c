@@ -1,8 +1,8 @@
 // The public calls on a fleet as a whole.
-#include "client/episode/diary.h"
-#include "client/net/census.h"
+#include "client/env/episode_log.h"
+#include "client/net/reports.h"
 #include "client/net/session.h"
-#include "client/sized.h"
+#include "client/util/sized.h"
 #include "common/wire/address.h"
 
 #include <unistd.h>
@@ -114,7 +114,7 @@ status_t optfleet_flush(optfleet_t *fleet, err_t *error) {
 
 status_t optfleet_close(optfleet_t **fleet, err_t *error) {
     if (*fleet && (*fleet)->pid == getpid()) {
-        diary_settle_all(*fleet);
+        episode_log_settle_all(*fleet);
         TRY(optfleet_flush(*fleet, error));
     }
     optfleet_abandon(fleet);
@@ -149,7 +149,7 @@ status_t optfleet_report(optfleet_t *fleet, char **json, err_t *error) {
         fleet->shards[i].wants_report = false;
     }
     TRY(status);
-    *json = census_take(fleet->shards, fleet->shard_count);
+    *json = reports_merge(fleet->shards, fleet->shard_count);
     return OPTFLEET_OK;
 }
 

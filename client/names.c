@@ -1,6 +1,6 @@
 // The public view of the tables of actions, spaces and outcomes.
-#include "client/episode/reward.h"
-#include "client/program/value.h"
+#include "client/env/reward.h"
+#include "client/observe/value.h"
 #include "common/env/catalog.h"
 #include "common/env/risk.h"
 

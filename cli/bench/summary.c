@@ -1,7 +1,7 @@
 #include "cli/bench/summary.h"
 
 #include "cli/json.h"
-#include "client/program/path.h"
+#include "client/util/path.h"
 #include "common/base/digest.h"
 #include "common/os/file.h"
 

@@ -1,7 +1,7 @@
 // Exports with a line for each program or episode.
 #include "cli/json.h"
 #include "cli/log/export.h"
-#include "client/program/program.h"
+#include "client/env/program.h"
 #include "common/env/catalog.h"
 #include "common/env/pipeline.h"
 #include "common/os/diag.h"

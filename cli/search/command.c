@@ -5,7 +5,7 @@
 #include "cli/search/result_files.h"
 #include "cli/search/resume.h"
 #include "cli/search/runtime_objective.h"
-#include "client/program/program.h"
+#include "client/env/program.h"
 #include "client/search/proposal.h"
 #include "common/os/diag.h"
 #include "common/os/file.h"

@@ -1,7 +1,7 @@
 #include "cli/search/program_search.h"
 
-#include "client/program/program.h"
-#include "client/program/reference.h"
+#include "client/env/program.h"
+#include "client/source/reference.h"
 #include "common/os/clock.h"
 #include "common/os/diag.h"
 

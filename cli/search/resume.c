@@ -1,6 +1,6 @@
 #include "cli/search/resume.h"
 
-#include "client/program/program.h"
+#include "client/env/program.h"
 
 #include <inttypes.h>
 

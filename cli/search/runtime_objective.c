@@ -1,6 +1,6 @@
 #include "cli/search/runtime_objective.h"
 
-#include "client/run/timing.h"
+#include "client/env/timing.h"
 #include "common/os/signals.h"
 
 #include <stdio.h>

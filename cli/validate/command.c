@@ -4,8 +4,8 @@
 #include "cli/json.h"
 #include "cli/validate/claims.h"
 #include "cli/validate/reproducer.h"
-#include "client/program/program.h"
-#include "client/run/timing.h"
+#include "client/env/program.h"
+#include "client/env/timing.h"
 #include "common/os/diag.h"
 #include "common/os/file.h"
 

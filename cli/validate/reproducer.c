@@ -1,6 +1,6 @@
 #include "cli/validate/reproducer.h"
 
-#include "client/episode/env.h"
+#include "client/env/env.h"
 #include "common/env/pipeline.h"
 #include "common/os/file.h"
 
@@ -134,8 +134,8 @@ static status_t add_passes(buffer_t *script, const optfleet_env_t *start, const 
                            err_t *err) {
     for (size_t i = 0; i < actions->count; i++) {
         action_t *action = NULL;
-        TRY(rules_find_action(start->rules, (optfleet_action_t){.text = actions->words[i]}, &action,
-                              err));
+        TRY(env_config_find_action(start->config, (optfleet_action_t){.text = actions->words[i]},
+                                   &action, err));
         add_pipeline(script, action->pipeline);
         action_release(&action);
     }

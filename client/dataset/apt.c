@@ -1,7 +1,7 @@
 #include "client/dataset/apt.h"
 
 #include "client/dataset/store.h"
-#include "client/program/path.h"
+#include "client/util/path.h"
 #include "common/os/file.h"
 
 #include <strings.h>

@@ -3,9 +3,9 @@
 #include "client/dataset/store.h"
 #include "client/dataset/walk.h"
 #include "client/program/command.h"
-#include "client/program/locate.h"
-#include "client/program/path.h"
-#include "client/sized.h"
+#include "client/source/locate.h"
+#include "client/util/path.h"
+#include "client/util/sized.h"
 #include "common/base/random.h"
 
 #include <inttypes.h>

@@ -6,9 +6,9 @@
 #include "client/dataset/samples.h"
 #include "client/dataset/unpack.h"
 #include "client/dataset/walk.h"
-#include "client/home.h"
-#include "client/program/path.h"
 #include "client/program/source.h"
+#include "client/util/home.h"
+#include "client/util/path.h"
 #include "common/os/file.h"
 
 static const char *const PACKAGES[] = {"bzip2", "libgsm", "libjpeg-turbo", "lua5.4", "zlib", NULL};

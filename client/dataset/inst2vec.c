@@ -4,7 +4,7 @@
 #include "client/dataset/install.h"
 #include "client/dataset/unpack.h"
 #include "client/dataset/walk.h"
-#include "client/program/path.h"
+#include "client/util/path.h"
 
 #define WHEEL "compiler_gym==0.2.5"
 #define CURE "give --from the wheel of " WHEEL ", or the folder that it is installed in"

@@ -1,7 +1,7 @@
 #include "client/dataset/install.h"
 
 #include "client/dataset/store.h"
-#include "client/program/path.h"
+#include "client/util/path.h"
 #include "common/os/clock.h"
 #include "common/os/file.h"
 

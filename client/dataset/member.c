@@ -1,10 +1,10 @@
 #include "client/dataset/member.h"
 
+#include "client/dataset/cbench.h"
 #include "client/dataset/install.h"
 #include "client/dataset/walk.h"
-#include "client/program/path.h"
 #include "client/program/source.h"
-#include "client/run/cbench.h"
+#include "client/util/path.h"
 #include "common/env/generator.h"
 #include "common/os/file.h"
 

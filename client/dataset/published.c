@@ -3,7 +3,7 @@
 #include "client/dataset/install.h"
 #include "client/dataset/store.h"
 #include "client/dataset/unpack.h"
-#include "client/program/path.h"
+#include "client/util/path.h"
 #include "common/os/file.h"
 
 #include <strings.h>

@@ -1,6 +1,6 @@
 #include "client/dataset/samples.h"
 
-#include "client/program/path.h"
+#include "client/util/path.h"
 #include "common/base/random.h"
 #include "common/os/file.h"
 

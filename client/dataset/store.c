@@ -1,7 +1,7 @@
 #include "client/dataset/store.h"
 
-#include "client/home.h"
-#include "client/program/path.h"
+#include "client/util/home.h"
+#include "client/util/path.h"
 #include "common/os/file.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "client/dataset/unpack.h"
 
-#include "client/program/path.h"
+#include "client/util/path.h"
 #include "common/os/file.h"
 
 #include <archive.h>

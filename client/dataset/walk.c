@@ -1,8 +1,8 @@
 #include "client/dataset/walk.h"
 
-#include "client/program/path.h"
 #include "client/program/plan.h"
 #include "client/program/toml.h"
+#include "client/util/path.h"
 #include "common/base/table.h"
 #include "common/env/ir_file.h"
 #include "common/os/file.h"

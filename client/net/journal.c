@@ -4,7 +4,7 @@
 enum { EPISODES, ROWS, NOTES, PROGRAMS, ENVIRONMENTS, BATCH_COUNT };
 
 #define TOLD_BYTES (4 * MIB)
-#define CHUNK_PAPER_BYTES (16 * MIB)
+#define CHUNK_DEPENDENCY_BYTES (16 * MIB)
 #define PROGRAM_BYTES (WIRE_MAX_PAYLOAD_BYTES + 16 * MIB)
 
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
     digest_t start;
     char *settings; // of an environment
     bool carried;   // by this chunk, and not by an earlier one
-} paper_t;
+} dependency_t;
 
 typedef struct {
     node_t node;
@@ -22,8 +22,8 @@ typedef struct {
     uint64_t first;
     bool closed;
     batch_t batches[PROGRAMS];
-    list_t papers;
-    size_t paper_bytes;
+    list_t dependencies;
+    size_t dependency_bytes;
     size_t carried_bytes;
 } chunk_t;
 
@@ -47,11 +47,11 @@ static void drop(journal_t *journal, chunk_t *chunk) {
     for (size_t i = 0; i < COUNT_OF(chunk->batches); i++) {
         buffer_release(&chunk->batches[i].encoded);
     }
-    LIST_EACH (node, &chunk->papers) {
-        paper_t *paper = LIST_OWNER(node, paper_t, node);
-        optfleet_source_destroy(&paper->source);
-        free(paper->settings);
-        free(paper);
+    LIST_EACH (node, &chunk->dependencies) {
+        dependency_t *dependency = LIST_OWNER(node, dependency_t, node);
+        optfleet_source_destroy(&dependency->source);
+        free(dependency->settings);
+        free(dependency);
     }
     free(chunk);
 }
@@ -81,24 +81,25 @@ static bool tell(journal_t *journal, const digest_t *id) {
     return is_news;
 }
 
-static void add_paper(journal_t *journal, chunk_t *chunk, paper_t paper, slice_t settings) {
-    LIST_EACH (node, &chunk->papers) {
-        if (digest_equal(&LIST_OWNER(node, paper_t, node)->id, &paper.id)) {
+static void add_dependency(journal_t *journal, chunk_t *chunk, dependency_t dependency,
+                           slice_t settings) {
+    LIST_EACH (node, &chunk->dependencies) {
+        if (digest_equal(&LIST_OWNER(node, dependency_t, node)->id, &dependency.id)) {
             return;
         }
     }
     size_t bytes = settings.size;
-    if (paper.source) {
-        count_files(source_retain(paper.source), &bytes);
+    if (dependency.source) {
+        count_files(source_retain(dependency.source), &bytes);
     } else {
-        paper.settings = text_copy(settings);
+        dependency.settings = text_copy(settings);
     }
-    paper.carried = tell(journal, &paper.id);
-    chunk->paper_bytes += bytes;
-    chunk->carried_bytes += paper.carried ? bytes : 0;
-    paper_t *kept = memory_new(1, sizeof *kept);
-    *kept = paper;
-    list_append(&chunk->papers, &kept->node);
+    dependency.carried = tell(journal, &dependency.id);
+    chunk->dependency_bytes += bytes;
+    chunk->carried_bytes += dependency.carried ? bytes : 0;
+    dependency_t *kept = memory_new(1, sizeof *kept);
+    *kept = dependency;
+    list_append(&chunk->dependencies, &kept->node);
 }
 
 static void declare(journal_t *journal, chunk_t *chunk, declaration_t *declaration) {
@@ -107,20 +108,21 @@ static void declare(journal_t *journal, chunk_t *chunk, declaration_t *declarati
     batch_add_episode(&chunk->batches[EPISODES], episode);
     episode->prefix.count = 0; // the first declaration is the one that is stored
     if (declaration->source) {
-        paper_t program = {.source = declaration->source, .start = episode->start};
+        dependency_t program = {.source = declaration->source, .start = episode->start};
         program.id = digest_of(episode->benchmark);
         for (size_t i = 0; i < DIGEST_BYTES; i++) {
             program.id.bytes[i] ^= episode->start.bytes[i];
         }
-        add_paper(journal, chunk, program, (slice_t){0});
-        add_paper(journal, chunk, (paper_t){.id = episode->environment}, declaration->settings);
+        add_dependency(journal, chunk, program, (slice_t){0});
+        add_dependency(journal, chunk, (dependency_t){.id = episode->environment},
+                       declaration->settings);
     }
 }
 
 static bool is_full(const chunk_t *chunk) {
     return batch_is_full(&chunk->batches[EPISODES]) || batch_is_full(&chunk->batches[ROWS]) ||
-           batch_is_full(&chunk->batches[NOTES]) || chunk->paper_bytes >= CHUNK_PAPER_BYTES ||
-           chunk->papers.count >= 256;
+           batch_is_full(&chunk->batches[NOTES]) ||
+           chunk->dependency_bytes >= CHUNK_DEPENDENCY_BYTES || chunk->dependencies.count >= 256;
 }
 
 void journal_add(journal_t *journal, declaration_t *declaration, const row_t *row,
@@ -153,28 +155,29 @@ void journal_rewind(journal_t *journal) {
     }
 }
 
-static void encode_program(batch_t *batch, const paper_t *paper) {
+static void encode_program(batch_t *batch, const dependency_t *dependency) {
     size_t bytes = 0;
-    size_t count = count_files(paper->source, &bytes);
+    size_t count = count_files(dependency->source, &bytes);
     blob_t *files = memory_new(count, sizeof *files);
     for (size_t i = 0; i < count; i++) {
-        optfleet_input_t file = optfleet_source_file(paper->source, i);
+        optfleet_input_t file = optfleet_source_file(dependency->source, i);
         files[i] = (blob_t){.name = slice_of(file.path), .data = {file.data, file.bytes}};
     }
-    batch_add_listing(batch, &(listing_t){paper->source->name, paper->start, {files, count}});
+    batch_add_listing(batch,
+                      &(listing_t){dependency->source->name, dependency->start, {files, count}});
     free(files);
 }
 
 static void encode(const chunk_t *chunk, const message_t *header, buffer_t *frame) {
     batch_t batches[BATCH_COUNT] = {chunk->batches[EPISODES], chunk->batches[ROWS],
                                     chunk->batches[NOTES]};
-    LIST_EACH (node, &chunk->papers) {
-        const paper_t *paper = LIST_OWNER(node, paper_t, node);
-        if (paper->carried && paper->source) {
-            encode_program(&batches[PROGRAMS], paper);
-        } else if (paper->carried) {
+    LIST_EACH (node, &chunk->dependencies) {
+        const dependency_t *dependency = LIST_OWNER(node, dependency_t, node);
+        if (dependency->carried && dependency->source) {
+            encode_program(&batches[PROGRAMS], dependency);
+        } else if (dependency->carried) {
             batch_add_blob(&batches[ENVIRONMENTS],
-                           &(blob_t){.id = paper->id, .data = slice_of(paper->settings)});
+                           &(blob_t){.id = dependency->id, .data = slice_of(dependency->settings)});
         }
     }
     encode_batched(frame, header, batches);
@@ -213,14 +216,14 @@ bool journal_take(journal_t *journal, message_t header, int64_t now_ms, bool urg
     return true;
 }
 
-// The logger has a file in which no paper has been stored.
+// The logger has a file in which no dependency has been stored.
 static void tell_again(journal_t *journal) {
     journal_rewind(journal);
     table_destroy(&journal->told);
     LIST_EACH (at, &journal->unsent) {
-        LIST_EACH (node, &chunk_at(at)->papers) {
-            paper_t *paper = LIST_OWNER(node, paper_t, node);
-            paper->carried = tell(journal, &paper->id);
+        LIST_EACH (node, &chunk_at(at)->dependencies) {
+            dependency_t *dependency = LIST_OWNER(node, dependency_t, node);
+            dependency->carried = tell(journal, &dependency->id);
         }
     }
 }

@@ -5,8 +5,8 @@
 // acknowledgements stop, the oldest chunk alone is sent again until they resume, and sending goes
 // on from there. No socket or clock is used here.
 //
-// A program's files and an environment's settings are papers. Each is sent once, but every chunk
-// that depends on one keeps it, since the next logger may write another file.
+// A program's files and an environment's settings are dependencies. Each is sent once, but every
+// chunk that depends on one keeps it, since the next logger may write another file.
 #ifndef CLIENT_NET_JOURNAL_H
 #define CLIENT_NET_JOURNAL_H
 
@@ -27,7 +27,7 @@ enum {
 typedef struct {
     list_t sent;
     list_t unsent; // the last of these may still be open
-    table_t *told; // the papers that some chunk has carried
+    table_t *told; // the dependencies that some chunk has carried
     uint64_t chunks_made;
     uint64_t complete; // the first row whose observations the logger has yet to record
     uint64_t base;     // the first row that is not yet safe
@@ -42,7 +42,7 @@ typedef struct {
 // An episode, and the last chunk that declared it.
 typedef struct {
     episode_t episode;
-    optfleet_source_t *source; // null: the episode has no papers
+    optfleet_source_t *source; // null: the episode has no dependencies
     slice_t settings;
     uint64_t chunk;
 } declaration_t;

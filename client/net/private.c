@@ -1,6 +1,6 @@
 #include "client/net/private.h"
 
-#include "client/home.h"
+#include "client/util/home.h"
 #include "common/os/clock.h"
 #include "common/os/file.h"
 #include "common/os/flags.h"

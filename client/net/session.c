@@ -143,8 +143,8 @@ static status_t receive(optfleet_t *fleet, int64_t timeout_ms, bool *came, err_t
                                                            : OPTFLEET_OK;
 }
 
-static status_t tick(optfleet_t *fleet, const wait_t *wait, vigil_t *vigils, int64_t elapsed_ms,
-                     err_t *err) {
+static status_t tick(optfleet_t *fleet, const wait_t *wait, shard_wait_t *shard_waits,
+                     int64_t elapsed_ms, err_t *err) {
     if (interrupt_asked(fleet->interrupt)) {
         return err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
     }
@@ -152,17 +152,17 @@ static status_t tick(optfleet_t *fleet, const wait_t *wait, vigil_t *vigils, int
         TRY(private_check(fleet->private_fleet, err));
     }
     for (size_t i = 0; i < fleet->shard_count; i++) {
-        TRY(shard_keep_vigil(&fleet->shards[i], &vigils[i], elapsed_ms, wait->for_log, err));
+        TRY(shard_wait_check(&fleet->shards[i], &shard_waits[i], elapsed_ms, wait->for_log, err));
     }
     return OPTFLEET_OK;
 }
 
 status_t session_wait(optfleet_t *fleet, wait_t wait, err_t *err) {
     TRY(session_check(fleet, err));
-    vigil_t vigils[MOST_SHARDS];
+    shard_wait_t shard_waits[MOST_SHARDS];
     for (size_t i = 0; i < fleet->shard_count; i++) {
-        vigils[i] = shard_begin_vigil(&fleet->shards[i],
-                                      wait.limit_ms ? wait.limit_ms : fleet->patience_ms);
+        shard_waits[i] =
+            shard_wait_begin(&fleet->shards[i], wait.limit_ms ? wait.limit_ms : fleet->patience_ms);
     }
     int64_t now_ms = clock_now_ms();
     int64_t ticked_ms = now_ms;
@@ -175,7 +175,7 @@ status_t session_wait(optfleet_t *fleet, wait_t wait, err_t *err) {
         TRY(receive(fleet, TICK_MS, &came, err));
         now_ms = clock_now_ms();
         if (!came || now_ms - ticked_ms >= TICK_MS) {
-            TRY(tick(fleet, &wait, vigils, now_ms - ticked_ms, err));
+            TRY(tick(fleet, &wait, shard_waits, now_ms - ticked_ms, err));
             ticked_ms = now_ms;
         }
     }

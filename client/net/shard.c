@@ -127,34 +127,34 @@ static status_t give_up(const shard_t *shard, missing_t missing, int64_t limit_m
         shard->log_complaint[0] ? shard->log_complaint : "check that 'optfleet logger' is running");
 }
 
-vigil_t shard_begin_vigil(const shard_t *shard, int64_t limit_ms) {
-    return (vigil_t){
-        .patience = {limit_ms, {[MISSING_BROKER] = link_is_joined(shard->link) ? -QUIET_MS : 0}},
+shard_wait_t shard_wait_begin(const shard_t *shard, int64_t limit_ms) {
+    return (shard_wait_t){
+        .timeout = {limit_ms, {[MISSING_BROKER] = link_is_joined(shard->link) ? -QUIET_MS : 0}},
         .packets = shard->packets,
         .replies = shard->replies,
         .saved = journal_progress(&shard->journal),
     };
 }
 
-status_t shard_keep_vigil(const shard_t *shard, vigil_t *vigil, int64_t elapsed_ms, bool for_log,
-                          err_t *err) {
-    int64_t *without_ms = vigil->patience.without_ms;
+status_t shard_wait_check(const shard_t *shard, shard_wait_t *shard_wait, int64_t elapsed_ms,
+                          bool for_log, err_t *err) {
+    int64_t *without_ms = shard_wait->timeout.without_ms;
     bool has_rows = journal_unsaved(&shard->journal) > 0;
     bool is_needed = !shard->welcomed || shard->wants_report || (has_rows && for_log) ||
                      shard->calls.sent.count + shard->calls.unsent.count > 0;
-    if (shard->packets != vigil->packets || !is_needed) {
+    if (shard->packets != shard_wait->packets || !is_needed) {
         without_ms[MISSING_BROKER] = -QUIET_MS;
     }
-    if (shard->replies != vigil->replies || shard->workers > 0 || shard->calls.sent.count == 0 ||
-        for_log) {
+    if (shard->replies != shard_wait->replies || shard->workers > 0 ||
+        shard->calls.sent.count == 0 || for_log) {
         without_ms[MISSING_WORKER] = 0;
     }
-    if (journal_progress(&shard->journal) != vigil->saved || !has_rows || !for_log) {
+    if (journal_progress(&shard->journal) != shard_wait->saved || !has_rows || !for_log) {
         without_ms[MISSING_LOGGER] = 0;
     }
-    *vigil = (vigil_t){vigil->patience, shard->packets, shard->replies,
-                       journal_progress(&shard->journal)};
-    missing_t missing = patience_spend(&vigil->patience, elapsed_ms);
+    *shard_wait = (shard_wait_t){shard_wait->timeout, shard->packets, shard->replies,
+                                 journal_progress(&shard->journal)};
+    missing_t missing = wait_timeout_spend(&shard_wait->timeout, elapsed_ms);
     return missing == MISSING_NOTHING ? OPTFLEET_OK
-                                      : give_up(shard, missing, vigil->patience.limit_ms, err);
+                                      : give_up(shard, missing, shard_wait->timeout.limit_ms, err);
 }

@@ -4,7 +4,7 @@
 
 #include "client/net/calls.h"
 #include "client/net/journal.h"
-#include "client/net/patience.h"
+#include "client/net/wait_timeout.h"
 #include "common/wire/link.h"
 
 enum { CLIENT_NAME_BYTES = 12, MOST_SHARDS = LINK_MOST_AT_ONCE };
@@ -33,11 +33,11 @@ typedef struct {
 // One wait's view of a shard. Signs of life show as changes in the shard's counts, so those that
 // another thread took in count too.
 typedef struct {
-    patience_t patience;
+    wait_timeout_t timeout;
     uint64_t packets;
     uint64_t replies;
     uint64_t saved;
-} vigil_t;
+} shard_wait_t;
 
 // Does not wait. Call shard_release() whatever the result.
 status_t shard_open(shard_t *shard, slice_t endpoint, const char *keys, err_t *err);
@@ -51,10 +51,10 @@ void shard_send_log(shard_t *shard, int64_t now_ms, bool urgent);
 // Fails if the message is a refusal.
 status_t shard_handle(shard_t *shard, packet_t *packet, int64_t now_ms, err_t *err);
 
-vigil_t shard_begin_vigil(const shard_t *shard, int64_t limit_ms);
+shard_wait_t shard_wait_begin(const shard_t *shard, int64_t limit_ms);
 
 // Fails once something that the shard needs has been missing for too long.
-status_t shard_keep_vigil(const shard_t *shard, vigil_t *vigil, int64_t elapsed_ms, bool for_log,
-                          err_t *err);
+status_t shard_wait_check(const shard_t *shard, shard_wait_t *shard_wait, int64_t elapsed_ms,
+                          bool for_log, err_t *err);
 
 #endif

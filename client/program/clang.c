@@ -1,6 +1,6 @@
 #include "client/program/clang.h"
 
-#include "client/program/path.h"
+#include "client/util/path.h"
 
 #include <unistd.h>
 

@@ -3,7 +3,7 @@
 #include "client/program/command_driver.h"
 #include "client/program/command_flags.h"
 #include "client/program/command_words.h"
-#include "client/program/path.h"
+#include "client/util/path.h"
 
 #include <ctype.h>
 #include <optfleet.h>

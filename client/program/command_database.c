@@ -2,7 +2,7 @@
 #include "client/program/command.h"
 
 #include "client/program/command_words.h"
-#include "client/program/path.h"
+#include "client/util/path.h"
 #include "common/base/table.h"
 #include "common/os/file.h"
 

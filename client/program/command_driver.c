@@ -1,8 +1,8 @@
 #include "client/program/command_driver.h"
 
 #include "client/program/command_words.h"
-#include "client/program/path.h"
 #include "client/program/plan.h"
+#include "client/util/path.h"
 #include "common/os/file.h"
 
 #include <sys/utsname.h>

@@ -1,6 +1,6 @@
 #include "client/program/command_flags.h"
 
-#include "client/program/path.h"
+#include "client/util/path.h"
 #include "common/os/file.h"
 
 typedef enum {

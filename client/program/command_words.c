@@ -1,6 +1,6 @@
 #include "client/program/command_words.h"
 
-#include "client/program/path.h"
+#include "client/util/path.h"
 #include "common/os/file.h"
 
 #include <ctype.h>

@@ -1,7 +1,7 @@
 #include "client/program/compile.h"
 
 #include "client/program/clang.h"
-#include "client/program/path.h"
+#include "client/util/path.h"
 #include "common/env/sections.h"
 
 // The caller's own flags, whose paths are relative to the caller wherever clang runs.

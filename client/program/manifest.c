@@ -1,7 +1,7 @@
 #include "client/program/manifest.h"
 
+#include "client/program/pack.h"
 #include "client/program/toml.h"
-#include "client/run/pack.h"
 
 #include <inttypes.h>
 

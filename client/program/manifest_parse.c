@@ -1,8 +1,8 @@
 // From a manifest's TOML to its typed form. Every refusal names the file, the line and the cure.
 #include "client/program/manifest.h"
 
-#include "client/program/path.h"
 #include "client/program/toml.h"
+#include "client/util/path.h"
 #include "common/os/file.h"
 
 #include <strings.h>

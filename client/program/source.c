@@ -1,9 +1,9 @@
 #include "client/program/source.h"
 
 #include "client/program/compile.h"
-#include "client/program/locate.h"
-#include "client/program/path.h"
-#include "client/sized.h"
+#include "client/source/locate.h"
+#include "client/util/path.h"
+#include "client/util/sized.h"
 #include "common/env/ir_file.h"
 #include "common/os/file.h"
 

@@ -24,11 +24,11 @@ void climb_init(climb_t *climb, step_t start, uint64_t cost, uint64_t seed, limi
 
 void climb_release(climb_t *climb) {
     for (size_t i = 0; i < climb->reserves.count; i++) {
-        trail_release(&climb->reserves.at[i]);
+        history_release(&climb->reserves.at[i]);
     }
     free((void *)climb->reserves.at);
-    trail_release(&climb->current.trail);
-    trail_release(&climb->best.trail);
+    history_release(&climb->current.history);
+    history_release(&climb->best.history);
     table_destroy(&climb->no_effect);
 }
 
@@ -47,10 +47,10 @@ size_t climb_draw(climb_t *climb, const digest_t *state) {
     }
 }
 
-bool climb_condense(const climb_t *climb, trail_t *trail, sequence_t *sequence) {
+bool climb_condense(const climb_t *climb, history_t *history, sequence_t *sequence) {
     size_t count = 0;
-    trail_t *newest_first[COUNT_OF(sequence->steps)];
-    for (trail_t *at = trail; at; at = at->before) {
+    history_t *newest_first[COUNT_OF(sequence->steps)];
+    for (history_t *at = history; at; at = at->before) {
         // An earlier visit to a state makes all that lies between needless.
         for (size_t i = 0; i < count; i++) {
             count = digest_equal(&newest_first[i]->step.state, &at->step.state) ? i : count;
@@ -63,7 +63,7 @@ bool climb_condense(const climb_t *climb, trail_t *trail, sequence_t *sequence) 
         }
         newest_first[count++] = at;
     }
-    *sequence = (sequence_t){.trail = trail, .count = count, .cost = (uint64_t)trail->cost};
+    *sequence = (sequence_t){.history = history, .count = count, .cost = (uint64_t)history->cost};
     for (size_t i = 0; i < count; i++) {
         sequence->steps[i] = newest_first[count - 1 - i];
         sequence->letters += sequence->steps[i]->action->name.size;
@@ -72,12 +72,12 @@ bool climb_condense(const climb_t *climb, trail_t *trail, sequence_t *sequence) 
 }
 
 static void adopt(sequence_t *kept, const sequence_t *found) {
-    trail_retain(found->trail);
-    trail_release(&kept->trail);
+    history_retain(found->history);
+    history_release(&kept->history);
     *kept = *found;
 }
 
-static void note_effect(climb_t *climb, const trail_t *step) {
+static void note_effect(climb_t *climb, const history_t *step) {
     int64_t move = step->action->index;
     if (move < 0) {
         return;
@@ -97,18 +97,18 @@ static bool is_better(const sequence_t *a, const sequence_t *b) {
     return a->count != b->count ? a->count < b->count : a->letters < b->letters;
 }
 
-static void keep_in_reserve(climb_t *climb, trail_t *trail) {
+static void keep_in_reserve(climb_t *climb, history_t *history) {
     uint64_t bound = climb->reserves.count < USUAL_RESERVES ? climb->start_cost : climb->best.cost;
-    if (trail && (uint64_t)trail->cost < bound) {
+    if (history && (uint64_t)history->cost < bound) {
         climb->reserves.at = memory_grow((void *)climb->reserves.at, &climb->reserve_capacity,
-                                         climb->reserves.count + 1, sizeof(trail_t *));
-        climb->reserves.at[climb->reserves.count++] = trail_retain(trail);
+                                         climb->reserves.count + 1, sizeof(history_t *));
+        climb->reserves.at[climb->reserves.count++] = history_retain(history);
     }
 }
 
-uint64_t climb_learn(climb_t *climb, trail_t *trail, size_t added, double temperature) {
-    trail_t *lowest = NULL;
-    for (trail_t *at = trail; added > 0; at = at->before, added--) {
+uint64_t climb_learn(climb_t *climb, history_t *history, size_t added, double temperature) {
+    history_t *lowest = NULL;
+    for (history_t *at = history; added > 0; at = at->before, added--) {
         note_effect(climb, at);
         if (at->cost != COST_UNKNOWN && (!lowest || at->cost <= lowest->cost)) {
             lowest = at;

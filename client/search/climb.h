@@ -4,17 +4,17 @@
 #ifndef CLIENT_SEARCH_CLIMB_H
 #define CLIENT_SEARCH_CLIMB_H
 
-#include "client/episode/trail.h"
+#include "client/env/history.h"
 #include "client/search/moves.h"
 #include "common/base/random.h"
 #include "common/base/table.h"
 
 enum { CLIMB_LONGEST = 160, CLIMB_ROOM = CLIMB_LONGEST + 32 };
 
-// The steps of a trail that matter: without those that had no effect or were later undone.
+// The steps of a history that matter: without those that had no effect or were later undone.
 typedef struct {
-    trail_t *trail;
-    trail_t *steps[CLIMB_ROOM];
+    history_t *history;
+    history_t *steps[CLIMB_ROOM];
     size_t count;
     size_t letters; // in their names
     uint64_t cost;
@@ -32,7 +32,7 @@ typedef struct {
     double tries[MOVE_COUNT];
     double effects[MOVE_COUNT];
     // Where candidates ended, to fall back on if the best proves wrong.
-    ARRAY_OF(trail_t *) reserves;
+    ARRAY_OF(history_t *) reserves;
     size_t reserve_capacity;
     table_t *no_effect; // keys only: a state and a move
 } climb_t;
@@ -43,14 +43,14 @@ void climb_release(climb_t *climb);
 // A move that is likely to help, and not known to do nothing in `state`, which may be null.
 size_t climb_draw(climb_t *climb, const digest_t *state);
 
-// `trail` is where a proposal ended, and its last `added` steps are new. The cheapest of those may
-// become the best sequence. It becomes the current one if it is no worse than that, or by chance if
-// it is worse by about the share `temperature`; with a negative temperature, never.
+// `history` is where a proposal ended, and its last `added` steps are new. The cheapest of those
+// may become the best sequence. It becomes the current one if it is no worse than that, or by
+// chance if it is worse by about the share `temperature`; with a negative temperature, never.
 // Returns its cost, or UINT64_MAX if there is none.
-uint64_t climb_learn(climb_t *climb, trail_t *trail, size_t added, double temperature);
+uint64_t climb_learn(climb_t *climb, history_t *history, size_t added, double temperature);
 
-// Borrows `trail`. Returns false if the sequence is too long.
-bool climb_condense(const climb_t *climb, trail_t *trail, sequence_t *sequence);
+// Borrows `history`. Returns false if the sequence is too long.
+bool climb_condense(const climb_t *climb, history_t *history, sequence_t *sequence);
 
 void climb_return_to_best(climb_t *climb);
 void climb_forget_current(climb_t *climb);

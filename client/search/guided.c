@@ -140,8 +140,9 @@ bool guide_shorten(guide_t *guide, const climb_t *climb, proposal_t *proposal) {
 }
 
 bool guide_is_stuck(guide_t *guide, const climb_t *climb) {
-    if (!guide->summit || climb->current.cost + guide->summit / SLIGHT_ONE_IN < guide->summit) {
-        guide->summit = climb->current.cost;
+    if (!guide->lowest_cost ||
+        climb->current.cost + guide->lowest_cost / SLIGHT_ONE_IN < guide->lowest_cost) {
+        guide->lowest_cost = climb->current.cost;
         guide->stale = 0;
     }
     uint64_t patience = LEAST_PATIENCE + guide->restarts * PATIENCE_PER_RESTART;
@@ -168,7 +169,7 @@ void guide_restart(guide_t *guide, climb_t *climb, proposal_t *proposal) {
     if (guide->restarts++ == 0) {
         take_opening(guide); // the first climb was from that, or from something better
     }
-    guide->summit = guide->retry_count = 0;
+    guide->lowest_cost = guide->retry_count = 0;
     if (guide->restarts % 2 == 0) {
         climb_return_to_best(climb);
         edit_t edit = draw_edit(climb);

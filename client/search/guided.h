@@ -30,7 +30,7 @@ typedef struct {
     size_t trials;              // made since the last restart
     size_t cuts;                // tried in this round of shortening
     uint64_t improvements_seen; // when that round began
-    uint64_t summit;            // the lowest cost since the last restart, or 0
+    uint64_t lowest_cost;       // the lowest cost since the last restart, or 0
     uint64_t stale;             // proposals since that fell by enough to matter
 } guide_t;
 

@@ -8,7 +8,7 @@
 
 // Take `actions` from the end of `prefix`. It borrows from the climb until that next learns.
 typedef struct {
-    trail_t *prefix;
+    history_t *prefix;
     optfleet_action_t actions[CLIMB_ROOM];
     size_t count;
     arena_t words;

@@ -1,7 +1,7 @@
 #include "client/search/search.h"
 
 #include "client/search/winner.h"
-#include "client/sized.h"
+#include "client/util/sized.h"
 #include "common/os/clock.h"
 
 enum {
@@ -172,7 +172,7 @@ static status_t fill_ring(optfleet_search_t *search, err_t *err) {
         }
         optfleet_env_t *env = candidate(search, planner->in_flight);
         env_begin(env, search->program, proposal.prefix,
-                  proposal.prefix ? proposal.prefix->place : (place_t){0});
+                  proposal.prefix ? proposal.prefix->position : (log_position_t){0});
         optfleet_request_t request = {sizeof request, proposal.actions, proposal.count};
         status_t status = optfleet_env_send(env, &request, err);
         arena_release(&proposal.words);
@@ -184,15 +184,15 @@ static status_t fill_ring(optfleet_search_t *search, err_t *err) {
 
 static status_t take_oldest(optfleet_search_t *search, err_t *err) {
     optfleet_env_t *env = candidate(search, 0);
-    uint64_t steps_before = env->place.steps;
+    uint64_t steps_before = env->position.steps;
     const optfleet_result_t *result = NULL;
     status_t status = optfleet_env_receive(env, &result, err);
     search->progress.evaluations++;
     search->planner.in_flight--;
     if (status == OPTFLEET_OK) {
-        search->progress.steps += env->place.steps - steps_before;
+        search->progress.steps += env->position.steps - steps_before;
     }
-    strategy_learn(search->strategy, &search->planner, env->trail,
+    strategy_learn(search->strategy, &search->planner, env->history,
                    status == OPTFLEET_OK ? result->passed : 0);
     return status == OPTFLEET_FAILED ? OPTFLEET_OK : status; // that costs only this candidate
 }
@@ -238,7 +238,7 @@ static status_t conclude(optfleet_search_t *search, optfleet_env_t **best, err_t
         optfleet_env_cancel(search->ring[i]);
     }
     optfleet_env_t *root = search->ring[0];
-    env_begin(root, search->program, NULL, (place_t){0});
+    env_begin(root, search->program, NULL, (log_position_t){0});
     int64_t end_ms = clock_now_ms();
     TRY(winner_choose(&search->planner.climb, root, search->options.unsafe, &search->progress, best,
                       err));

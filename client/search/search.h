@@ -2,7 +2,7 @@
 #ifndef CLIENT_SEARCH_SEARCH_H
 #define CLIENT_SEARCH_SEARCH_H
 
-#include "client/episode/env.h"
+#include "client/env/env.h"
 #include "client/search/strategy.h"
 
 typedef enum { STAGE_LOAD, STAGE_BASELINE, STAGE_EXPLORE, STAGE_OVER } search_stage_t;

@@ -114,12 +114,13 @@ bool strategy_propose(const strategy_t *strategy, planner_t *planner, proposal_t
     return planner->past_openings && strategy->propose(planner, proposal);
 }
 
-void strategy_learn(const strategy_t *strategy, planner_t *planner, trail_t *trail, size_t added) {
+void strategy_learn(const strategy_t *strategy, planner_t *planner, history_t *history,
+                    size_t added) {
     climb_t *climb = &planner->climb;
     uint64_t current_cost = climb->current.cost;
     double temperature = fmin(strategy->temperature,
                               TOLERATED_INSTRUCTIONS / (double)(climb->start.instructions + 1));
-    uint64_t cost = climb_learn(climb, trail, added, temperature);
+    uint64_t cost = climb_learn(climb, history, added, temperature);
     uint64_t stock = planner->learnt - planner->openings.count;
     if (planner->learnt > planner->openings.count && stock < MOVE_OPENINGS) {
         guide_note_opening(&planner->guide, stock, cost);

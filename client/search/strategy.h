@@ -35,6 +35,7 @@ bool strategy_propose(const strategy_t *strategy, planner_t *planner, proposal_t
 
 // Takes in the oldest candidate in flight, as climb_learn() does. One that failed has added
 // nothing.
-void strategy_learn(const strategy_t *strategy, planner_t *planner, trail_t *trail, size_t added);
+void strategy_learn(const strategy_t *strategy, planner_t *planner, history_t *history,
+                    size_t added);
 
 #endif

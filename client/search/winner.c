@@ -19,16 +19,16 @@ typedef struct {
 static optfleet_env_t *follow(const choice_t *choice, const sequence_t *sequence, size_t count) {
     optfleet_program_t *program = choice->root->program;
     const digest_t *from = &program->start;
-    trail_t *trail = NULL;
+    history_t *history = NULL;
     for (size_t i = 0; i < count; i++) {
-        const trail_t *step = sequence->steps[i];
-        trail_push(&trail, step->action, from, step->step, step->place);
-        trail->cost = step->cost;
-        from = &trail->step.state;
+        const history_t *step = sequence->steps[i];
+        history_push(&history, step->action, from, step->step, step->position);
+        history->cost = step->cost;
+        from = &history->step.state;
     }
     optfleet_env_t *env = optfleet_env_fork(choice->root);
-    env_begin(env, program, trail, trail ? trail->place : (place_t){0});
-    trail_release(&trail);
+    env_begin(env, program, history, history ? history->position : (log_position_t){0});
+    history_release(&history);
     return env;
 }
 
@@ -37,7 +37,7 @@ static bool is_eligible(const choice_t *choice, const sequence_t *sequence) {
     uint64_t fallbacks = rejected / REJECTIONS_PER_FALLBACK;
     bool any_pass = choice->runs ? fallbacks == 0 : choice->unsafe;
     for (size_t i = 0; i < sequence->count; i++) {
-        const trail_t *step = sequence->steps[i];
+        const history_t *step = sequence->steps[i];
         if (!any_pass && risk_of(step->action->pipeline, NULL) != RISK_NONE) {
             return false;
         }
@@ -62,8 +62,8 @@ static void find_cheapest(const choice_t *choice, sequence_t *cheapest) {
     *cheapest = (sequence_t){.cost = climb->start_cost};
     sequence_t sequence;
     for (size_t i = 0; i < climb->reserves.count; i++) {
-        trail_t *trail = climb->reserves.at[i];
-        if ((uint64_t)trail->cost < cheapest->cost && climb_condense(climb, trail, &sequence) &&
+        history_t *history = climb->reserves.at[i];
+        if ((uint64_t)history->cost < cheapest->cost && climb_condense(climb, history, &sequence) &&
             is_eligible(choice, &sequence)) {
             *cheapest = sequence;
         }
@@ -89,7 +89,7 @@ static status_t add_if_needed(optfleet_env_t **env, const char *action, err_t *e
 // gets both, so that its file has that size. This is brief, so it ignores interrupts.
 static status_t match_measurement(optfleet_env_t **env, err_t *err) {
     optfleet_t *fleet = (*env)->fleet;
-    query_t cost = (*env)->rules->reward.cost;
+    query_t cost = (*env)->config->reward.cost;
     interrupt_t interrupt = fleet->interrupt;
     fleet->interrupt = (interrupt_t){0};
     status_t status = cost.minsize ? add_if_needed(env, "minsize", err) : OPTFLEET_OK;
@@ -166,7 +166,7 @@ status_t winner_choose(climb_t *climb, const optfleet_env_t *root, bool unsafe,
         status_t status = match_measurement(winner, err);
         if (status == OPTFLEET_OK && (!choice.runs || passes(&choice, *winner))) {
             progress->output_checked = choice.runs;
-            progress->best = (*winner)->trail ? (*winner)->trail->cost : progress->initial;
+            progress->best = (*winner)->history ? (*winner)->history->cost : progress->initial;
             return OPTFLEET_OK;
         }
         optfleet_env_destroy(winner);

@@ -5,7 +5,7 @@
 #ifndef CLIENT_SEARCH_WINNER_H
 #define CLIENT_SEARCH_WINNER_H
 
-#include "client/episode/env.h"
+#include "client/env/env.h"
 #include "client/search/climb.h"
 
 // How `not_run` begins for a program that has no right output to compare with.

@@ -1,6 +1,6 @@
 #include "logger/record/gym.h"
 
-#include "client/program/value.h"
+#include "client/observe/value.h"
 #include "common/env/catalog.h"
 #include "common/env/vector.h"
 #include "logger/read/format.h"

@@ -1,6 +1,6 @@
 #include "logger/record/replay.h"
 
-#include "client/program/value.h"
+#include "client/observe/value.h"
 
 static status_t extend(call_t *call, item_t *item, arena_t *arena, err_t *err) {
     question_t *question = LIST_OWNER(call, question_t, call);

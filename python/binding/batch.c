@@ -1,6 +1,6 @@
 #include "python/binding/batch.h"
 
-#include "client/episode/env.h"
+#include "client/env/env.h"
 #include "python/binding/env.h"
 #include "python/binding/values.h"
 
@@ -191,12 +191,13 @@ static PyObject *receive_all(PyObject *Py_UNUSED(module), PyObject *envs) {
     return table;
 }
 
-static void count_trail(const optfleet_env_t *env, bool only_idle, int64_t *counts, size_t width) {
-    for (const trail_t *at = env->trail; at; at = at->before) {
+static void count_history(const optfleet_env_t *env, bool only_idle, int64_t *counts,
+                          size_t width) {
+    for (const history_t *at = env->history; at; at = at->before) {
         if ((uint64_t)at->action->index < width) {
             counts[at->action->index] +=
                 !only_idle ||
-                (at->had_no_effect && digest_equal(&at->step.state, &env->trail->step.state));
+                (at->had_no_effect && digest_equal(&at->step.state, &env->history->step.state));
         }
     }
 }
@@ -215,7 +216,7 @@ static PyObject *count_actions(PyObject *Py_UNUSED(module), PyObject *arguments)
         const env_t *env = (env_t *)PyList_GetItem(envs, (Py_ssize_t)i);
         int64_t *row = memset((int64_t *)data + i * width, 0, width * sizeof(int64_t));
         if (env && Py_IS_TYPE(env, &ENV_TYPE)) {
-            count_trail(env->env, only_idle, row, width);
+            count_history(env->env, only_idle, row, width);
         } else {
             PyErr_SetString(PyExc_TypeError, "expected a list of environments");
             Py_CLEAR(counts);

@@ -1,6 +1,6 @@
 #include "python/binding/fleet.h"
 
-#include "client/episode/diary.h"
+#include "client/env/episode_log.h"
 
 #include "common/os/file.h"
 #include "python/binding/values.h"
@@ -184,7 +184,7 @@ static status_t abandon(fleet_t *fleet, err_t *err) {
 }
 
 static status_t flush_and_close(fleet_t *fleet, err_t *err) {
-    diary_settle_all(fleet->session);
+    episode_log_settle_all(fleet->session);
     while (!session_is_flushed(fleet->session)) {
         TRY(flush(fleet, err));
     }

@@ -1,6 +1,6 @@
 #include "python/binding/program.h"
 
-#include "client/program/program.h"
+#include "client/env/program.h"
 #include "python/binding/values.h"
 
 typedef struct {

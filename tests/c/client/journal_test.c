@@ -1,5 +1,5 @@
 #include "client/net/journal.h"
-#include "client/net/patience.h"
+#include "client/net/wait_timeout.h"
 #include "common/base/random.h"
 #include "common/wire/decode.h"
 #include "tests/c/check.h"
@@ -113,16 +113,16 @@ static void every_row_arrives_in_order_whatever_is_lost(void) {
 }
 
 static void patience_ends_at_its_limit_and_blames_the_broker_first(void) {
-    patience_t patience = {.limit_ms = 1000};
-    CHECK_EQUAL(patience_spend(&patience, 500), MISSING_NOTHING);
-    CHECK_EQUAL(patience_spend(&patience, 499), MISSING_NOTHING);
-    CHECK_EQUAL(patience_spend(&patience, 1), MISSING_BROKER);
-    patience.without_ms[MISSING_BROKER] = patience.without_ms[MISSING_WORKER] = 0;
-    CHECK_EQUAL(patience_spend(&patience, 1), MISSING_LOGGER);
+    wait_timeout_t timeout = {.limit_ms = 1000};
+    CHECK_EQUAL(wait_timeout_spend(&timeout, 500), MISSING_NOTHING);
+    CHECK_EQUAL(wait_timeout_spend(&timeout, 499), MISSING_NOTHING);
+    CHECK_EQUAL(wait_timeout_spend(&timeout, 1), MISSING_BROKER);
+    timeout.without_ms[MISSING_BROKER] = timeout.without_ms[MISSING_WORKER] = 0;
+    CHECK_EQUAL(wait_timeout_spend(&timeout, 1), MISSING_LOGGER);
 }
 
 static void a_suspended_process_does_not_run_out_of_patience(void) {
-    CHECK_EQUAL(patience_spend(&(patience_t){.limit_ms = 1000}, 3600000), MISSING_NOTHING);
+    CHECK_EQUAL(wait_timeout_spend(&(wait_timeout_t){.limit_ms = 1000}, 3600000), MISSING_NOTHING);
 }
 
 TEST_MAIN(TEST(rows_wait_for_company_unless_urgent), TEST(rows_are_kept_until_acknowledged),

@@ -1,6 +1,6 @@
 #include "client/dataset/store.h"
-#include "client/program/path.h"
 #include "client/program/source.h"
+#include "client/util/path.h"
 #include "common/os/file.h"
 #include "tests/c/check.h"
 

@@ -1,4 +1,4 @@
-#include "client/run/statistics.h"
+#include "client/util/statistics.h"
 #include "common/base/random.h"
 #include "tests/c/check.h"
 
