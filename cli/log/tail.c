@@ -38,7 +38,7 @@ static status_t take_answer(const tail_t *tail, const message_t *message, err_t 
 // The question is repeated until it is answered, since the broker drops it if there is no logger.
 static status_t ask(tail_t *tail, uint64_t *cursor, uint64_t *end, buffer_t *lines, err_t *err) {
     const optfleet_options_t *options = &tail->visit.client.options;
-    patience_t patience = {.limit_ms =
+    wait_timeout_t patience = {.limit_ms =
                                options->patience_ms ? (int64_t)options->patience_ms : PATIENCE_MS};
     for (int64_t now_ms = clock_now_ms(), ask_ms = now_ms;;) {
         if (now_ms >= ask_ms && link_is_joined(tail->link)) {
@@ -62,7 +62,7 @@ static status_t ask(tail_t *tail, uint64_t *cursor, uint64_t *end, buffer_t *lin
         }
         int64_t before_ms = now_ms;
         now_ms = clock_now_ms();
-        if (patience_spend(&patience, now_ms - before_ms) != MISSING_NOTHING) {
+        if (wait_timeout_spend(&patience, now_ms - before_ms) != MISSING_NOTHING) {
             return err_set(err, OPTFLEET_UNAVAILABLE,
                            "no %s has answered at %s for %g s; resume with --after %" PRIu64,
                            link_is_joined(tail->link) ? "logger" : "broker", options->endpoint,
