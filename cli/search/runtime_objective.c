@@ -1,6 +1,6 @@
 #include "cli/search/runtime_objective.h"
 
-#include "client/env/timing.h"
+#include "client/env/run_order.h"
 #include "common/os/signals.h"
 
 #include <stdio.h>
@@ -52,7 +52,7 @@ status_t runtime_objective_search(client_t *client, optfleet_program_t *program,
                                   const optfleet_search_options_t *options, const char *output,
                                   cJSON **result, err_t *err) {
     order_t order = {.codegen_level = OPTFLEET_CODEGEN_O2 - OPTFLEET_CODEGEN_O0};
-    TRY(timing_read_name(options->objective, &order, err));
+    TRY(run_order_read_name(options->objective, &order, err));
     if (order.warmups) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "a search takes runs and codegen_level only");
     }

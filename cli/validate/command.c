@@ -5,7 +5,7 @@
 #include "cli/validate/claims.h"
 #include "cli/validate/reproducer.h"
 #include "client/env/program.h"
-#include "client/env/timing.h"
+#include "client/env/run_order.h"
 #include "common/os/diag.h"
 #include "common/os/file.h"
 
@@ -249,7 +249,7 @@ static status_t conclude(validation_t *validation, case_t *one, err_t *err) {
 
 static status_t read_claims(validation_t *validation, err_t *err) {
     for (size_t i = 0; i < validation->sanitizers.count; i++) {
-        TRY(timing_find_sanitizer(validation->sanitizers.words[i], &(sanitizer_t){0}, err));
+        TRY(run_order_find_sanitizer(validation->sanitizers.words[i], &(sanitizer_t){0}, err));
     }
     for (size_t i = 0; i < validation->operands.count; i++) {
         const char *operand = validation->operands.words[i];

@@ -1,38 +1,48 @@
-// An environment. env.c has its life and its episode, send.c starts a request, and receive.c turns
-// the answer into a new state, a reward and log rows.
+// An environment: an episode on a program, and at most one request under way.
+//
+// Only the client holds an episode. It is the program and a history of the actions that passed,
+// each with the id that it led to. That is enough for any worker to rebuild the state, and it is
+// immutable, so a fork shares it. step.c alone changes it.
 #ifndef CLIENT_ENV_ENV_H
 #define CLIENT_ENV_ENV_H
 
-#include "client/env/env_config.h"
 #include "client/env/episode_log.h"
 #include "client/env/feature_cache.h"
-#include "client/env/history.h"
-#include "client/env/timing.h"
+#include "client/env/run_result.h"
 
-// What a reward that takes code generation adds to a request. price.c has the logic.
+// What running the program adds to a request. All zeroes is one that runs nothing.
 typedef struct {
-    bool asked;     // the item's last space is the cost
-    call_t before;  // asks for the cost of the present state, if that is not known
-    err_t *refusal; // why the request's last state has no cost
-    err_t *failure; // of `before`
-} price_t;
+    bool ordered;     // the item had an order, even if it has been sent again without
+    bool rewarded;    // the environment's schedule gives the rewards
+    bool measured;    // by the caller's wish, so a failure is only reported
+    bool keeps_steps; // also if the run fails
+    history_t *rival;
+    run_result_t *result;
+    int64_t sent_ns;
+    double sent_at; // seconds since 1970
+} request_run_t;
 
-// One request, from its send until the next.
+// One request, from its send until the next, since its result points into it.
 typedef struct {
     bool busy;
-    call_t call;
-    uint64_t arrival;
+    uint64_t arrival;             // orders the answers of a fleet
     optfleet_program_t *reset_to; // null for a step
-    queries_t facts;              // that the result needs
     bool unlogged;
-    bool observes; // the first of `spaces` is the environment's own
     ARRAY_OF(action_t *) actions;
     queries_t spaces;
-    price_t price;
-    timing_t timing;
+    bool observes;   // the first of `spaces` is the environment's own
+    queries_t facts; // of the program, that the result needs
+    call_t call;
+    request_run_t run;
+
+    // For a reward in bytes, which takes code generation:
+    bool asks_size;       // as the item's last space
+    call_t size_call;     // for that of the present state, if the history lacks it
+    err_t *size_failure;  // of that call
+    slice_t cannot_lower; // why the last state has no size, so that the steps fail
 
     packet_t *packet;
-    const result_t *answer;
+    result_t answer;
     optfleet_value_t *values; // one for each of `spaces`
     optfleet_result_t result;
     digest_hex_t id; // for IrSha1 to point to
@@ -46,11 +56,15 @@ typedef struct {
 struct optfleet_env {
     optfleet_t *fleet;
     env_config_t *config;
+    run_settings_t run_settings;
+
     optfleet_program_t *program; // null before the first reset
     history_t *history;
+    history_t *failures; // the steps that failed, each with the state that it failed in
     log_position_t position;
-    episode_log_t episode_log;
-    stopwatch_t stopwatch;
+    run_result_t *last_samples; // of the present state, if there are any
+
+    episode_log_t log;
     feature_cache_t feature_cache;
     exchange_t exchange;
 };
@@ -60,21 +74,18 @@ static inline step_t env_current(const optfleet_env_t *env) {
                         : (step_t){env->program->start, env->program->instructions};
 }
 
-// Whether a space's value comes from a worker, and not from the program or the step itself.
-static inline bool env_asks_for(query_t query) {
-    return !query.baseline && query.space != SPACE_IR_SHA1 && query.space != SPACE_INSTRUCTIONS &&
-           !SPACES[query.space].run;
+static inline episode_view_t env_view(const optfleet_env_t *env) {
+    const char *reward = env->run_settings.options.schedule ? "Runtime" : NULL;
+    return (episode_view_t){env->program, env->config, env->history, env->position,
+                            env->config->rewards ? env->config->reward.name : reward};
 }
 
 // Begins an episode at the end of `history`.
 void env_begin(optfleet_env_t *env, optfleet_program_t *program, history_t *history,
                log_position_t position);
 
-// Once its answer has arrived: the error that a receive would give. Changes nothing.
-status_t env_check_answer(const optfleet_env_t *env, err_t *err);
-
 // Ends the request, but keeps what its result points to.
-void exchange_end(optfleet_env_t *env);
+void exchange_end(exchange_t *exchange);
 
 // Drops that too.
 void exchange_clear(exchange_t *exchange);

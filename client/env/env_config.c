@@ -1,6 +1,5 @@
 #include "client/env/env_config.h"
 
-#include "client/env/timing.h"
 #include "client/util/sized.h"
 #include "common/env/catalog.h"
 
@@ -17,7 +16,7 @@ static status_t find_spaces(env_config_t *config, const optfleet_env_options_t *
         TRY(query_parse(slice_of(options->observation), &config->observation, err));
         config->observes = true;
         if (SPACES[config->observation.space].run) {
-            TRY(timing_read_name(options->observation, &(order_t){0}, err));
+            TRY(run_order_read_name(options->observation, &(order_t){0}, err));
         } else {
             facts->at[facts->count++] = config->observation;
         }

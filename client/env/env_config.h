@@ -3,6 +3,7 @@
 #define CLIENT_ENV_ENV_CONFIG_H
 
 #include "client/env/action.h"
+#include "client/env/program.h"
 #include "client/env/reward.h"
 
 typedef struct {

@@ -15,17 +15,17 @@ typedef struct {
     bool asked[FEATURE_CACHE_SPACES];       // since the last step
 } feature_cache_t;
 
-// The result of an item that needs no worker, in `arena`, or null.
-const result_t *feature_cache_answer(feature_cache_t *feature_cache, const item_t *item,
-                                     arena_t *arena);
+// Fills in the empty `result`, in `arena`, if the item needs no worker.
+bool feature_cache_answer(feature_cache_t *cache, const item_t *item, arena_t *arena,
+                          result_t *result);
 
 // May add a space to an item with actions, which has room for one.
-void feature_cache_foresee(feature_cache_t *feature_cache, item_t *item);
+void feature_cache_foresee(feature_cache_t *cache, item_t *item);
 
 // `state` is the one that `result` ends in.
-void feature_cache_keep(feature_cache_t *feature_cache, const item_t *item, const result_t *result,
+void feature_cache_keep(feature_cache_t *cache, const item_t *item, const result_t *result,
                         const digest_t *state);
 
-void feature_cache_release(feature_cache_t *feature_cache);
+void feature_cache_release(feature_cache_t *cache);
 
 #endif

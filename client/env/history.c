@@ -6,7 +6,7 @@ void history_push(history_t **history, action_t *action, const digest_t *from, s
     *pushed = (history_t){
         .references = 1,
         .before = *history,
-        .depth = *history ? (*history)->depth + 1 : 1,
+        .depth = history_depth(*history) + 1,
         .action = action_retain(action),
         .step = step,
         .had_no_effect = digest_is_set(from) && digest_equal(from, &step.state),

@@ -32,6 +32,10 @@ typedef struct history {
 void history_push(history_t **history, action_t *action, const digest_t *from, step_t step,
                   log_position_t position);
 
+static inline size_t history_depth(const history_t *history) {
+    return history ? history->depth : 0;
+}
+
 history_t *history_retain(history_t *history);
 void history_release(history_t **history);
 

@@ -1,5 +1,7 @@
 #include "client/env/reward.h"
 
+#include <math.h>
+
 typedef struct {
     const char *name;
     space_t cost;
@@ -99,11 +101,24 @@ status_t reward_for_objective(const char *objective, reward_t *reward, err_t *er
                  : refuse("objective", objective, true, err);
 }
 
-double reward_divisor(const reward_t *reward, const optfleet_program_t *program) {
-    int64_t divisor =
-        reward->divisor == DIVISOR_ONE ? 1 : program_fact(program, reward->cost)->integer;
-    if (reward->divisor == DIVISOR_GAIN) {
-        divisor -= program_fact(program, reward->baseline)->integer;
+double reward_of_costs(const reward_t *reward, int64_t initial, int64_t baseline, int64_t before,
+                       int64_t after) {
+    int64_t divisor = reward->divisor == DIVISOR_ONE    ? 1
+                      : reward->divisor == DIVISOR_GAIN ? initial - baseline
+                                                        : initial;
+    return (double)(before - after) / (double)(divisor > 1 ? divisor : 1);
+}
+
+double reward_of_run(const run_settings_t *settings, double failure_reward,
+                     const optfleet_run_t *run, const row_t *step, bool last) {
+    if (step->outcome != OPTFLEET_PASS) {
+        return settings->has_penalties ? settings->penalties[run->outcome] : failure_reward;
     }
-    return divisor > 1 ? (double)divisor : 1;
+    if (settings->options.schedule == OPTFLEET_RUN_EACH_STEP) {
+        return !last ? NAN : isnan(run->speedup) ? 0 : run->speedup - 1;
+    }
+    if (step->terminated) {
+        return -1000 * run->estimate;
+    }
+    return digest_equal(&step->state, &step->next_state) ? -1 : 0;
 }

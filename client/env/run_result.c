@@ -104,24 +104,36 @@ void run_result_release(run_result_t **record) {
     *record = NULL;
 }
 
-void run_result_log(const run_result_t *record, optfleet_env_t *env, optfleet_scope_t scope) {
+optfleet_value_t run_result_value(const run_result_t *record, space_t space) {
+    static const int64_t NONE = 0;
     const optfleet_run_t *run = &record->run;
-    const struct {
-        const char *name;
-        const double *reals;
-    } arrays[] = {{"runtimes", run->runtimes},
-                  {"cpu_times", run->cpu_times},
-                  {"run_start_times", run->started},
-                  {"previous_runtimes", run->rival_runtimes}};
+    if (space == SPACE_BUILDTIME) {
+        return (optfleet_value_t){OPTFLEET_REALS, 0, &run->build_seconds,
+                                  isnan(run->build_seconds) ? 0 : sizeof(double)};
+    }
+    if (space == SPACE_RETIRED) {
+        return (optfleet_value_t){OPTFLEET_VECTOR, 0, run->instructions ? run->instructions : &NONE,
+                                  run->instructions ? run->count * sizeof(int64_t) : 0};
+    }
+    return (optfleet_value_t){OPTFLEET_REALS, 0,
+                              space == SPACE_RUNTIME ? run->runtimes : run->cpu_times,
+                              run->count * sizeof(double)};
+}
+
+size_t run_result_notes(const run_result_t *record, note_t notes[RUN_RESULT_NOTES]) {
+    static const char *const NAMES[] = {"runtimes", "cpu_times", "run_start_times",
+                                        "previous_runtimes"};
+    const optfleet_run_t *run = &record->run;
+    const double *arrays[] = {run->runtimes, run->cpu_times, run->started, run->rival_runtimes};
+    size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(arrays) && run->ran; i++) {
-        if (arrays[i].reals) {
-            optfleet_datum_t datum = {OPTFLEET_DATUM_ARRAY, .reals = arrays[i].reals,
-                                      .count = run->count};
-            optfleet_env_attach(env, scope, arrays[i].name, datum, NULL);
-        }
+        slice_t data = {(const char *)arrays[i], run->count * sizeof(double)};
+        notes[count] = (note_t){.name = slice_of(NAMES[i]), {VALUE_BYTES, .data = data}, NAN};
+        count += arrays[i] != NULL;
     }
     if (run->ran || run->outcome != OPTFLEET_PASS) {
-        optfleet_env_attach(env, scope, "host",
-                            (optfleet_datum_t){OPTFLEET_DATUM_TEXT, .text = run->host}, NULL);
+        notes[count++] =
+            (note_t){.name = slice_of("host"), {VALUE_TEXT, .data = slice_of(run->host)}, NAN};
     }
+    return count;
 }

@@ -2,6 +2,7 @@
 #ifndef CLIENT_ENV_RUN_RESULT_H
 #define CLIENT_ENV_RUN_RESULT_H
 
+#include "common/env/space.h"
 #include "common/wire/message.h"
 
 #include <optfleet/runtime.h>
@@ -20,7 +21,11 @@ run_result_t *run_result_new(const trial_t *trial, const run_result_t *earlier,
 run_result_t *run_result_retain(run_result_t *record);
 void run_result_release(run_result_t **record);
 
-// Attaches the samples, their start times and their host to the episode or its last step.
-void run_result_log(const run_result_t *record, optfleet_env_t *env, optfleet_scope_t scope);
+// Its value in a space that takes a run. It borrows from the result.
+optfleet_value_t run_result_value(const run_result_t *record, space_t space);
+
+// What the log gets of it: the samples, their start times and their host. The notes borrow from it.
+enum { RUN_RESULT_NOTES = 5 };
+size_t run_result_notes(const run_result_t *record, note_t notes[RUN_RESULT_NOTES]);
 
 #endif

@@ -239,6 +239,7 @@ typedef struct {
     optfleet_value_t observation;
     const optfleet_value_t *values; // one for each space in `observe`
     size_t value_count;
+    double run_reward; // the part of `reward` that a run earned, or that is its failure's penalty
 } optfleet_result_t;
 
 optfleet_status_t optfleet_env_new(optfleet_t *fleet, const optfleet_env_options_t *options,
@@ -311,6 +312,14 @@ typedef struct {
 
 // Fills optfleet_env_depth() moves, oldest first. Their texts last until the episode changes.
 void optfleet_env_history(const optfleet_env_t *env, optfleet_move_t *moves);
+
+// The steps of the episode that failed, each with the state that it failed in. Returns their
+// number, and fills `moves` unless that is null.
+size_t optfleet_env_failures(const optfleet_env_t *env, optfleet_move_t *moves);
+
+// Adds to that list, for restoring a checkpoint after its reset.
+optfleet_status_t optfleet_env_add_failure(optfleet_env_t *env, optfleet_action_t action,
+                                           const char *state_id, optfleet_error_t *error);
 
 // ---- The log ----------------------------------------------------------------------------------
 

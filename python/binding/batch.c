@@ -1,6 +1,6 @@
 #include "python/binding/batch.h"
 
-#include "client/env/env.h"
+#include "client/env/step.h"
 #include "python/binding/env.h"
 #include "python/binding/values.h"
 
@@ -122,7 +122,7 @@ static PyObject *wait_for(PyObject *Py_UNUSED(module), PyObject *arguments) {
     for (size_t i = 0; i < count && i < group.count; i++) {
         const optfleet_env_t *env = group.envs[i]->env;
         int64_t arrival = (int64_t)optfleet_env_arrival(env);
-        bool fails = arrival && env_check_answer(env, NULL) != OPTFLEET_OK;
+        bool fails = arrival && step_check(env, NULL) != OPTFLEET_OK;
         ((int64_t *)data)[i] = fails ? -arrival : arrival;
     }
     fleet_leave(group.envs[0]->fleet);
