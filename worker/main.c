@@ -5,6 +5,7 @@
 #include "common/os/host.h"
 #include "common/os/signals.h"
 #include "common/wire/link.h"
+#include "worker/apply.h"
 #include "worker/floor.h"
 #include "worker/run/confine.h"
 #include "worker/run/warden.h"
@@ -71,6 +72,9 @@ static status_t serve(job_options_t options, uint64_t jobs, engine_t *engine, er
 int main(int argc, char **argv) {
     if (argc == 3 && strcmp(argv[1], WARDEN_FLAG) == 0) {
         _exit(warden_main(argv[2]));
+    }
+    if (argc > 1 && strcmp(argv[1], APPLY_FLAG) == 0) {
+        _exit(apply_main(argc - 1, argv + 1));
     }
     job_options_t options = {.endpoint = getenv("OPTFLEET_BROKER"), .drain_ms = DEFAULT_DRAIN_MS};
     const char *log_format = NULL;

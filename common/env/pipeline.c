@@ -61,6 +61,27 @@ bool pipeline_next_element(slice_t pipeline, size_t *at, slice_t *element) {
     return element->size > 0;
 }
 
+bool pipeline_next_parameter(slice_t element, size_t *at, slice_t *parameter) {
+    while (*at < element.size && !strchr("<;>(", element.data[*at])) {
+        ++*at;
+    }
+    if (*at == element.size || !strchr("<;", element.data[*at])) {
+        return false;
+    }
+    size_t start = ++*at;
+    while (*at < element.size && !strchr(";>(", element.data[*at])) {
+        ++*at;
+    }
+    *parameter = (slice_t){element.data + start, *at - start};
+    return true;
+}
+
+slice_t pipeline_inside(slice_t element) {
+    const char *open = memchr(element.data, '(', element.size);
+    size_t start = open ? (size_t)(open - element.data) + 1 : element.size;
+    return (slice_t){element.data + start, start < element.size ? element.size - start - 1 : 0};
+}
+
 status_t pipeline_fault(slice_t pipeline, size_t at, const char *fault, err_t *err) {
     size_t from = at > QUOTE_BYTES ? at - QUOTE_BYTES / 2 : 0;
     slice_t quote = slice_head((slice_t){pipeline.data + from, pipeline.size - from}, QUOTE_BYTES);

@@ -20,6 +20,12 @@ bool pipeline_next(slice_t pipeline, size_t *at, pass_t *pass);
 // past the comma after it.
 bool pipeline_next_element(slice_t pipeline, size_t *at, slice_t *element);
 
+// The same for what is between a pass's '<' and '>', split at each ';'. `*at` starts as 0.
+bool pipeline_next_parameter(slice_t element, size_t *at, slice_t *parameter);
+
+// What is between an adaptor's brackets. Empty if it has none.
+slice_t pipeline_inside(slice_t element);
+
 // Rejects bad syntax, and passes that print, draw or name files. The error gives the column.
 status_t pipeline_check(slice_t pipeline, err_t *err);
 

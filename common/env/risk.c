@@ -6,6 +6,7 @@
 static const char *const UNSAFE[][2] = {
     {"coro-cleanup", "breaks a coroutine that is not yet split"},
     {"coro-split", "breaks a coroutine unless coro-early came first"},
+    {"drop-unchanged", "deletes functions, for measuring the others"},
     {"ee-instrument", "can add instrumentation"},
     {"elim-avail-extern", "drops always_inline functions that are not yet inlined"},
     {"iroutliner", "gives every copy of a region the first one's flags, such as nsw"},
@@ -21,6 +22,8 @@ static const char *const UNSAFE[][2] = {
 static const char SOUND[] =
     " module cgscc function loop loop-mssa require no-op-module" // these only arrange others
     " clang default lto function-simplification scc-oz-module-inliner minsize safe-mergefunc"
+    " only inline-calls keep-calls frame-pointer no-jump-tables no-tail-calls"
+    " devirt recompute-globalsaa rel-lookup-table-converter"
     " adce add-discriminators aggressive-instcombine alignment-from-assumptions always-inline"
     " argpromotion bdce break-crit-edges called-value-propagation callsite-splitting"
     " canonicalize-aliases consthoist constmerge constraint-elimination coro-early coro-elide"

@@ -1,4 +1,4 @@
-// The sizes of an ELF object or executable, by the kind of section.
+// The sizes of an ELF or WebAssembly object or executable, by the kind of section.
 #ifndef COMMON_ENV_SECTIONS_H
 #define COMMON_ENV_SECTIONS_H
 

@@ -52,6 +52,10 @@ const space_info_t SPACES[SPACE_COUNT] = {
     [SPACE_BUILDTIME] = {"Buildtime", SHAPE_REALS, .uncacheable = true, .run = true},
     [SPACE_IS_BUILDABLE] = {"IsBuildable", SHAPE_INTEGER, .uncacheable = true, .run = true},
     [SPACE_IS_RUNNABLE] = {"IsRunnable", SHAPE_INTEGER, .uncacheable = true, .run = true},
+    [SPACE_FUNCTION_FEATURES] = {"FunctionFeatures", SHAPE_TEXT},
+    [SPACE_FUNCTION_SIZES] = {"FunctionSizes", SHAPE_TEXT},
+    [SPACE_CALL_SITES] = {"CallSites", SHAPE_TEXT},
+    [SPACE_INLINE_ADVICE] = {"InlineAdvice", SHAPE_TEXT},
 };
 
 const char *const BASELINE_PIPELINES[] = {

@@ -187,11 +187,12 @@ static int64_t sum(const tally_t *tally, const LLVMOpcode *opcodes, size_t count
     return total;
 }
 
-void features_count(LLVMModuleRef module, features_t *features) {
+// Counts the functions from `first` up to, but without, `end`.
+static void count_functions(LLVMValueRef first, LLVMValueRef end, features_t *features) {
     *features = (features_t){0};
     int64_t *autophase = features->autophase;
     tally_t tally = {.autophase = autophase};
-    for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
+    for (LLVMValueRef at = first; at != end; at = LLVMGetNextFunction(at)) {
         autophase[FUNCTIONS]++;
         for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(at); block;
              block = LLVMGetNextBasicBlock(block)) {
@@ -209,4 +210,12 @@ void features_count(LLVMModuleRef module, features_t *features) {
     features->instcount[TOTAL_INSTRUCTIONS] = autophase[INSTRUCTIONS];
     features->instcount[TOTAL_BLOCKS] = autophase[BLOCKS];
     features->instcount[TOTAL_FUNCTIONS] = autophase[FUNCTIONS];
+}
+
+void features_count(LLVMModuleRef module, features_t *features) {
+    count_functions(LLVMGetFirstFunction(module), NULL, features);
+}
+
+void features_count_function(LLVMValueRef function, features_t *features) {
+    count_functions(function, LLVMGetNextFunction(function), features);
 }

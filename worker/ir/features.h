@@ -14,4 +14,7 @@ typedef struct {
 
 void features_count(LLVMModuleRef module, features_t *features);
 
+// The same for one function.
+void features_count_function(LLVMValueRef function, features_t *features);
+
 #endif

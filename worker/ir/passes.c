@@ -2,6 +2,8 @@
 
 #include "common/base/memory.h"
 #include "common/env/pipeline.h"
+#include "worker/ir/calls.h"
+#include "worker/ir/functions.h"
 #include "worker/ir/machine.h"
 #include "worker/ir/names.h"
 #include "worker/ir/safe_mergefunc.h"
@@ -25,6 +27,8 @@ typedef struct {
     void (*prepare)(LLVMModuleRef module);
     const char *pipeline;
     bool no_unrolling;
+    // For a pass with parameters, whose name is then only how it starts.
+    LLVMErrorRef (*apply)(LLVMModuleRef module, LLVMTargetMachineRef machine, slice_t element);
 } own_pass_t;
 
 void passes_mark_functions(LLVMModuleRef module, const char *attribute) {
@@ -33,7 +37,8 @@ void passes_mark_functions(LLVMModuleRef module, const char *attribute) {
     for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
         const unsigned index = (unsigned)LLVMAttributeFunctionIndex;
         if (!LLVMIsDeclaration(at) &&
-            !LLVMGetEnumAttributeAtIndex(at, index, attribute_kind("optdebug"))) {
+            !LLVMGetEnumAttributeAtIndex(at, index, attribute_kind("optdebug")) &&
+            !LLVMGetEnumAttributeAtIndex(at, index, attribute_kind("optnone"))) {
             LLVMAddAttributeAtIndex(at, index, mark);
         }
     }
@@ -57,6 +62,10 @@ static const own_pass_t OWN_PASSES[] = {
     {"clang<Oz>", passes_mark_minsize, DEFAULT_OZ},
     {"minsize", passes_mark_minsize, "no-op-module"},
     {"safe-mergefunc", safe_mergefunc_prepare, "mergefunc"},
+    {"only<", .apply = functions_run_only},
+    {"drop-unchanged(", .apply = functions_drop_unchanged},
+    {"inline-calls<", .apply = calls_inline},
+    {"keep-calls<", .apply = calls_keep},
 };
 
 // LLVM quotes the name that it dislikes, but does not say where that is.
@@ -75,8 +84,10 @@ static status_t explain(const char *pipeline, LLVMErrorRef error, err_t *err) {
         }
     }
     char fault[400];
-    text_print(fault, sizeof fault, "%.300s; 'opt -print-passes' lists passes and their nesting",
-               message);
+    text_print(fault, sizeof fault, "%.300s%s", message,
+               strstr(message, "; the observation") // our own passes name their cure
+                   ? ""
+                   : "; 'opt -print-passes' lists passes and their nesting");
     LLVMDisposeErrorMessage(message);
     return pipeline_fault(text, column, fault, err);
 }
@@ -97,9 +108,9 @@ status_t passes_run_llvm(LLVMModuleRef module, LLVMTargetMachineRef machine, con
     return error ? explain(pipeline, error, err) : OPTFLEET_OK;
 }
 
-// With a null `own`, runs LLVM's `pipeline`.
+// `pipeline` is the text of `own`, or with a null one, LLVM's passes.
 static LLVMErrorRef run_part(LLVMModuleRef module, const char *cpu, const own_pass_t *own,
-                             const char *pipeline) {
+                             slice_t pipeline) {
     machine_settings_t settings;
     (own ? machine_for_module : machine_for_triple)(module, cpu, &settings);
     if (own && own->prepare) {
@@ -107,18 +118,21 @@ static LLVMErrorRef run_part(LLVMModuleRef module, const char *cpu, const own_pa
     }
     LLVMTargetMachineRef machine = machine_new(&settings);
     LLVMErrorRef error =
-        run(module, machine, own ? own->pipeline : pipeline, own && own->no_unrolling);
+        own && own->apply
+            ? own->apply(module, machine, pipeline)
+            : run(module, machine, own ? own->pipeline : pipeline.data, own && own->no_unrolling);
     LLVMDisposeTargetMachine(machine);
     return error;
 }
 
 // Finds the first of our passes, and the text before and after it. Null if there is none.
-static const own_pass_t *split(slice_t pipeline, slice_t *before, slice_t *after) {
-    slice_t element;
-    for (size_t at = 0; pipeline_next_element(pipeline, &at, &element);) {
+static const own_pass_t *split(slice_t pipeline, slice_t *before, slice_t *element,
+                               slice_t *after) {
+    for (size_t at = 0; pipeline_next_element(pipeline, &at, element);) {
         for (size_t i = 0; i < COUNT_OF(OWN_PASSES); i++) {
-            if (slice_is(element, OWN_PASSES[i].name)) {
-                size_t start = (size_t)(element.data - pipeline.data);
+            if ((OWN_PASSES[i].apply ? slice_starts_with : slice_is)(*element,
+                                                                     OWN_PASSES[i].name)) {
+                size_t start = (size_t)(element->data - pipeline.data);
                 *before = slice_head(pipeline, start ? start - 1 : 0);
                 *after = (slice_t){pipeline.data + at, pipeline.size - at};
                 return &OWN_PASSES[i];
@@ -134,20 +148,21 @@ static LLVMErrorRef run_between(LLVMModuleRef module, const char *cpu, slice_t p
         return NULL;
     }
     char *pipeline = text_format("module(%.*s)", SLICE_ARGS(passes));
-    LLVMErrorRef error = run_part(module, cpu, NULL, pipeline);
+    LLVMErrorRef error = run_part(module, cpu, NULL, slice_of(pipeline));
     free(pipeline);
     return error;
 }
 
 status_t passes_run(LLVMModuleRef module, const char *cpu, const char *pipeline, err_t *err) {
     slice_t before;
+    slice_t element;
     slice_t rest = slice_of(pipeline);
-    const own_pass_t *own = split(rest, &before, &rest);
-    LLVMErrorRef error = own ? NULL : run_part(module, cpu, NULL, pipeline);
+    const own_pass_t *own = split(rest, &before, &element, &rest);
+    LLVMErrorRef error = own ? NULL : run_part(module, cpu, NULL, rest);
     while (own && !error) {
         error = run_between(module, cpu, before);
-        error = error ? error : run_part(module, cpu, own, NULL);
-        own = split(rest, &before, &rest);
+        error = error ? error : run_part(module, cpu, own, element);
+        own = split(rest, &before, &element, &rest);
         error = error || own ? error : run_between(module, cpu, rest);
     }
     return error ? explain(pipeline, error, err) : OPTFLEET_OK;

@@ -3,6 +3,8 @@
 //     clang<O0> to clang<Oz>   what clang runs at that level, with its marks on functions
 //     minsize                  marks every function as clang -Oz does
 //     safe-mergefunc           mergefunc, after dropping the metadata that it would get wrong
+//     only<F;G>(...), drop-unchanged(...)      see functions.h
+//     inline-calls<F#0;G#2>, keep-calls<...>   see calls.h
 #ifndef WORKER_IR_PASSES_H
 #define WORKER_IR_PASSES_H
 

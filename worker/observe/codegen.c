@@ -64,6 +64,9 @@ static status_t prepare(LLVMModuleRef module, LLVMTargetMachineRef machine,
     if (options.to_link) {
         lowering_use_init_arrays(module);
     }
+    if (options.by_function) {
+        lowering_separate_functions(module);
+    }
     lowering_split_sections(module);
     return OPTFLEET_OK;
 }

@@ -19,6 +19,8 @@ typedef struct {
     // A sanitizer's mark for functions, and the passes that instrument them. Null for none.
     const char *attribute;
     const char *pipeline;
+
+    bool by_function; // so that each function can be measured alone
 } codegen_options_t;
 
 // An object file, and what a link must know of it. All zeroes is an empty one.

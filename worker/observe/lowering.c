@@ -70,7 +70,27 @@ static void give_own_section(LLVMModuleRef module, LLVMValueRef object) {
     }
 }
 
+static void mark(LLVMValueRef function, const char *name) {
+    LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(function));
+    unsigned kind = attribute_kind(name); // later releases of LLVM know "nooutline" by a number
+    LLVMAddAttributeAtIndex(
+        function, (unsigned)LLVMAttributeFunctionIndex,
+        kind ? LLVMCreateEnumAttribute(context, kind, 0)
+             : LLVMCreateStringAttribute(context, name, (unsigned)strlen(name), "", 0));
+}
+
+void lowering_separate_functions(LLVMModuleRef module) {
+    for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
+        mark(at, "nooutline");
+        mark(at, FUNCTION_SECTIONS_MARK);
+        mark(at, DATA_SECTIONS_MARK);
+    }
+}
+
 void lowering_split_sections(LLVMModuleRef module) {
+    if (slice_starts_with(slice_of(LLVMGetTarget(module)), "wasm")) {
+        return; // there everything has a section of its own
+    }
     bool functions = any_function_has(module, FUNCTION_SECTIONS_MARK);
     bool data = any_function_has(module, DATA_SECTIONS_MARK);
     for (LLVMValueRef at = LLVMGetFirstFunction(module); functions && at;

@@ -11,6 +11,10 @@ void lowering_use_init_arrays(LLVMModuleRef module);
 // Follows -ffunction-sections and -fdata-sections, if the module was compiled with them.
 void lowering_split_sections(LLVMModuleRef module);
 
+// Gives each function and constant a section of its own, and keeps the machine outliner from
+// sharing code between functions.
+void lowering_separate_functions(LLVMModuleRef module);
+
 // The flag for the C++ library that the module calls into, or null.
 const char *lowering_cxx_library(LLVMModuleRef module);
 

@@ -2,11 +2,13 @@
 
 #include "common/base/table.h"
 #include "common/env/sections.h"
+#include "common/env/symbols.h"
 #include "worker/ir/print.h"
 #include "worker/observe/cpu.h"
 #include "worker/observe/graph.h"
 #include "worker/observe/lexer.h"
 #include "worker/observe/statements.h"
+#include "worker/observe/tables.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -176,6 +178,30 @@ static status_t see_object_size(const observation_t *observation) {
     return give_integer(observation, sections_size(known, observation->query.space));
 }
 
+static status_t write_table(const observation_t *observation, buffer_t *table) {
+    TRY(step_save(observation->observer->engine, observation->state, observation->err));
+    slice_t bitcode = state_bitcode(observation->state);
+    if (observation->query.space != SPACE_FUNCTION_SIZES) {
+        return tables_write(bitcode, observation->query.space, table, observation->err);
+    }
+    codegen_options_t options = {LLVMCodeGenLevelDefault, true, .by_function = true};
+    object_t object = {0};
+    TRY(codegen_emit(observation->observer->codegen, bitcode, options, &object, observation->err));
+    status_t status = symbols_write_sizes(buffer_slice(&object.file), table, observation->err);
+    buffer_release(&object.file);
+    return status;
+}
+
+static status_t see_table(const observation_t *observation) {
+    buffer_t table = {0};
+    status_t status = write_table(observation, &table);
+    if (status == OPTFLEET_OK) {
+        status = give_data(observation, buffer_slice(&table));
+    }
+    buffer_release(&table);
+    return status;
+}
+
 // With no manifest to link it by, a program's text is its object's. task.c sees to the others.
 static status_t (*const OBSERVERS[SPACE_COUNT])(const observation_t *observation) = {
     [SPACE_IR] = see_listing,
@@ -194,6 +220,10 @@ static status_t (*const OBSERVERS[SPACE_COUNT])(const observation_t *observation
     [SPACE_STATEMENTS] = see_listing,
     [SPACE_LEXED] = see_listing,
     [SPACE_CPU] = see_cpu,
+    [SPACE_FUNCTION_FEATURES] = see_table,
+    [SPACE_FUNCTION_SIZES] = see_table,
+    [SPACE_CALL_SITES] = see_table,
+    [SPACE_INLINE_ADVICE] = see_table,
 };
 
 status_t observe(observer_t *observer, state_t *state, query_t query, bool reuse, arena_t *arena,

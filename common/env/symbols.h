@@ -1,0 +1,16 @@
+// Functions by name: how a name is written in pipelines and tables, and each one's bytes in an
+// object file.
+#ifndef COMMON_ENV_SYMBOLS_H
+#define COMMON_ENV_SYMBOLS_H
+
+#include "common/base/memory.h"
+
+// Appends a name, with %XX for each byte but letters, digits, '_', '.' and '$'. The byte 1, by
+// which LLVM marks an assembler label, is left out.
+void symbols_append_name(buffer_t *text, slice_t name);
+
+// Appends the table of the space FunctionSizes for an ELF or WebAssembly object. A function's
+// jump tables and unwind tables count toward it if it has a section of its own.
+status_t symbols_write_sizes(slice_t file, buffer_t *table, err_t *err);
+
+#endif
