@@ -16,12 +16,14 @@ int commands_dispatch(const char *title, const char *about, const command_t *com
 
 int actions_command(int argc, char **argv);
 int bench_command(int argc, char **argv);
+int cc_command(int argc, char **argv);
 int datasets_command(int argc, char **argv);
 int eval_command(int argc, char **argv);
 int keygen_command(int argc, char **argv);
 int log_command(int argc, char **argv);
 int search_command(int argc, char **argv);
 int status_command(int argc, char **argv);
+int tune_command(int argc, char **argv);
 int up_command(int argc, char **argv);
 int validate_command(int argc, char **argv);
 int worker_command(int argc, char **argv);

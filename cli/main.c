@@ -11,6 +11,8 @@
 
 static const command_t COMMANDS[] = {
     {"search", search_command, "find a pass sequence that shrinks a program"},
+    {"tune", tune_command, "find recipes that shrink a project's object files"},
+    {"cc", cc_command, "run clang, and apply those recipes"},
     {"eval", eval_command, "apply actions to a program, and observe the result"},
     {"validate", validate_command, "replay sequences, and check rewards and program output"},
     {"actions", actions_command, "list the standard actions"},

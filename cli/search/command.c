@@ -73,7 +73,9 @@ static void list_openings(const run_t *run, argv_t *openings) {
     for (size_t i = 0; at && i < WINNERS_REUSED; i++, at = at == first ? NULL : at->prev) {
         buffer_t actions = {0};
         result_write_actions(at, &actions);
-        argv_add(openings, "%s", actions.data);
+        if (!strstr(buffer_slice(&actions).data, "-calls<")) { // those name another's call sites
+            argv_add(openings, "%s", actions.data);
+        }
         buffer_release(&actions);
     }
 }

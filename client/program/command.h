@@ -20,6 +20,11 @@ status_t command_plan_file(const argv_t *words, const char *folder, const char *
 // Adds "PATH#FILE" for each C or C++ file of a compile_commands.json.
 status_t command_list_database(const char *path, argv_t *names, err_t *err);
 
+// Calls `each` for every command that compiles C or C++, with its words as they are.
+typedef void (*command_visit_t)(void *context, const argv_t *words, const char *folder,
+                                const char *file);
+status_t command_visit_database(const char *path, command_visit_t each, void *context, err_t *err);
+
 // Adds that FILE, or with a null one, all of them.
 status_t command_plan_database(const char *path, const char *file, plan_t *plan, err_t *err);
 

@@ -12,8 +12,10 @@
 
 typedef struct {
     const char *path;
-    argv_t *names;      // if it is being listed
-    plan_t *plan;       // otherwise
+    argv_t *names;         // if it is being listed
+    plan_t *plan;          // otherwise
+    command_visit_t visit; // or this, for each entry
+    void *context;
     const char *wanted; // null: all
     table_t *seen;      // a file that is built twice counts once, with its first flags
     char *home;         // the folder of the database, absolute
@@ -111,8 +113,15 @@ static status_t visit_entry(database_t *database, const cJSON *entry, size_t ind
     char *folder = path_join(database->home, text_of(entry, "directory"));
     char *file = path_join(folder, name);
     status_t status = OPTFLEET_OK;
-    if (!table_get(database->seen, slice_of(file)) &&
-        (!database->wanted || is_named(file, database->wanted)) && is_c_or_cxx(entry)) {
+    if (database->visit && is_c_or_cxx(entry)) {
+        argv_t words = {0};
+        status = read_words(entry, &words, database->err);
+        if (status == OPTFLEET_OK) {
+            database->visit(database->context, &words, folder, file);
+        }
+        argv_release(&words);
+    } else if (!table_get(database->seen, slice_of(file)) &&
+               (!database->wanted || is_named(file, database->wanted)) && is_c_or_cxx(entry)) {
         table_put(database->seen, slice_of(file), database, 0);
         if (database->names) {
             argv_add(database->names, "%s#%s", database->path, file);
@@ -168,6 +177,10 @@ static status_t visit(database_t database, size_t *matched) {
 
 status_t command_list_database(const char *path, argv_t *names, err_t *err) {
     return visit((database_t){path, .names = names, .err = err}, &(size_t){0});
+}
+
+status_t command_visit_database(const char *path, command_visit_t each, void *context, err_t *err) {
+    return visit((database_t){path, .visit = each, .context = context, .err = err}, &(size_t){0});
 }
 
 status_t command_plan_database(const char *path, const char *file, plan_t *plan, err_t *err) {

@@ -22,8 +22,8 @@ static const char *const UNSAFE[][2] = {
 static const char SOUND[] =
     " module cgscc function loop loop-mssa require no-op-module" // these only arrange others
     " clang default lto function-simplification scc-oz-module-inliner minsize safe-mergefunc"
-    " only inline-calls keep-calls frame-pointer no-jump-tables no-tail-calls"
-    " devirt recompute-globalsaa rel-lookup-table-converter"
+    " only inline-calls keep-calls frame-pointer no-jump-tables"
+    " devirt invalidate recompute-globalsaa rel-lookup-table-converter"
     " adce add-discriminators aggressive-instcombine alignment-from-assumptions always-inline"
     " argpromotion bdce break-crit-edges called-value-propagation callsite-splitting"
     " canonicalize-aliases consthoist constmerge constraint-elimination coro-early coro-elide"

@@ -11,7 +11,7 @@
 
 static const unsigned WHOLE = (unsigned)LLVMAttributeFunctionIndex;
 
-// None of them changes what a function does.
+// None of them changes a result, though a function may need more stack.
 static const char *const ATTRIBUTES[][3] = {
     {"frame-pointer", "frame-pointer", "all"},
     {"no-jump-tables", "no-jump-tables", "true"},
@@ -184,7 +184,11 @@ static LLVMErrorRef run_only(table_t *functions, LLVMTargetMachineRef machine, s
     LLVMErrorRef error = NULL;
     slice_t name;
     for (size_t at = 0; !error && pipeline_next_parameter(element, &at, &name);) {
-        LLVMValueRef function = table_get(functions, name);
+        bool optional = name.size > 0 && name.data[name.size - 1] == '?';
+        LLVMValueRef function = table_get(functions, slice_head(name, name.size - optional));
+        if (!function && optional) {
+            continue;
+        }
         if (!function) {
             char message[300];
             text_print(message, sizeof message,

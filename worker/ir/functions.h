@@ -4,6 +4,7 @@
 //     drop-unchanged(only<...>...) runs those, then turns every function that they did not change
 //                                  into a declaration, so that measuring the others is quick
 //
+// A name that ends in '?' is skipped if there is no such function.
 // Beside LLVM's passes, `only` takes three that set an attribute for the code generator:
 // frame-pointer, no-jump-tables and no-tail-calls.
 #ifndef WORKER_IR_FUNCTIONS_H

@@ -1,0 +1,144 @@
+#include "cli/tune/recipes.h"
+
+#include "client/program/path.h"
+#include "common/os/file.h"
+
+#include <inttypes.h>
+
+static const char HEADING[] = "optfleet recipes 1";
+
+void recipes_assign(unit_recipe_t *to, const unit_recipe_t *from) {
+    unit_recipe_t copy = {0};
+    if (from && from->text) {
+        copy = *from;
+        copy.name = text_copy(slice_of(from->name));
+        copy.text = text_copy(slice_of(from->text));
+    }
+    free(to->name);
+    free(to->text);
+    *to = copy;
+}
+
+void recipes_add(recipes_t *recipes, const unit_recipe_t *recipe) {
+    if (recipe->text) {
+        recipes->at =
+            memory_grow(recipes->at, &recipes->capacity, recipes->count + 1, sizeof *recipe);
+        recipes->at[recipes->count] = (unit_recipe_t){0};
+        recipes_assign(&recipes->at[recipes->count++], recipe);
+    }
+}
+
+void recipes_release(recipes_t *recipes) {
+    for (size_t i = 0; i < recipes->count; i++) {
+        recipes_assign(&recipes->at[i], NULL);
+    }
+    free(recipes->at);
+    *recipes = (recipes_t){0};
+}
+
+bool recipes_may_fit(const unit_recipe_t *recipe, const invocation_t *invocation) {
+    return strcmp(recipe->source_key, invocation->source_key) == 0 &&
+           strcmp(recipe->level, invocation->level) == 0;
+}
+
+static bool starts_unit(const char *line) {
+    return path_after(line, "unit ") || path_after(line, "untested ");
+}
+
+// `text` starts with the unit's own line.
+static bool read_unit(char *text, recipes_t *recipes) {
+    char *line = strsep(&text, "\n");
+    line[strcspn(line, "\r")] = '\0';
+    const char *cells[6];
+    for (size_t i = 0; i < COUNT_OF(cells); i++) {
+        cells[i] = strsep(&line, " ");
+    }
+    if (!line || !text || strlen(cells[1]) != SOURCE_KEY_DIGITS ||
+        strlen(cells[2]) != APPLY_KEY_DIGITS) {
+        return false;
+    }
+    unit_recipe_t recipe = {.bytes_before = strtoull(cells[4], NULL, 10),
+                            .bytes_after = strtoull(cells[5], NULL, 10),
+                            .untested = strcmp(cells[0], "untested") == 0,
+                            .name = line,
+                            .text = text};
+    text_print(recipe.source_key, sizeof recipe.source_key, "%s", cells[1]);
+    text_print(recipe.module_key, sizeof recipe.module_key, "%s", cells[2]);
+    text_print(recipe.level, sizeof recipe.level, "%s", cells[3]);
+    recipes_add(recipes, &recipe);
+    return true;
+}
+
+static const char *next_line(const char *at) {
+    const char *end = strchrnul(at, '\n');
+    return end + (*end != '\0');
+}
+
+static status_t read_units(const char *path, const char *at, recipes_t *recipes, err_t *err) {
+    const char *after_mark = path_after(at, "\xef\xbb\xbf");
+    at = after_mark ? after_mark : at;
+    if (*at && !slice_is((slice_t){at, strcspn(at, "\r\n")}, HEADING)) {
+        return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                       "%s does not start with '%s'; name a file from 'optfleet tune'", path,
+                       HEADING);
+    }
+    size_t number = 2;
+    for (at = next_line(at); *at;) {
+        const char *end = next_line(at);
+        size_t lines = 1;
+        for (; starts_unit(at) && *end && !starts_unit(end); lines++) {
+            end = next_line(end);
+        }
+        char *text = text_copy((slice_t){at, (size_t)(end - at)});
+        bool good = starts_unit(at) ? read_unit(text, recipes) : strchr("#\r\n", *at) != NULL;
+        free(text);
+        if (!good) {
+            return err_set(err, OPTFLEET_BAD_ARGUMENT,
+                           "%s:%zu: this line is damaged; restore the file, or delete that unit",
+                           path, number);
+        }
+        number += lines;
+        at = end;
+    }
+    return OPTFLEET_OK;
+}
+
+status_t recipes_read(const char *path, recipes_t *recipes, err_t *err) {
+    buffer_t text = {0};
+    status_t status = file_read(path, 1024 * MIB, &text, err);
+    if (status == OPTFLEET_OK) {
+        status = read_units(path, buffer_slice(&text).data, recipes, err);
+    }
+    buffer_release(&text);
+    return status;
+}
+
+static int by_name(const void *one, const void *other) {
+    const unit_recipe_t *a = one;
+    const unit_recipe_t *b = other;
+    int order = strcmp(a->name, b->name);
+    order = order ? order : strcmp(a->source_key, b->source_key);
+    order = order ? order : strcmp(a->module_key, b->module_key);
+    order = order ? order : strcmp(a->level, b->level);
+    return order ? order : a->untested - b->untested;
+}
+
+status_t recipes_write(const char *path, recipes_t *recipes, err_t *err) {
+    if (recipes->count > 0) {
+        qsort(recipes->at, recipes->count, sizeof *recipes->at, by_name);
+    }
+    buffer_t text = {0};
+    buffer_append_text(&text, HEADING);
+    buffer_append_text(&text, "\n");
+    for (const unit_recipe_t *at = recipes->at; at != recipes->at + recipes->count; at++) {
+        char *unit = text_format("%s %s %s %s %" PRIu64 " %" PRIu64 " %s\n%s%s",
+                                 at->untested ? "untested" : "unit", at->source_key, at->module_key,
+                                 at->level, at->bytes_before, at->bytes_after, at->name, at->text,
+                                 text_ends_with(at->text, "\n") ? "" : "\n");
+        buffer_append_text(&text, at > recipes->at && by_name(at - 1, at) == 0 ? "" : unit);
+        free(unit);
+    }
+    status_t status = file_write(path, buffer_slice(&text), err);
+    buffer_release(&text);
+    return status;
+}

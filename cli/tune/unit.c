@@ -1,0 +1,184 @@
+#include "cli/tune/unit.h"
+
+#include "common/env/elf.h"
+#include "common/env/sections.h"
+#include "common/env/symbols.h"
+
+static status_t measure_object(const buffer_t *object, measurement_t *measurement, err_t *err) {
+    sections_t sections = {0};
+    TRY(sections_add(&sections, buffer_slice(object), err));
+    measurement->code_bytes = sections.code_bytes;
+    measurement->bytes = sections.code_bytes + sections.read_only_bytes + sections.data_bytes;
+    elf_t elf;
+    if (elf_open(buffer_slice(object), &elf, NULL) == OPTFLEET_OK) {
+        measurement->machine = (unsigned)ELF_READ(&elf, 0, Ehdr, e_machine);
+    }
+    return symbols_write_sizes(buffer_slice(object), &measurement->table, err);
+}
+
+static status_t apply_one(const tuned_unit_t *unit, const buffer_t *module, const char *word,
+                          buffer_t *result, err_t *err) {
+    const argv_t words = {(char *[]){(char *)word, NULL}, 1};
+    return invocation_apply(&unit->invocation, buffer_slice(module), &words, result, err);
+}
+
+static status_t try_level(tuned_unit_t *unit, const char *level, err_t *err) {
+    buffer_t object = {0};
+    measurement_t measurement = {0};
+    status_t status = invocation_compile(&unit->invocation, level, &object, err);
+    status = status == OPTFLEET_OK ? measure_object(&object, &measurement, err) : status;
+    if (!unit->baseline.table.data || measurement.bytes < unit->baseline.bytes) {
+        buffer_release(&unit->baseline.table);
+        unit->baseline = measurement;
+    } else {
+        buffer_release(&measurement.table);
+    }
+    buffer_release(&object);
+    return status;
+}
+
+status_t unit_prepare(tuned_unit_t *unit, err_t *err) {
+    pthread_mutex_init(&unit->prefix.lock, NULL);
+    buffer_t module = {0};
+    buffer_t key = {0};
+    status_t status = invocation_front_end(&unit->invocation, &module, NULL, err);
+    status = status == OPTFLEET_OK ? apply_one(unit, &module, "--print=key", &key, err) : status;
+    text_print(unit->module_key, sizeof unit->module_key, "%s", buffer_slice(&key).data);
+    buffer_release(&module);
+    buffer_release(&key);
+    TRY(status);
+    TRY(try_level(unit, "-Oz", err));
+    const char *own = unit->invocation.level;
+    return strcmp(own, "-Oz") != 0 ? try_level(unit, own, err) : OPTFLEET_OK;
+}
+
+static void cut(prefix_t *prefix, size_t count) {
+    for (; prefix->actions.count > count; prefix->actions.count--) {
+        free(prefix->actions.words[prefix->actions.count - 1]);
+        buffer_release(&prefix->modules[prefix->actions.count]);
+    }
+}
+
+// Debug info is left out while searching, since it takes time and changes next to nothing.
+static status_t begin_prefix(tuned_unit_t *unit, err_t *err) {
+    buffer_t module = {0};
+    buffer_t stripped = {0};
+    status_t status = invocation_front_end(&unit->invocation, &module, NULL, err);
+    status = status == OPTFLEET_OK ? apply_one(unit, &module, "--strip", &stripped, err) : status;
+    buffer_release(&module);
+    if (status != OPTFLEET_OK) {
+        buffer_release(&stripped);
+        return status;
+    }
+    unit->prefix.modules = memory_grow(NULL, &unit->prefix.capacity, 1, sizeof(buffer_t));
+    unit->prefix.modules[0] = stripped;
+    return OPTFLEET_OK;
+}
+
+// Copies the module after the first `count` actions.
+static status_t reach(tuned_unit_t *unit, const argv_t *actions, size_t count, buffer_t *module,
+                      err_t *err) {
+    prefix_t *prefix = &unit->prefix;
+    TRY(prefix->modules ? OPTFLEET_OK : begin_prefix(unit, err));
+    for (size_t i = 0; i < count; i++) {
+        if (i < prefix->actions.count && strcmp(prefix->actions.words[i], actions->words[i]) == 0) {
+            continue;
+        }
+        cut(prefix, i);
+        buffer_t next = {0};
+        if (apply_one(unit, &prefix->modules[i], actions->words[i], &next, err) != OPTFLEET_OK) {
+            buffer_release(&next);
+            return err->status;
+        }
+        prefix->modules = memory_grow(prefix->modules, &prefix->capacity, i + 2, sizeof next);
+        prefix->modules[i + 1] = next;
+        argv_add(&prefix->actions, "%s", actions->words[i]);
+    }
+    buffer_append(module, prefix->modules[count].data, prefix->modules[count].size);
+    return OPTFLEET_OK;
+}
+
+static status_t lower(const tuned_unit_t *unit, const candidate_t *candidate, slice_t module,
+                      measurement_t *measurement, err_t *err) {
+    static const char *const APART[] = {
+        "-ffunction-sections",        "-fdata-sections", "-funique-section-names",        "-mllvm",
+        "-enable-global-merge=false", "-mllvm",          "-enable-machine-outliner=never"};
+    argv_t flags = {0};
+    tuning_add_flags(candidate->codegen, &flags);
+    for (size_t i = 0; i < COUNT_OF(APART) && candidate->kind == MEASURE_FUNCTIONS; i++) {
+        argv_add(&flags, "%s", APART[i]);
+    }
+    buffer_t object = {0};
+    status_t status = invocation_back_end(&unit->invocation, module, &flags, &object, NULL, err);
+    status = status == OPTFLEET_OK ? measure_object(&object, measurement, err) : status;
+    buffer_release(&object);
+    argv_release(&flags);
+    return status;
+}
+
+status_t unit_measure(tuned_unit_t *unit, const candidate_t *candidate, measurement_t *measurement,
+                      err_t *err) {
+    const argv_t *actions = &candidate->actions;
+    size_t shared = candidate->shared;
+    buffer_t module = {0};
+    pthread_mutex_lock(&unit->prefix.lock);
+    status_t status = reach(unit, actions, shared, &module, err);
+    pthread_mutex_unlock(&unit->prefix.lock);
+    const argv_t own = {actions->words + shared, actions->count - shared};
+    if (status == OPTFLEET_OK && own.count > 0) {
+        status = invocation_apply(&unit->invocation, buffer_slice(&module), &own, &module, err);
+    }
+    if (status == OPTFLEET_OK) {
+        status = candidate->kind == MEASURE_ADVICE
+                     ? apply_one(unit, &module, "--print=advice", &measurement->table, err)
+                     : lower(unit, candidate, buffer_slice(&module), measurement, err);
+    }
+    buffer_release(&module);
+    return status;
+}
+
+status_t unit_verify(const tuned_unit_t *unit, const char *recipe, measurement_t *measurement,
+                     err_t *err) {
+    buffer_t module = {0};
+    buffer_t object = {0};
+    status_t status = invocation_front_end(&unit->invocation, &module, NULL, err);
+    if (status == OPTFLEET_OK) {
+        status = invocation_follow(&unit->invocation, buffer_slice(&module), unit->module_key,
+                                   recipe, &object, NULL, err);
+    }
+    status = status == OPTFLEET_OK ? measure_object(&object, measurement, err) : status;
+    buffer_release(&module);
+    buffer_release(&object);
+    return status;
+}
+
+size_t unit_kept_bytes(const tuned_unit_t *unit) {
+    return unit->prefix.modules ? unit->prefix.modules[0].size * (unit->prefix.actions.count + 1)
+                                : 0;
+}
+
+void unit_forget(tuned_unit_t *unit) {
+    prefix_t *prefix = &unit->prefix;
+    cut(prefix, 0);
+    if (prefix->modules) {
+        buffer_release(&prefix->modules[0]);
+    }
+    argv_release(&prefix->actions);
+    free(prefix->modules);
+    prefix->modules = NULL;
+    prefix->capacity = 0;
+}
+
+const unit_recipe_t *unit_recipe(const tuned_unit_t *unit) {
+    return unit->found.text ? &unit->found : &unit->earlier;
+}
+
+void unit_release(tuned_unit_t *unit) {
+    unit_forget(unit);
+    tuner_destroy(&unit->tuner);
+    invocation_release(&unit->invocation);
+    buffer_release(&unit->baseline.table);
+    recipes_assign(&unit->earlier, NULL);
+    recipes_assign(&unit->found, NULL);
+    free(unit->name);
+}
