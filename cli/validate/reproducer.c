@@ -16,6 +16,7 @@ static const char HEAD[] =
     "OPT=${OPT:-$(tool opt)} LLC=${LLC:-$(tool llc)} CLANG=${CLANG:-$(tool clang)}\n"
     "shown() { echo \"reproduced: $1\"; exit 1; }\n"
     "pass() { \"$OPT\" $2 -passes=\"$1\" work.bc -o next.bc && mv next.bc work.bc; }\n"
+    "finer() { optfleet eval work.bc --actions \"$1\" -o next.bc && mv next.bc work.bc; }\n"
     "mark() { for name; do pass forceattrs -force-attribute=$name; done; }\n\n"
     "\"$OPT\" input.ll -o work.bc || exit 2\n";
 
@@ -112,6 +113,12 @@ static void add_pipeline(buffer_t *script, slice_t pipeline) {
         {"minsize", "no-op-module", "mark optsize minsize\n"},
         {"safe-mergefunc", "mergefunc"},
     };
+    if (strstr(pipeline.data, "only<") || strstr(pipeline.data, "-calls<")) {
+        buffer_append_text(script, "finer"); // opt has nothing like these
+        add_quoted(script, pipeline.data);
+        buffer_append_text(script, " || shown 'a pass fails'\n");
+        return;
+    }
     buffer_t plain = {0};
     slice_t element;
     for (size_t at = 0; pipeline_next_element(pipeline, &at, &element);) {

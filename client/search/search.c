@@ -4,11 +4,17 @@
 #include "client/util/sized.h"
 #include "common/os/clock.h"
 
+#include <math.h>
+
 enum {
     DEFAULT_BUDGET_MS = 10000,
     REPORT_INTERVAL_MS = 100,
     CANDIDATES_PER_WORKER = 4,
     ENDING_PERCENT = 95,
+    // The part of the budget in which a guided search decides for each function.
+    REFINE_BYTES_PERCENT = 15,
+    REFINE_INSTRUCTIONS_PERCENT = 50,
+    REFINE_END_PERCENT = 90,
     // One pass that hangs must not use up the budget. This is about twenty times what the whole of
     // default<Oz> takes.
     LEAST_TIMEOUT_MS = 1500,
@@ -59,16 +65,35 @@ static optfleet_env_t *candidate(const optfleet_search_t *search, size_t age) {
     return search->ring[(search->progress.evaluations + age) % search->ring_size];
 }
 
+static double share_spent(const optfleet_search_t *search, int64_t now_ms) {
+    const optfleet_search_options_t *options = &search->options;
+    double time = (double)(now_ms - search->start_ms) / (double)options->budget_ms;
+    double count = (double)search->progress.evaluations / (double)options->max_evaluations;
+    return fmax(options->budget_ms ? time : 0, options->max_evaluations ? count : 0);
+}
+
 // The first candidate is always waited for. By default that is the baseline's own sequence, so the
 // result is never worse than the baseline.
 static bool has_spent(const optfleet_search_t *search, int64_t now_ms, uint64_t percent) {
-    const optfleet_search_options_t *options = &search->options;
-    double share = (double)percent / 100;
-    double evaluations = (double)search->progress.evaluations;
-    return evaluations > 0 &&
-           ((options->budget_ms &&
-             (double)(now_ms - search->start_ms) >= share * (double)options->budget_ms) ||
-            (options->max_evaluations && evaluations >= share * (double)options->max_evaluations));
+    return search->progress.evaluations > 0 && share_spent(search, now_ms) >= (double)percent / 100;
+}
+
+static bool is_refining(const optfleet_search_t *search) {
+    return search->refine.tuner && !search->refine.over;
+}
+
+static bool wants_to_refine(const optfleet_search_t *search, int64_t now_ms) {
+    bool bytes = SPACES[search->reward.cost.space].lowered;
+    return strategy_starts_from_baseline(search->strategy) && !search->has_coroutines &&
+           !search->refine.tuner &&
+           search->planner.opened >= search->planner.openings.count + MOVE_OPENINGS &&
+           has_spent(search, now_ms, bytes ? REFINE_BYTES_PERCENT : REFINE_INSTRUCTIONS_PERCENT) &&
+           !has_spent(search, now_ms, REFINE_END_PERCENT);
+}
+
+static uint64_t step_timeout_ms(const optfleet_program_t *program) {
+    uint64_t own_ms = LEAST_TIMEOUT_MS + program->instructions * TIMEOUT_MS_PER_INSTRUCTION;
+    return program->fleet->step_timeout_ms ? program->fleet->step_timeout_ms : own_ms;
 }
 
 static queries_t baseline_of(const optfleet_search_t *search) {
@@ -83,6 +108,9 @@ bool search_is_due(const optfleet_search_t *search, int64_t now_ms) {
         return optfleet_env_arrival(search->ring[0]) &&
                program_is_settled(search->program, baseline_of(search));
     case STAGE_EXPLORE:
+        if (is_refining(search)) {
+            return refine_is_due(&search->refine) || has_spent(search, now_ms, 100);
+        }
         return search->planner.in_flight == 0 || optfleet_env_arrival(candidate(search, 0)) ||
                has_spent(search, now_ms, 100);
     default:
@@ -116,13 +144,12 @@ static status_t ask_for_baseline(optfleet_search_t *search, int64_t now_ms, err_
         const char *allowed = move_restrict(slice_of(move_name(i)), limits, &search->texts);
         moves[i] = allowed ? allowed : move_name(i);
     }
-    uint64_t timeout_ms = LEAST_TIMEOUT_MS + program->instructions * TIMEOUT_MS_PER_INSTRUCTION;
     optfleet_env_options_t options = {
         .size = sizeof options,
         .reward = search->reward.name,
         .actions = moves,
         .action_count = MOVE_COUNT,
-        .step_timeout_ms = fleet->step_timeout_ms ? fleet->step_timeout_ms : timeout_ms,
+        .step_timeout_ms = step_timeout_ms(program),
     };
     uint64_t workers = search->options.workers ? search->options.workers : program->shard->workers;
     workers = workers < MOST_IN_FLIGHT / CANDIDATES_PER_WORKER
@@ -194,13 +221,35 @@ static status_t take_oldest(optfleet_search_t *search, err_t *err) {
     }
     strategy_learn(search->strategy, &search->planner, env->history,
                    status == OPTFLEET_OK ? result->passed : 0);
-    return status == OPTFLEET_FAILED ? OPTFLEET_OK : status; // that costs only this candidate
+    // These cost only this candidate. A change may have removed a call site that an action names.
+    bool stale = status == OPTFLEET_BAD_ACTION && search->refine.over;
+    return status == OPTFLEET_FAILED || stale ? OPTFLEET_OK : status;
+}
+
+static status_t refine(optfleet_search_t *search, int64_t now_ms, err_t *err) {
+    climb_t *climb = &search->planner.climb;
+    if (!search->refine.tuner) {
+        search->refine_began = share_spent(search, now_ms);
+        TRY(refine_begin(&search->refine, search->ring[0], climb, step_timeout_ms(search->program),
+                         err));
+    }
+    double spent = (share_spent(search, now_ms) - search->refine_began) /
+                   (REFINE_END_PERCENT / 100.0 - search->refine_began);
+    TRY(refine_advance(&search->refine, climb, spent, &search->progress, err));
+    if (search->refine.over) {
+        climb_return_to_best(climb);
+    }
+    search->stage = has_spent(search, now_ms, 100) ? STAGE_OVER : search->stage;
+    return OPTFLEET_OK;
 }
 
 // One result at a time, so that what is proposed does not depend on how many came together.
 static status_t explore(optfleet_search_t *search, int64_t now_ms, err_t *err) {
     if (search->planner.in_flight > 0 && optfleet_env_arrival(candidate(search, 0))) {
         TRY(take_oldest(search, err));
+    }
+    if (is_refining(search) || wants_to_refine(search, now_ms)) {
+        return search->planner.in_flight > 0 ? OPTFLEET_OK : refine(search, now_ms, err);
     }
     search->planner.ending = has_spent(search, now_ms, ENDING_PERCENT);
     bool spent = has_spent(search, now_ms, 100);
@@ -237,6 +286,7 @@ static status_t conclude(optfleet_search_t *search, optfleet_env_t **best, err_t
     for (size_t i = 0; i < search->ring_size; i++) {
         optfleet_env_cancel(search->ring[i]);
     }
+    refine_release(&search->refine);
     optfleet_env_t *root = search->ring[0];
     env_begin(root, search->program, NULL, (log_position_t){0});
     int64_t end_ms = clock_now_ms();
@@ -260,6 +310,7 @@ status_t optfleet_search_finish(optfleet_search_t **search, optfleet_env_t **bes
         for (size_t i = 0; i < ended->ring_size; i++) {
             optfleet_env_destroy(&ended->ring[i]);
         }
+        refine_release(&ended->refine);
         climb_release(&ended->planner.climb);
         guide_release(&ended->planner.guide);
         optfleet_program_destroy(&ended->program);

@@ -3,6 +3,7 @@
 #define CLIENT_SEARCH_SEARCH_H
 
 #include "client/env/env.h"
+#include "client/search/refine.h"
 #include "client/search/strategy.h"
 
 typedef enum { STAGE_LOAD, STAGE_BASELINE, STAGE_EXPLORE, STAGE_OVER } search_stage_t;
@@ -22,6 +23,8 @@ struct optfleet_search {
     optfleet_env_t **ring;
     size_t ring_size;
     planner_t planner;
+    refine_t refine;     // while it lasts, the ring is empty
+    double refine_began; // as a share of the budget
 
     optfleet_progress_t progress;
     int64_t start_ms;
