@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import gymnasium
 
-from optfleet import _core, datasets, runtime
+from optfleet import _core, datasets, finer, runtime
 from optfleet.actions import ACTION_SETS, ACTIONS
 from optfleet.batch import Batch, Transitions
 from optfleet.env import Env
@@ -60,6 +60,7 @@ __all__ = [
     "connect",
     "datasets",
     "default_fleet",
+    "finer",
     "make",
     "make_batch",
     "make_vec",

@@ -75,3 +75,10 @@ def test_a_gain_counts_only_if_it_holds_over_both_seeds_and_programs(common):
         assert not common.compare("ppo", trained, random)["beats_random"]
     low, high = np.log(importlib.import_module("gain").interval(np.array([1.0, 2.0, 3.0])))
     assert (low, high) == pytest.approx((2 - 4.303 / 3**0.5, 2 + 4.303 / 3**0.5), abs=1e-3)
+
+
+@pytest.mark.parametrize("env", ["inlining", "function"])
+def test_the_finer_example_trains_and_scores(run, env, capsys):
+    run("ppo_finer.py", env, "--steps", 8, "--programs", 1)
+    result = json.loads(capsys.readouterr().out)
+    assert -2 < result["ppo"] < 0.5 and -2 < result["random"] < 0.5 and result["random"] != 0
