@@ -76,7 +76,7 @@ if [ "$llvm" != none ]; then
     wanted="$wanted llvm-$llvm-dev clang-$llvm lld-$llvm libjemalloc-dev zlib1g-dev libzstd-dev"
 fi
 if $test; then
-    wanted="$wanted csmith libcsmith-dev git"
+    wanted="$wanted csmith libcsmith-dev git qemu-user wabt"
     [ "$llvm" = none ] || wanted="$wanted libclang-rt-$llvm-dev"
     python3 -c 'import ensurepip, os, sysconfig as s
 assert os.path.exists(s.get_path("include") + "/Python.h")' 2>/dev/null ||

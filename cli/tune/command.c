@@ -60,6 +60,8 @@ int tune_command(int argc, char **argv) {
          .help = "the recipes; if it has some, the search goes on from them"},
         {"budget", 0, FLAG_DURATION, &project.budget_ms, "TIME",
          .help = "for the search, after one build and without the tests (default: 10m)"},
+        {"evaluations", 0, FLAG_NUMBER, &project.most_candidates, "N",
+         "stop after about this many candidates, if that is sooner", .least = 1},
         {"test", 0, FLAG_TEXT, &project.test, "COMMAND",
          .help = "rebuilds through 'optfleet cc' and tests; recipes that break it are dropped"},
         {"jobs", 'j', FLAG_NUMBER, &project.jobs, "N",

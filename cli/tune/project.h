@@ -9,6 +9,7 @@ typedef struct {
     const char *output;
     const char *test; // a shell command, or null
     uint64_t budget_ms;
+    uint64_t most_candidates; // 0: no limit
     uint64_t jobs;
     uint64_t seed;
     bool quiet;

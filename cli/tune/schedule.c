@@ -55,9 +55,12 @@ static void *prepare_units(void *context) {
 }
 
 static double share_spent(const schedule_t *schedule) {
-    return schedule->ending || signals_stop_count() > 0
-               ? 1
-               : (double)(clock_now_ms() - schedule->start_ms) / schedule->search_ms;
+    const project_t *project = schedule->project;
+    double time = (double)(clock_now_ms() - schedule->start_ms) / schedule->search_ms;
+    double count = project->most_candidates
+                       ? (double)project->candidates / (double)project->most_candidates
+                       : 0;
+    return schedule->ending || signals_stop_count() > 0 ? 1 : fmax(time, count);
 }
 
 // A batch that has begun goes first, so that few units are under way at once.

@@ -155,7 +155,7 @@ static status_t drop_culprit(project_t *project, size_t *good, err_t *err) {
     }
     diag("tune", "the tests fail with the recipe for %s, so it is dropped", unit->name);
     recipes_assign(unit->found.text ? &unit->found : &unit->earlier, NULL);
-    return OPTFLEET_OK;
+    return project_save(project, err);
 }
 
 status_t tests_check_recipes(project_t *project, err_t *err) {
