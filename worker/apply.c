@@ -3,9 +3,9 @@
 #include "common/env/pipeline.h"
 #include "common/os/file.h"
 #include "common/os/flags.h"
+#include "worker/ir/allocator.h"
 #include "worker/ir/engine.h"
 #include "worker/ir/functions.h"
-#include "worker/ir/allocator.h"
 #include "worker/ir/passes.h"
 #include "worker/observe/tables.h"
 
@@ -78,7 +78,8 @@ static status_t write_result(state_t *state, const char *print, err_t *err) {
         buffer_append_text(&text, key);
     } else {
         write_module(state);
-        TRY(print ? tables_write(buffer_slice(&state->bytes), SPACE_INLINE_ADVICE, &text, err) : OPTFLEET_OK);
+        TRY(print ? tables_write(buffer_slice(&state->bytes), SPACE_INLINE_ADVICE, &text, err)
+                  : OPTFLEET_OK);
     }
     return file_write_all(STDOUT_FILENO, buffer_slice(print ? &text : &state->bytes))
                ? OPTFLEET_OK
@@ -101,7 +102,7 @@ int apply_main(int argc, char **argv) {
     if (!flags_parse(&usage, argc, argv, &actions, &exit_status)) {
         return exit_status;
     }
-    engine_new(NULL); // sets up LLVM's targets
+    engine_new(NULL);              // sets up LLVM's targets
     allocator_use(SCOPE_ISOLATED); // so that no pass depends on where the system puts things
     state_t state = {0};
     err_t err;

@@ -2,8 +2,8 @@
 
 #include "cli/fleet/worker.h"
 #include "client/program/command_words.h"
-#include "client/program/path.h"
 #include "client/program/plan.h"
+#include "client/util/path.h"
 #include "common/base/digest.h"
 #include "common/env/apply.h"
 #include "common/os/file.h"

@@ -1,7 +1,7 @@
 #include "cli/tune/project.h"
 
 #include "client/program/command.h"
-#include "client/program/path.h"
+#include "client/util/path.h"
 #include "common/os/diag.h"
 #include "common/os/file.h"
 #include "common/os/signals.h"

@@ -1,6 +1,6 @@
 #include "cli/tune/recipes.h"
 
-#include "client/program/path.h"
+#include "client/util/path.h"
 #include "common/os/file.h"
 
 #include <inttypes.h>

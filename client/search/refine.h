@@ -12,7 +12,7 @@ typedef struct {
     tuner_t *tuner;
     bool over;
     bool bytes;            // the objective is a size in bytes, and not the instruction count
-    history_t *start;        // what the candidates go on from
+    history_t *start;      // what the candidates go on from
     optfleet_env_t *whole; // with the search's reward
     optfleet_env_t *probes[TUNER_BATCH]; // without, since that would lower the module again
     size_t batch;
