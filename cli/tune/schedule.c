@@ -166,7 +166,9 @@ static void run_candidate(schedule_t *schedule, tuned_unit_t *unit) {
     status_t status = unit_measure(unit, candidate, &measurement, &err);
     pthread_mutex_lock(&schedule->lock);
     unit->running--;
-    unit->spent_ms += (double)(clock_now_ms() - start_ms);
+    // With a limit on candidates, size stands in for time, so that one job repeats its results.
+    unit->spent_ms += schedule->project->most_candidates ? (double)unit->baseline.code_bytes
+                                                         : (double)(clock_now_ms() - start_ms);
     schedule->project->candidates++;
     if (status == OPTFLEET_OK) {
         tuner_report(unit->tuner, index, buffer_slice(&measurement.table), measurement.bytes);

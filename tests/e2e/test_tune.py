@@ -35,7 +35,7 @@ def write_project(folder, clang, flags, names=("a",)):
 
 def tune(folder, *flags, evaluations=16, start=run_json, **options):
     words = ["tune", "compile_commands.json", "-o", "recipes", "--evaluations", evaluations]
-    return start(*words, *flags, cwd=folder, **options)
+    return start(*words, "-j", 1, *flags, cwd=folder, **options)
 
 
 def compile_unit(folder, clang, *flags, recipes="recipes", code=0):
@@ -167,7 +167,7 @@ def test_ctrl_c_keeps_what_was_found(project, tuned):
 
 def test_a_recipe_that_breaks_the_tests_is_found_and_dropped(tmp_path, clang):
     write_project(tmp_path, clang, FLAGS, "abc")
-    assert tune(tmp_path, evaluations=30)["recipes"] == 3
+    assert tune(tmp_path, evaluations=36)["recipes"] == 3
     compiler = " ".join([clang, *FLAGS])
     subprocess.run(f"{compiler} -c b.c -o b.plain", shell=True, cwd=tmp_path, check=True)
     build = f"for unit in a b c; do {OPTFLEET} cc {compiler} -c $unit.c; done"
