@@ -10,19 +10,19 @@
 #include <stdio.h>
 
 static bool is_interrupted(void *opaque) {
-    const client_t *client = opaque;
-    return signals_stop_count() > client->stops_handled;
+    const cli_t *cli = opaque;
+    return signals_stop_count() > cli->stops_handled;
 }
 
-void client_init(client_t *client, const char *command) {
-    optfleet_options_t *options = &client->options;
+void cli_init(cli_t *cli, const char *command) {
+    optfleet_options_t *options = &cli->options;
     const char *broker = getenv("OPTFLEET_BROKER");
-    *client = (client_t){
+    *cli = (cli_t){
         .command = command,
         .options = {.size = sizeof *options,
                     .endpoint = broker && *broker ? broker : NULL,
                     .interrupt = is_interrupted,
-                    .interrupt_context = client},
+                    .interrupt_context = cli},
         .cache_mb = UINT64_MAX,
         .outputs = {options},
         .fleet_flags =
@@ -35,7 +35,7 @@ void client_init(client_t *client, const char *command) {
                 LINK_KEYS_FLAG(&options->keys),
                 {"log", 0, FLAG_TEXT, &options->log, "DB",
                  .help = "private fleet: store every step in this SQLite file"},
-                {"cache-mb", 0, FLAG_NUMBER, &client->cache_mb, "N",
+                {"cache-mb", 0, FLAG_NUMBER, &cli->cache_mb, "N",
                  "private fleet: its cache (default: 512; 0: reuse no step)", .most = 1 << 24},
                 {"cache-dir", 0, FLAG_TEXT, &options->cache_dir, "FOLDER",
                  .help = "private fleet: also keep results here, for later runs"},
@@ -53,18 +53,18 @@ void client_init(client_t *client, const char *command) {
             },
         .source_flags =
             {
-                {NULL, 'I', FLAG_WORDS, &client->cflags, "FOLDER", "look for headers here",
+                {NULL, 'I', FLAG_WORDS, &cli->cflags, "FOLDER", "look for headers here",
                  .prefix = "-I"},
-                {NULL, 'D', FLAG_WORDS, &client->cflags, "NAME[=VALUE]", "define a macro",
+                {NULL, 'D', FLAG_WORDS, &cli->cflags, "NAME[=VALUE]", "define a macro",
                  .prefix = "-D"},
-                {"cflag", 0, FLAG_WORDS, &client->cflags, "FLAG",
+                {"cflag", 0, FLAG_WORDS, &cli->cflags, "FLAG",
                  .help = "pass any other flag to clang, such as -std=c11"},
             },
     };
 }
 
-flag_t client_flag(const client_t *client, const char *name) {
-    const flag_t *flag = client->fleet_flags;
+flag_t cli_flag(const cli_t *cli, const char *name) {
+    const flag_t *flag = cli->fleet_flags;
     while (flag->target && strcmp(flag->name, name) != 0) {
         flag++;
     }
@@ -72,15 +72,15 @@ flag_t client_flag(const client_t *client, const char *name) {
     return *flag;
 }
 
-status_t client_open(client_t *client, err_t *err) {
+status_t cli_open(cli_t *cli, err_t *err) {
     signals_catch_stop();
     (void)signal(SIGPIPE, SIG_IGN); // a reader that leaves must not cost the end of the log
-    client->options.no_cache = client->cache_mb == 0;
-    client->options.cache_mb = client->cache_mb == UINT64_MAX ? 0 : client->cache_mb;
-    return optfleet_open(&client->options, &client->fleet, err);
+    cli->options.no_cache = cli->cache_mb == 0;
+    cli->options.cache_mb = cli->cache_mb == UINT64_MAX ? 0 : cli->cache_mb;
+    return optfleet_open(&cli->options, &cli->fleet, err);
 }
 
-optfleet_source_options_t client_sources(client_t *client, char *const *paths, size_t count) {
+optfleet_source_options_t cli_sources(cli_t *cli, char *const *paths, size_t count) {
     optfleet_input_t *inputs = memory_new(count, sizeof *inputs);
     for (size_t i = 0; i < count; i++) {
         inputs[i].path = paths[i];
@@ -89,35 +89,35 @@ optfleet_source_options_t client_sources(client_t *client, char *const *paths, s
         .size = sizeof(optfleet_source_options_t),
         .inputs = inputs,
         .input_count = count,
-        .cflags = (const char *const *)client->cflags.words,
-        .cflag_count = client->cflags.count,
-        .llvm_major = optfleet_llvm_major(client->fleet),
+        .cflags = (const char *const *)cli->cflags.words,
+        .cflag_count = cli->cflags.count,
+        .llvm_major = optfleet_llvm_major(cli->fleet),
         .interrupt = is_interrupted,
-        .interrupt_context = client,
+        .interrupt_context = cli,
     };
 }
 
-status_t client_load(client_t *client, char *const *paths, size_t count,
-                     optfleet_program_t **program, err_t *err) {
-    optfleet_source_options_t options = client_sources(client, paths, count);
+status_t cli_load(cli_t *cli, char *const *paths, size_t count, optfleet_program_t **program,
+                  err_t *err) {
+    optfleet_source_options_t options = cli_sources(cli, paths, count);
     optfleet_source_t *source = NULL;
-    status_t status = outputs_compile(&client->outputs, options, &source, err);
+    status_t status = outputs_compile(&cli->outputs, options, &source, err);
     free((void *)options.inputs);
     TRY(status);
-    *program = optfleet_program_new(client->fleet, source);
+    *program = optfleet_program_new(cli->fleet, source);
     optfleet_source_destroy(&source);
-    if (optfleet_worker_count(client->fleet) == 0) {
-        diag(client->command, "waiting for a worker to join %s", optfleet_endpoint(client->fleet));
+    if (optfleet_worker_count(cli->fleet) == 0) {
+        diag(cli->command, "waiting for a worker to join %s", optfleet_endpoint(cli->fleet));
     }
     TRY(optfleet_program_wait(*program, err));
     if (optfleet_program_notice(*program)) {
-        diag(client->command, "%s: %s", optfleet_program_name(*program),
+        diag(cli->command, "%s: %s", optfleet_program_name(*program),
              optfleet_program_notice(*program));
     }
     return OPTFLEET_OK;
 }
 
-status_t client_save(optfleet_env_t *env, const char *path, err_t *err) {
+status_t cli_save(optfleet_env_t *env, const char *path, err_t *err) {
     optfleet_value_t module;
     TRY(optfleet_env_observe(env, text_ends_with(path, ".ll") ? "Ir" : "Bitcode", &module, err));
     (void)fflush(stdout); // which `path` may be
@@ -126,24 +126,24 @@ status_t client_save(optfleet_env_t *env, const char *path, err_t *err) {
     return OPTFLEET_OK;
 }
 
-int client_complain(const client_t *client, status_t status, const err_t *err) {
+int cli_report_error(const cli_t *cli, status_t status, const err_t *err) {
     if (status == OPTFLEET_OK) {
         return EXIT_SUCCESS;
     }
-    diag(client->command, "%s", err->message);
+    diag(cli->command, "%s", err->message);
     return status == OPTFLEET_BAD_ARGUMENT || status == OPTFLEET_BAD_ACTION ? EXIT_MISUSE
                                                                             : EXIT_FAILURE;
 }
 
-int client_finish(client_t *client, int exit_status) {
-    client->stops_handled = signals_stop_count();
+int cli_finish(cli_t *cli, int exit_status) {
+    cli->stops_handled = signals_stop_count();
     err_t err;
-    if (optfleet_close(&client->fleet, &err) != OPTFLEET_OK) {
-        diag(client->command, "the log is incomplete: %s", err.message);
-        optfleet_abandon(&client->fleet);
+    if (optfleet_close(&cli->fleet, &err) != OPTFLEET_OK) {
+        diag(cli->command, "the log is incomplete: %s", err.message);
+        optfleet_abandon(&cli->fleet);
         exit_status = EXIT_FAILURE;
     }
-    outputs_release(&client->outputs);
-    argv_release(&client->cflags);
+    outputs_release(&cli->outputs);
+    argv_release(&cli->cflags);
     return exit_status;
 }

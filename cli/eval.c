@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 typedef struct {
-    client_t client;
+    cli_t cli;
     argv_t paths;
     argv_t actions;
     argv_t spaces;
@@ -98,15 +98,15 @@ static status_t run(eval_t *eval, err_t *err) {
     for (size_t i = 0; i < eval->spaces.count; i++) {
         TRY(views_prepare(&eval->views, eval->spaces.words[i], err));
     }
-    TRY(outputs_add(&eval->client.outputs, "-o", eval->output, err));
-    TRY(outputs_spare_programs(&eval->client.outputs, &eval->paths, err));
+    TRY(outputs_add(&eval->cli.outputs, "-o", eval->output, err));
+    TRY(outputs_spare_programs(&eval->cli.outputs, &eval->paths, err));
     if (eval->output) {
         TRY(file_check_writable(eval->output, err));
     }
-    TRY(client_open(&eval->client, err));
-    TRY(client_load(&eval->client, eval->paths.words, eval->paths.count, &eval->program, err));
+    TRY(cli_open(&eval->cli, err));
+    TRY(cli_load(&eval->cli, eval->paths.words, eval->paths.count, &eval->program, err));
     optfleet_env_options_t options = {.size = sizeof options, .reward = "IrInstructionCount"};
-    TRY(optfleet_env_new(eval->client.fleet, &options, &eval->env, err));
+    TRY(optfleet_env_new(eval->cli.fleet, &options, &eval->env, err));
     TRY(optfleet_env_reset(eval->env, eval->program, NULL, err));
     const optfleet_result_t *result = NULL;
     TRY(take_actions(eval, &result, err));
@@ -121,7 +121,7 @@ static status_t run(eval_t *eval, err_t *err) {
         }
         return OPTFLEET_OK;
     }
-    return eval->output ? client_save(eval->env, eval->output, err) : OPTFLEET_OK;
+    return eval->output ? cli_save(eval->env, eval->output, err) : OPTFLEET_OK;
 }
 
 static int run_to_exit(eval_t *eval) {
@@ -131,7 +131,7 @@ static int run_to_exit(eval_t *eval) {
         argv_add(&eval->spaces, "IrInstructionCount");
     }
     err_t err;
-    int exit_status = client_complain(&eval->client, run(eval, &err), &err);
+    int exit_status = cli_report_error(&eval->cli, run(eval, &err), &err);
     views_release(&eval->views);
     optfleet_env_destroy(&eval->env);
     optfleet_program_destroy(&eval->program);
@@ -140,8 +140,8 @@ static int run_to_exit(eval_t *eval) {
 
 int eval_command(int argc, char **argv) {
     eval_t eval = {0};
-    client_init(&eval.client, "eval");
-    eval.client.outputs.argv = argv;
+    cli_init(&eval.cli, "eval");
+    eval.cli.outputs.argv = argv;
     const flag_t flags[] = {
         {"actions", 0, FLAG_WORDS, &eval.actions, "'A B ...'",
          .help = "indices, flags or pipelines, separated by blanks"},
@@ -160,7 +160,7 @@ int eval_command(int argc, char **argv) {
                  "Further sources are linked with it. If a step fails, no file is written.",
         .examples = "  optfleet eval prog.c --actions '-mem2reg -gvn 53' --observe Autophase\n"
                     "  optfleet eval main.c util.c -Iinclude --actions 'default<Oz>' -o out.ll\n",
-        .groups = {flags, eval.client.source_flags, eval.client.fleet_flags},
+        .groups = {flags, eval.cli.source_flags, eval.cli.fleet_flags},
     };
     int exit_status = EXIT_SUCCESS;
     if (flags_parse(&usage, argc, argv, &eval.paths, &exit_status)) {
@@ -170,5 +170,5 @@ int eval_command(int argc, char **argv) {
     argv_release(&eval.paths);
     argv_release(&eval.actions);
     argv_release(&eval.spaces);
-    return client_finish(&eval.client, exit_status);
+    return cli_finish(&eval.cli, exit_status);
 }

@@ -5,8 +5,8 @@
 #include "common/os/flags.h"
 #include "common/os/signals.h"
 #include "common/wire/link.h"
-#include "logger/pace.h"
-#include "logger/read/page.h"
+#include "log/page.h"
+#include "logger/commit_timer.h"
 #include "logger/record/recorder.h"
 #include "logger/sink.h"
 
@@ -25,8 +25,8 @@ typedef struct {
     link_t *link;
     reader_t *reader;
     recorder_t *recorder; // null for a lean log
-    wish_t wish;
-    pace_t pace;
+    record_spec_t spec;
+    commit_timer_t timer;
     bool failing; // and has said so
 } logger_t;
 
@@ -70,14 +70,14 @@ static void commit(logger_t *logger) {
 }
 
 // Handles at most one message. Sets `*drained` if none came.
-static status_t take_turn(logger_t *logger, int64_t wait_ms, bool *drained, err_t *err) {
+static status_t handle_next(logger_t *logger, int64_t wait_ms, bool *drained, err_t *err) {
     recorder_t *recorder = logger->recorder;
     packet_t *packet =
         link_receive(logger->link, wait_ms, recorder ? recorder_wake_fd(recorder) : -1);
     status_t status = OPTFLEET_OK;
     *drained = !packet;
     if (packet) {
-        status = pace_note(&logger->pace, &packet->message, clock_now_ms(), err);
+        status = commit_timer_note(&logger->timer, &packet->message, clock_now_ms(), err);
         if (packet->message.type == MESSAGE_LOG) {
             sink_add(logger->sink, &packet->message);
         } else if (packet->message.type == MESSAGE_READ) {
@@ -86,11 +86,11 @@ static status_t take_turn(logger_t *logger, int64_t wait_ms, bool *drained, err_
         packet_release(&packet);
     }
     int64_t now_ms = clock_now_ms();
-    bool has_crop = recorder && recorder_has_crop(recorder, now_ms);
-    if (pace_end_group(&logger->pace, *drained, now_ms) || has_crop) {
+    bool has_batch = recorder && recorder_has_batch(recorder, now_ms);
+    if (commit_timer_end_group(&logger->timer, *drained, now_ms) || has_batch) {
         commit(logger);
     }
-    if (has_crop) {
+    if (has_batch) {
         recorder_store(recorder, now_ms);
     }
     return status;
@@ -100,12 +100,13 @@ static status_t serve(logger_t *logger, err_t *err) {
     status_t status = OPTFLEET_OK;
     bool drained = false;
     while (status == OPTFLEET_OK && signals_stop_count() == 0) {
-        status = take_turn(logger, pace_wait_ms(&logger->pace, clock_now_ms()), &drained, err);
+        status = handle_next(logger, commit_timer_wait_ms(&logger->timer, clock_now_ms()), &drained,
+                             err);
     }
     // What has arrived is stored too, but clients that go on sending cannot hold up the exit.
-    int64_t until_ms = clock_now_ms() + PACE_GROUP_MS;
+    int64_t until_ms = clock_now_ms() + COMMIT_TIMER_GROUP_MS;
     for (drained = false; status == OPTFLEET_OK && !drained && clock_now_ms() < until_ms;) {
-        status = take_turn(logger, 0, &drained, err);
+        status = handle_next(logger, 0, &drained, err);
     }
     commit(logger);
     return status;
@@ -122,15 +123,16 @@ static status_t run(logger_t *logger, const char *path, const link_options_t *pe
     link_options_t named = *peer;
     named.name = name;
     TRY(link_open(&named, &logger->link, err));
-    if (!wish_is_lean(&logger->wish)) {
-        TRY(recorder_start(&logger->wish, logger->database, logger->reader, peer, &logger->recorder,
+    if (!record_spec_is_lean(&logger->spec)) {
+        TRY(recorder_start(&logger->spec, logger->database, logger->reader, peer, &logger->recorder,
                            err));
     }
     return serve(logger, err);
 }
 
-static int run_to_exit(pace_t pace, const wish_t *wish, const char *path, link_options_t peer) {
-    logger_t logger = {.pace = pace, .wish = *wish};
+static int run_to_exit(commit_timer_t timer, const record_spec_t *spec, const char *path,
+                       link_options_t peer) {
+    logger_t logger = {.timer = timer, .spec = *spec};
     err_t err;
     status_t status = run(&logger, path, &peer, &err);
     // The file is whole and free by the time the broker hears goodbye.
@@ -147,10 +149,10 @@ static int run_to_exit(pace_t pace, const wish_t *wish, const char *path, link_o
 }
 
 // Releases `record`.
-static status_t read_wish(argv_t *record, wish_t *wish, err_t *err) {
+static status_t read_spec(argv_t *record, record_spec_t *spec, err_t *err) {
     status_t status = OPTFLEET_OK;
     for (size_t i = 0; i < record->count && status == OPTFLEET_OK; i++) {
-        status = wish_add(wish, record->words[i], err);
+        status = record_spec_add(spec, record->words[i], err);
     }
     argv_release(record);
     return status;
@@ -160,7 +162,7 @@ int logger_command(int argc, char **argv) {
     link_options_t peer = {.endpoint = getenv("OPTFLEET_BROKER"), .role = ROLE_LOGGER};
     const char *log_format = NULL;
     const char *path = NULL;
-    pace_t pace = {.batch_rows = DEFAULT_BATCH_ROWS};
+    commit_timer_t timer = {.batch_rows = DEFAULT_BATCH_ROWS};
     uint64_t parent = 0;
     argv_t record = {0};
     const flag_t flags[] = {
@@ -169,9 +171,9 @@ int logger_command(int argc, char **argv) {
         {"db", 0, FLAG_TEXT, &path, "DB", .help = "the SQLite file to create or append to"},
         {"record", 0, FLAG_WORDS, &record, "WHAT",
          "also store these observations, between commas, or 'compilergym'", .prefix = ""},
-        {"commit-interval", 0, FLAG_DURATION, &pace.interval_ms, "TIME",
+        {"commit-interval", 0, FLAG_DURATION, &timer.interval_ms, "TIME",
          .help = "wait up to this long for more rows before a commit (default: no wait)"},
-        {"batch-rows", 0, FLAG_NUMBER, &pace.batch_rows, "N",
+        {"batch-rows", 0, FLAG_NUMBER, &timer.batch_rows, "N",
          "commit once this many rows have come (default: 50000)", .least = 1, .most = 10000000},
         LINK_KEYS_FLAG(&peer.keys),
         DIAG_FLAG(&log_format),
@@ -188,8 +190,8 @@ int logger_command(int argc, char **argv) {
     int exit_status = EXIT_SUCCESS;
     bool goes_on = flags_parse(&usage, argc, argv, NULL, &exit_status);
     err_t err;
-    wish_t wish = {0};
-    status_t status = read_wish(&record, &wish, &err);
+    record_spec_t spec = {0};
+    status_t status = read_spec(&record, &spec, &err);
     if (!goes_on) {
         return exit_status;
     }
@@ -202,10 +204,10 @@ int logger_command(int argc, char **argv) {
     if (!path || !path[0]) {
         return flags_misuse(&usage, "name the log file with --db");
     }
-    if (pace.interval_ms > MAX_INTERVAL_MS) {
+    if (timer.interval_ms > MAX_INTERVAL_MS) {
         return flags_misuse(&usage, "--commit-interval is limited to %ds", MAX_INTERVAL_MS / 1000);
     }
     signals_become_daemon((pid_t)parent);
     (void)signal(SIGXFSZ, SIG_IGN); // a limit on file size is then a failed write like any other
-    return run_to_exit(pace, &wish, path, peer);
+    return run_to_exit(timer, &spec, path, peer);
 }

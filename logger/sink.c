@@ -3,23 +3,23 @@
 #include "common/base/list.h"
 #include "common/base/table.h"
 #include "common/env/vector.h"
-#include "logger/writer.h"
+#include "log/writer.h"
 
 #include <inttypes.h>
 
 // The most that the wire takes. A larger answer would be a bad message of the logger's own.
-#define MAX_MARK ((uint64_t)1 << 62)
+#define MAX_SEQUENCE ((uint64_t)1 << 62)
 
 // A client that has sent something in this group. The marks are sequence numbers.
 typedef struct {
     node_t node;
     char *name;
     size_t name_size;
-    uint64_t safe;    // rows below were committed before this group, here or in another file
-    uint64_t next;    // rows below are safe once the group is
-    uint64_t offered; // rows below have been sent
-    char *complaint;  // about its own input
-    bool lacks;       // it named a program or environment that the log does not have
+    uint64_t safe;     // rows below were committed before this group, here or in another file
+    uint64_t next;     // rows below are safe once the group is
+    uint64_t offered;  // rows below have been sent
+    char *input_error; // about its own input
+    bool lacks;        // it named a program or environment that the log does not have
 } sender_t;
 
 struct sink {
@@ -37,7 +37,7 @@ static void destroy_sender(void *value) {
     sender_t *sender = value;
     list_remove(&sender->node);
     free(sender->name);
-    free(sender->complaint);
+    free(sender->input_error);
     free(sender);
 }
 
@@ -135,14 +135,14 @@ static status_t check_episodes(const message_t *log, err_t *err) {
 
 static status_t check_message(const message_t *log, err_t *err) {
     TRY(check_name(log->name, err));
-    if (end_of(log) > MAX_MARK) {
+    if (end_of(log) > MAX_SEQUENCE) {
         return err_set(err, OPTFLEET_BAD_MESSAGE,
                        "a log message numbers rows past 2^62; number them from 0");
     }
     return check_episodes(log, err);
 }
 
-static void lose_group(sink_t *sink) {
+static void abort_group(sink_t *sink) {
     database_roll_back(sink->database);
     writer_forget(sink->writer);
     sink->writing = false;
@@ -165,7 +165,7 @@ static sender_t *find_sender(sink_t *sink, slice_t name) {
     bool readable = !(sink->lost && sink->database->on_network);
     if (readable && check_name(name, NULL) == OPTFLEET_OK &&
         writer_read_next(sink->writer, name, &sender->safe, &sink->fault) != OPTFLEET_OK) {
-        lose_group(sink);
+        abort_group(sink);
     }
     return sender;
 }
@@ -190,15 +190,15 @@ void sink_add(sink_t *sink, const message_t *log) {
     sender->offered = larger(sender->offered, end);
     err_t err;
     if (check_message(log, &err) != OPTFLEET_OK) {
-        free(sender->complaint);
-        sender->complaint = text_copy(slice_of(err.message));
+        free(sender->input_error);
+        sender->input_error = text_copy(slice_of(err.message));
         return;
     }
     if (sink->lost || log->first > sender->next || end <= sender->next) {
         return;
     }
     if (append(sink, log, sender) != OPTFLEET_OK) {
-        lose_group(sink);
+        abort_group(sink);
     }
 }
 
@@ -207,11 +207,11 @@ static void answer(const sink_t *sink, const sender_t *sender) {
         .type = MESSAGE_LOGGED,
         .name = {sender->name, sender->name_size},
         .next = sink->lost ? sender->safe : sender->next,
-        .message = slice_of(sender->complaint),
+        .message = slice_of(sender->input_error),
         .lacks = sender->lacks,
     };
     // The messages behind a lost one arrive as gaps, in later groups, and have the same cause.
-    if (!sender->complaint && logged.next < sender->offered) {
+    if (!sender->input_error && logged.next < sender->offered) {
         logged.message = slice_of(sink_fault(sink));
     }
     sink->outlet.send(sink->outlet.context, &logged);
@@ -223,7 +223,7 @@ void sink_commit(sink_t *sink) {
             database_run(sink->database, "COMMIT", &sink->fault) == OPTFLEET_OK) {
             sink->fault.status = OPTFLEET_OK;
         } else {
-            lose_group(sink);
+            abort_group(sink);
         }
     }
     LIST_EACH (node, &sink->in_order) {

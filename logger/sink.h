@@ -7,7 +7,7 @@
 #define LOGGER_SINK_H
 
 #include "common/wire/message.h"
-#include "logger/database.h"
+#include "log/database.h"
 
 typedef struct sink sink_t;
 

@@ -56,12 +56,12 @@ static status_t time_uncached(bench_context_t *bench, optfleet_env_t **envs, cJS
     int64_t floor_ns = 0;
     int64_t before_ns = 0;
     int64_t after_ns = 0;
-    TRY(read_fleet_cpu(bench->client.fleet, &before_ns, err));
+    TRY(read_fleet_cpu(bench->cli.fleet, &before_ns, err));
     int64_t start_ns = clock_read_ns(CLOCK_MONOTONIC);
     TRY(workload_play(bench->workload, envs, bench->program, err));
     bench_result_sample(row, start_ns, steps);
     note(bench, UNCACHED_RATE, (double)steps / seconds_since(start_ns));
-    TRY(read_fleet_cpu(bench->client.fleet, &after_ns, err));
+    TRY(read_fleet_cpu(bench->cli.fleet, &after_ns, err));
     // Only now, since the bare passes run under no limits and the fleet has shown that they end.
     TRY(workload_floor(bench->workload, bench->env, &floor_ns, err));
     note(bench, FLEET_US, (double)(after_ns - before_ns) / 1e3 / (double)steps);

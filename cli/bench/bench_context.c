@@ -11,20 +11,20 @@ bool bench_context_blames_program(status_t status) {
 static status_t open_fleet(bench_context_t *bench, bool cached, err_t *err) {
     bench->cached = cached;
     bench->opened_ns = clock_read_ns(CLOCK_MONOTONIC);
-    bench->client.cache_mb = cached ? UINT64_MAX : 0;
-    return client_open(&bench->client, err);
+    bench->cli.cache_mb = cached ? UINT64_MAX : 0;
+    return cli_open(&bench->cli, err);
 }
 
 static status_t open_env(bench_context_t *bench, err_t *err) {
-    bench->program = optfleet_program_new(bench->client.fleet, bench->source);
-    TRY(optfleet_env_new(bench->client.fleet, &bench->options, &bench->env, err));
+    bench->program = optfleet_program_new(bench->cli.fleet, bench->source);
+    TRY(optfleet_env_new(bench->cli.fleet, &bench->options, &bench->env, err));
     return optfleet_env_reset(bench->env, bench->program, NULL, err);
 }
 
 static void close_fleet(bench_context_t *bench) {
     optfleet_env_destroy(&bench->env);
     optfleet_program_destroy(&bench->program);
-    optfleet_abandon(&bench->client.fleet);
+    optfleet_abandon(&bench->cli.fleet);
 }
 
 status_t bench_context_with_fleet(bench_context_t *bench, bool cached, bench_context_task_t task,
@@ -39,7 +39,7 @@ status_t bench_context_with_fleet(bench_context_t *bench, bool cached, bench_con
 status_t bench_context_take(bench_context_t *bench, char *path, err_t *err) {
     bench->result = bench_result_new(path);
     TRY(open_fleet(bench, false, err));
-    optfleet_source_options_t options = client_sources(&bench->client, &path, 1);
+    optfleet_source_options_t options = cli_sources(&bench->cli, &path, 1);
     status_t status = optfleet_source_new(&options, &bench->source, err);
     free((void *)options.inputs);
     status = status == OPTFLEET_OK ? open_env(bench, err) : status;
@@ -48,7 +48,7 @@ status_t bench_context_take(bench_context_t *bench, char *path, err_t *err) {
         cJSON_AddNumberToObject(bench->result, "instructions",
                                 (double)optfleet_env_instructions(bench->env));
         cJSON_AddNumberToObject(bench->result, "workers",
-                                (double)optfleet_worker_count(bench->client.fleet));
+                                (double)optfleet_worker_count(bench->cli.fleet));
     } else if (bench_context_blames_program(status)) {
         cJSON_AddItemToObject(bench->result, "skipped", json_of_slice(slice_of(err->message)));
         status = OPTFLEET_OK;

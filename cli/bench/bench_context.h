@@ -9,7 +9,7 @@
 enum { BENCH_CONTEXT_MOST_RUNS = 99 };
 
 typedef struct {
-    client_t client;
+    cli_t cli;
     optfleet_env_options_t options;
     workload_t workload;
     uint64_t repeats;

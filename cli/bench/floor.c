@@ -55,15 +55,15 @@ static status_t measure(bench_context_t *bench, char *program, const char *path,
 
 int bench_floor_command(int argc, char **argv) {
     bench_context_t bench = {.options = {.size = sizeof bench.options}};
-    client_init(&bench.client, "bench");
-    bench.client.options.endpoint = NULL;
-    bench.client.options.workers = 1;
+    cli_init(&bench.cli, "bench");
+    bench.cli.options.endpoint = NULL;
+    bench.cli.options.workers = 1;
     const usage_t usage = {
         .command = "optfleet bench floor",
         .operands = "PROGRAM EPISODES",
         .about = "Prints the CPU seconds of the bare LLVMRunPasses calls for some episodes.\n"
                  "EPISODES is a file of JSON with a list of action indices for each.",
-        .groups = {bench.client.source_flags},
+        .groups = {bench.cli.source_flags},
     };
     argv_t operands = {0};
     int exit_status = EXIT_SUCCESS;
@@ -74,10 +74,10 @@ int bench_floor_command(int argc, char **argv) {
         size_t *script = memory_new(MOST_ACTIONS, sizeof *script);
         err_t err;
         status_t status = measure(&bench, operands.words[0], operands.words[1], script, &err);
-        exit_status = client_complain(&bench.client, status, &err);
+        exit_status = cli_report_error(&bench.cli, status, &err);
         bench_context_drop(&bench);
         free(script);
     }
     argv_release(&operands);
-    return client_finish(&bench.client, exit_status);
+    return cli_finish(&bench.cli, exit_status);
 }

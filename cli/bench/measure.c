@@ -155,8 +155,7 @@ static status_t measure_all(suite_t *suite, argv_t *operands, err_t *err) {
 
 static int run(suite_t *suite, argv_t *operands) {
     err_t err;
-    int exit_status =
-        client_complain(&suite->bench.client, measure_all(suite, operands, &err), &err);
+    int exit_status = cli_report_error(&suite->bench.cli, measure_all(suite, operands, &err), &err);
     if (exit_status == EXIT_SUCCESS && suite->summary.skipped == suite->summary.programs) {
         exit_status = EXIT_FAILURE; // each has had its line
     }
@@ -183,7 +182,7 @@ static int parse_and_run(suite_t *suite, const flag_t *flags, int argc, char **a
                  "Failures are counted, and a program that cannot be loaded is skipped.",
         .examples = "  optfleet bench run builtin-v0 csmith-v0 --num-benchmarks 6 --outdir base\n"
                     "  optfleet bench step builtin-v0/image prog.c\n",
-        .groups = {flags, suite->bench.client.source_flags},
+        .groups = {flags, suite->bench.cli.source_flags},
     };
     argv_t operands = {0};
     int exit_status = EXIT_SUCCESS;
@@ -191,7 +190,7 @@ static int parse_and_run(suite_t *suite, const flag_t *flags, int argc, char **a
         exit_status = run(suite, &operands);
     }
     argv_release(&operands);
-    return client_finish(&suite->bench.client, exit_status);
+    return cli_finish(&suite->bench.cli, exit_status);
 }
 
 int bench_measure_command(int argc, char **argv) {
@@ -201,9 +200,9 @@ int bench_measure_command(int argc, char **argv) {
                      .spaces = DEFAULT_SPACES,
                      .drawn = 4};
     bench_context_t *bench = &suite.bench;
-    client_init(&bench->client, "bench");
-    bench->client.options.endpoint = NULL; // only a private fleet's cache and CPU are under control
-    flag_t workers = client_flag(&bench->client, "workers");
+    cli_init(&bench->cli, "bench");
+    bench->cli.options.endpoint = NULL; // only a private fleet's cache and CPU are under control
+    flag_t workers = cli_flag(&bench->cli, "workers");
     workers.letter = 'j';
     const flag_t flags[] = {
         {"n", 'n', FLAG_NUMBER, &bench->repeats, "N",
@@ -222,7 +221,7 @@ int bench_measure_command(int argc, char **argv) {
         {"envs", 0, FLAG_NUMBER, &bench->workload.envs, "N", "in a batch (default: 64)", 1, 1024},
         {"runs", 0, FLAG_NUMBER, &bench->runs, "N", "of that batch (default: 5)", 1,
          BENCH_CONTEXT_MOST_RUNS},
-        client_flag(&bench->client, "step-timeout"),
+        cli_flag(&bench->cli, "step-timeout"),
         {"json", 0, FLAG_SWITCH, &suite.json, .help = "print a line of JSON for each program"},
         {0},
     };

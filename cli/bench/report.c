@@ -14,7 +14,7 @@ static const char *const VERDICTS[VERDICT_COUNT] = {"unchanged", "improved", "wo
                                                     "unmatched"};
 
 static int complain(status_t status, const err_t *err) {
-    return client_complain(&(client_t){.command = "bench"}, status, err);
+    return cli_report_error(&(cli_t){.command = "bench"}, status, err);
 }
 
 int bench_info_command(int argc, char **argv) {

@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { NAP_MS = 50 };
+enum { POLL_MS = 50 };
 
 typedef struct {
     bool json;
@@ -54,40 +54,40 @@ static status_t watch(optfleet_t *fleet, view_t *view, err_t *err) {
     while (signals_stop_count() == 0 && fflush(stdout) == 0) {
         int64_t left_ms = view->before_ms + (int64_t)view->interval_ms - clock_now_ms();
         if (left_ms > 0) {
-            clock_sleep_ms(left_ms < NAP_MS ? left_ms : NAP_MS);
+            clock_sleep_ms(left_ms < POLL_MS ? left_ms : POLL_MS);
         }
         TRY(left_ms > 0 ? optfleet_poll(fleet, err) : show(fleet, view, err));
     }
     return OPTFLEET_OK;
 }
 
-static status_t run(client_t *client, view_t *view, err_t *err) {
-    if (view->watch && !client->options.endpoint) {
+static status_t run(cli_t *cli, view_t *view, err_t *err) {
+    if (view->watch && !cli->options.endpoint) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
                        "--watch needs a fleet; name it with --connect or $OPTFLEET_BROKER");
     }
-    TRY(client_open(client, err));
-    if (!client->options.endpoint) {
+    TRY(cli_open(cli, err));
+    if (!cli->options.endpoint) {
         diag("status", "no broker is named, so this is a new private fleet; see --connect");
     }
-    TRY(show(client->fleet, view, err));
-    status_t status = view->watch ? watch(client->fleet, view, err) : OPTFLEET_OK;
+    TRY(show(cli->fleet, view, err));
+    status_t status = view->watch ? watch(cli->fleet, view, err) : OPTFLEET_OK;
     return status == OPTFLEET_INTERRUPTED ? OPTFLEET_OK : status;
 }
 
 int status_command(int argc, char **argv) {
-    client_t client;
-    client_init(&client, "status");
+    cli_t cli;
+    cli_init(&cli, "status");
     view_t view = {.interval_ms = 1000};
     const flag_t flags[] = {
         {"json", 0, FLAG_SWITCH, &view.json, .help = "print JSON, which holds more"},
         {"watch", 0, FLAG_SWITCH, &view.watch, .help = "keep showing it, with rates, until Ctrl-C"},
         {"interval", 0, FLAG_DURATION, &view.interval_ms, "TIME",
          .help = "of --watch (default: 1s)"},
-        client_flag(&client, "connect"),
-        client_flag(&client, "keys"),
-        client_flag(&client, "patience"),
-        client_flag(&client, "workers"),
+        cli_flag(&cli, "connect"),
+        cli_flag(&cli, "keys"),
+        cli_flag(&cli, "patience"),
+        cli_flag(&cli, "workers"),
         {0},
     };
     const usage_t usage = {
@@ -101,8 +101,8 @@ int status_command(int argc, char **argv) {
     int exit_status = EXIT_SUCCESS;
     err_t err;
     if (flags_parse(&usage, argc, argv, NULL, &exit_status)) {
-        exit_status = client_complain(&client, run(&client, &view, &err), &err);
+        exit_status = cli_report_error(&cli, run(&cli, &view, &err), &err);
     }
     cJSON_Delete(view.before);
-    return client_finish(&client, exit_status);
+    return cli_finish(&cli, exit_status);
 }

@@ -40,7 +40,7 @@ typedef struct {
     char endpoint[ENDPOINT_SIZE]; // as the broker advertises it
     char local[ENDPOINT_SIZE];    // as it is bound
     daemon_t daemons[DAEMON_COUNT];
-    const daemon_t *casualty; // one that ended before the fleet was whole
+    const daemon_t *failed; // one that ended before the fleet was whole
 } up_t;
 
 // Not PR_SET_PDEATHSIG: that fires when the owner's thread ends, though its process goes on.
@@ -50,10 +50,10 @@ static bool should_stop(const up_t *up) {
 
 static bool should_give_up(void *opaque) {
     up_t *up = opaque;
-    for (size_t i = 0; i < DAEMON_COUNT && !up->casualty; i++) {
-        up->casualty = daemon_reap(&up->daemons[i]) ? &up->daemons[i] : NULL;
+    for (size_t i = 0; i < DAEMON_COUNT && !up->failed; i++) {
+        up->failed = daemon_reap(&up->daemons[i]) ? &up->daemons[i] : NULL;
     }
-    return up->casualty || should_stop(up);
+    return up->failed || should_stop(up);
 }
 
 static void begin_command(argv_t *argv, const char *command) {
@@ -192,21 +192,21 @@ static status_t start(up_t *up, err_t *err) {
 
 // A daemon that exits has said why, and so has the loader if it could not start. That line should
 // be the last, since the owner of a private fleet passes the last one on.
-static int explain(const daemon_t *casualty) {
-    if (WIFEXITED(casualty->wait_status) && WEXITSTATUS(casualty->wait_status) != 0) {
-        return WEXITSTATUS(casualty->wait_status) == EXIT_MISUSE ? EXIT_MISUSE : EXIT_FAILURE;
+static int explain(const daemon_t *failed) {
+    if (WIFEXITED(failed->wait_status) && WEXITSTATUS(failed->wait_status) != 0) {
+        return WEXITSTATUS(failed->wait_status) == EXIT_MISUSE ? EXIT_MISUSE : EXIT_FAILURE;
     }
     char end[64];
-    process_describe_end(casualty->wait_status, end, sizeof end);
-    diag("up", "the %s %s while starting", casualty->name, end);
+    process_describe_end(failed->wait_status, end, sizeof end);
+    diag("up", "the %s %s while starting", failed->name, end);
     return EXIT_FAILURE;
 }
 
 static int serve(up_t *up) {
     err_t err;
     status_t status = start(up, &err);
-    if (up->casualty) {
-        return explain(up->casualty);
+    if (up->failed) {
+        return explain(up->failed);
     }
     if (status != OPTFLEET_OK && !should_stop(up)) {
         diag("up", "%s", err.message);

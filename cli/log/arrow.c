@@ -65,8 +65,8 @@ status_t arrow_start(export_t *export, const char *format, pid_t *converter, err
     argv_t argv = python_command("-m", CONVERTER);
     argv_add(&argv, "%s", format);
     argv_add(&argv, "%s", export->best ? "best" : "transitions");
-    for (size_t i = 0; i < export->wish.count; i++) {
-        const wanted_t *space = &export->wish.spaces[i];
+    for (size_t i = 0; i < export->spec.count; i++) {
+        const recorded_space_t *space = &export->spec.spaces[i];
         argv_add(&argv, "%s:%s", shape_name(SPACES[space->query.space].shape), space->name.text);
     }
     (void)signal(SIGPIPE, SIG_IGN); // so that the draft is removed if the converter dies

@@ -10,29 +10,29 @@
 
 enum { OPT_LIMIT_MS = 120000 };
 
-typedef ARRAY_OF(spot_t) spots_t;
+typedef ARRAY_OF(state_ref_t) state_refs_t;
 
 // All at once, so that no read is open during the replays.
-static spots_t read_spots(reader_t *reader, const char *sql) {
-    spots_t spots = {0};
+static state_refs_t read_refs(reader_t *reader, const char *sql) {
+    state_refs_t refs = {0};
     size_t capacity = 0;
     for (sqlite3_stmt *query = reader_query(reader, sql, 0, 0); reader_next(reader, query);) {
-        spots.at = memory_grow(spots.at, &capacity, spots.count + 1, sizeof(spot_t));
-        spots.at[spots.count++] = log_read_spot(query);
+        refs.at = memory_grow(refs.at, &capacity, refs.count + 1, sizeof(state_ref_t));
+        refs.at[refs.count++] = log_read_ref(query);
     }
-    return spots;
+    return refs;
 }
 
 // A line that cannot be made is reported, and the others go on.
 static status_t put_each(export_t *export, const char *sql,
-                         status_t (*put)(export_t *, spot_t, arena_t *, void *, err_t *),
+                         status_t (*put)(export_t *, state_ref_t, arena_t *, void *, err_t *),
                          void *context, err_t *err) {
-    spots_t spots = read_spots(export->visit.reader, sql);
+    state_refs_t refs = read_refs(export->session.reader, sql);
     status_t status = OPTFLEET_OK;
     size_t failed = 0;
-    for (size_t i = 0; i < spots.count && status == OPTFLEET_OK; i++) {
+    for (size_t i = 0; i < refs.count && status == OPTFLEET_OK; i++) {
         arena_t arena = {0};
-        status = put(export, spots.at[i], &arena, context, err);
+        status = put(export, refs.at[i], &arena, context, err);
         arena_release(&arena);
         if (status == OPTFLEET_FAILED && failed++ == 0) {
             diag("log export", "%s", err->message);
@@ -41,25 +41,26 @@ static status_t put_each(export_t *export, const char *sql,
             status == OPTFLEET_OK || status == OPTFLEET_FAILED ? export_drain(export, err) : status;
     }
     if (failed > 0) {
-        diag("log export", "%zu of %zu lines are left out", failed, spots.count);
+        diag("log export", "%zu of %zu lines are left out", failed, refs.count);
     }
-    free(spots.at);
+    free(refs.at);
     return status;
 }
 
-static status_t read_ir(export_t *export, spot_t spot, arena_t *arena, slice_t *ir, err_t *err) {
+static status_t read_ir(export_t *export, state_ref_t ref, arena_t *arena, slice_t *ir,
+                        err_t *err) {
     slice_t name = slice_of("Ir");
-    question_t question = {.call.item.observe = {&name, 1}, .spot = spot};
-    status_t status = replay_answer(&export->visit.replay, &question, err);
-    if (question.result) {
-        *ir = arena_copy(arena, question.result->values.at[0].data);
+    fetch_t fetch = {.call.item.observe = {&name, 1}, .ref = ref};
+    status_t status = fetch_run(&export->session.fetcher, &fetch, err);
+    if (fetch.result) {
+        *ir = arena_copy(arena, fetch.result->values.at[0].data);
     }
-    question_release(&question);
+    fetch_release(&fetch);
     return status;
 }
 
 static char *find_opt(const export_t *export) {
-    unsigned major = optfleet_llvm_major(export->visit.replay.fleet);
+    unsigned major = optfleet_llvm_major(export->session.fetcher.fleet);
     char *name = export->opt ? text_copy(slice_of(export->opt)) : text_format("opt-%u", major);
     char *found = strchr(name, '/') ? text_copy(slice_of(name)) : process_find_in_path(name);
     free(name);
@@ -76,7 +77,7 @@ static bool loads_as(export_t *export, slice_t bitcode, const digest_t *state) {
         return false;
     }
     err_t err;
-    optfleet_program_t *program = optfleet_program_new(export->visit.replay.fleet, source);
+    optfleet_program_t *program = optfleet_program_new(export->session.fetcher.fleet, source);
     bool equal =
         optfleet_program_wait(program, &err) == OPTFLEET_OK && digest_equal(&program->start, state);
     optfleet_program_destroy(&program);
@@ -109,11 +110,11 @@ static const char *check_with_opt(export_t *export, const char *passes, slice_t 
 }
 
 // A file's pipelines are checked again, since opt would run a pass that writes files.
-static bool join_passes(const way_t *way, buffer_t *passes) {
+static bool join_passes(const action_path_t *path, buffer_t *passes) {
     bool safe = true;
-    buffer_append_text(passes, way->moves.count ? "" : "no-op-module");
-    for (size_t i = 0; i < way->moves.count; i++) {
-        slice_t pipeline = way->moves.at[i].pipeline;
+    buffer_append_text(passes, path->moves.count ? "" : "no-op-module");
+    for (size_t i = 0; i < path->moves.count; i++) {
+        slice_t pipeline = path->moves.at[i].pipeline;
         err_t err;
         safe =
             safe && pipeline_check(pipeline, &err) == OPTFLEET_OK && !strchr(pipeline.data, '\'');
@@ -128,10 +129,10 @@ static bool join_passes(const way_t *way, buffer_t *passes) {
     return safe;
 }
 
-static void add_opt(export_t *export, const way_t *way, slice_t input, cJSON *line) {
+static void add_opt(export_t *export, const action_path_t *path, slice_t input, cJSON *line) {
     buffer_t passes = {0};
-    bool safe = join_passes(way, &passes);
-    const char *doubt = safe ? check_with_opt(export, passes.data, input, &way->end.state)
+    bool safe = join_passes(path, &passes);
+    const char *doubt = safe ? check_with_opt(export, passes.data, input, &path->end.state)
                              : "a pipeline is refused";
     char *command = text_format("opt -passes='%s' input.ll -S -o output.ll", passes.data);
     cJSON_AddItemToObject(line, "opt", safe ? cJSON_CreateString(command) : cJSON_CreateNull());
@@ -141,29 +142,30 @@ static void add_opt(export_t *export, const way_t *way, slice_t input, cJSON *li
     buffer_release(&passes);
 }
 
-static status_t put_best(export_t *export, spot_t spot, arena_t *arena, void *context, err_t *err) {
+static status_t put_best(export_t *export, state_ref_t ref, arena_t *arena, void *context,
+                         err_t *err) {
     (void)context;
-    way_t way;
+    action_path_t path;
     slice_t input = {0};
     slice_t output = {0};
     int64_t baseline = 0;
-    TRY(way_read(export->visit.reader, spot, arena, &way, err));
-    way_shorten(&way);
-    TRY(read_ir(export, (spot_t){.program = spot.program, .state = way.start.state}, arena, &input,
-                err));
-    TRY(read_ir(export, spot, arena, &output, err));
-    TRY(replay_baseline(&export->visit.replay, spot.program, &way.start.state, &baseline, err));
+    TRY(action_path_read(export->session.reader, ref, arena, &path, err));
+    action_path_shorten(&path);
+    TRY(read_ir(export, (state_ref_t){.program = ref.program, .state = path.start.state}, arena,
+                &input, err));
+    TRY(read_ir(export, ref, arena, &output, err));
+    TRY(fetch_baseline(&export->session.fetcher, ref.program, &path.start.state, &baseline, err));
     cJSON *line = cJSON_CreateObject();
-    cJSON_AddItemToObject(line, "benchmark", json_of_slice(way.benchmark));
+    cJSON_AddItemToObject(line, "benchmark", json_of_slice(path.benchmark));
     cJSON *actions = cJSON_AddArrayToObject(line, "actions");
-    for (size_t i = 0; i < way.moves.count; i++) {
-        cJSON_AddItemToArray(actions, json_of_slice(way.moves.at[i].action));
+    for (size_t i = 0; i < path.moves.count; i++) {
+        cJSON_AddItemToArray(actions, json_of_slice(path.moves.at[i].action));
     }
-    cJSON_AddStringToObject(line, "state_id", digest_hex(&way.end.state).text);
-    cJSON_AddNumberToObject(line, "initial", (double)way.start.instructions);
+    cJSON_AddStringToObject(line, "state_id", digest_hex(&path.end.state).text);
+    cJSON_AddNumberToObject(line, "initial", (double)path.start.instructions);
     cJSON_AddNumberToObject(line, "baseline", (double)baseline);
-    cJSON_AddNumberToObject(line, "best", (double)way.end.instructions);
-    add_opt(export, &way, input, line);
+    cJSON_AddNumberToObject(line, "best", (double)path.end.instructions);
+    add_opt(export, &path, input, line);
     cJSON_AddItemToObject(line, "input_ir", json_of_slice(input));
     cJSON_AddItemToObject(line, "output_ir", json_of_slice(output));
     char *text = memory_check(cJSON_PrintUnformatted(line));
@@ -208,24 +210,25 @@ static status_t add_pipeline(buffer_t *flags, slice_t pipeline, err_t *err) {
     return OPTFLEET_OK;
 }
 
-static status_t put_episode(export_t *export, spot_t spot, arena_t *arena, void *gym, err_t *err) {
-    way_t way;
+static status_t put_episode(export_t *export, state_ref_t ref, arena_t *arena, void *tables,
+                            err_t *err) {
+    action_path_t path;
     double divisor = 0;
-    TRY(way_read(export->visit.reader, spot, arena, &way, err));
-    TRY(gym_divisor(gym, spot.program, way.start, &divisor, err));
+    TRY(action_path_read(export->session.reader, ref, arena, &path, err));
+    TRY(compilergym_divisor(tables, ref.program, path.start, &divisor, err));
     buffer_t flags = {0};
     buffer_t uri = {0};
     status_t status = OPTFLEET_OK;
-    for (size_t i = 0; i < way.moves.count && status == OPTFLEET_OK; i++) {
-        const move_t *move = &way.moves.at[i];
-        if (!add_flag(&flags, gym_action(move->action, move->pipeline))) {
+    for (size_t i = 0; i < path.moves.count && status == OPTFLEET_OK; i++) {
+        const move_t *move = &path.moves.at[i];
+        if (!add_flag(&flags, compilergym_action(move->action, move->pipeline))) {
             status = add_pipeline(&flags, move->pipeline, err);
         }
     }
     if (status == OPTFLEET_OK) {
-        gym_append_uri(&uri, way.benchmark);
+        compilergym_append_uri(&uri, path.benchmark);
         put_result(&export->out, buffer_slice(&uri),
-                   ((double)way.start.instructions - (double)way.end.instructions) / divisor,
+                   ((double)path.start.instructions - (double)path.end.instructions) / divisor,
                    buffer_slice(&flags));
     }
     buffer_release(&flags);
@@ -235,7 +238,7 @@ static status_t put_episode(export_t *export, spot_t spot, arena_t *arena, void 
 
 // States has no episodes. The sequences that no other extends stand for them.
 static status_t put_states(export_t *export, err_t *err) {
-    reader_t *reader = export->visit.reader;
+    reader_t *reader = export->session.reader;
     sqlite3_stmt *query = reader_query(
         reader,
         "SELECT benchmark_uri, ir_instruction_count_oz_reward, actions FROM States s "
@@ -262,16 +265,16 @@ static status_t put_states(export_t *export, err_t *err) {
 
 status_t export_results(export_t *export, err_t *err) {
     buffer_append_text(&export->out, "benchmark,reward,walltime,commandline\n");
-    if (!export->visit.reader->has_steps) {
+    if (!export->session.reader->has_steps) {
         return put_states(export, err);
     }
-    gym_t *gym = gym_new(&export->visit.replay);
+    compilergym_tables_t *tables = compilergym_new(&export->session.fetcher);
     status_t status = put_each(
         export,
         export->best ? LOG_BEST_QUERY
                      : "SELECT e.program, s.episode, max(s.step) + 1, s.next_state FROM Steps s "
                        "CROSS JOIN Episodes e ON e.id = s.episode GROUP BY s.episode",
-        put_episode, gym, err);
-    gym_destroy(&gym);
+        put_episode, tables, err);
+    compilergym_destroy(&tables);
     return status;
 }

@@ -4,8 +4,8 @@
 #include "common/os/diag.h"
 #include "common/os/file.h"
 #include "common/os/signals.h"
-#include "logger/identify.h"
-#include "logger/merge.h"
+#include "log/identify.h"
+#include "log/merge.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -18,10 +18,10 @@ typedef enum {
     AS_NUMPY,
     AS_PARQUET,
     AS_ARROW,
-    AS_GYM,
+    AS_COMPILERGYM,
     AS_RESULTS,
     AS_COUNT
-} as_t;
+} export_format_t;
 
 static const struct {
     const char *name;
@@ -30,7 +30,7 @@ static const struct {
     {"jsonl", ".jsonl"}, {"csv", ".csv"},        {"npy", ".npy"}, {"parquet", ".parquet"},
     {"arrow", ".arrow"}, {"compilergym", ".db"}, {"results"}};
 
-static bool needs_python(as_t as) {
+static bool needs_python(export_format_t as) {
     return as == AS_PARQUET || as == AS_ARROW;
 }
 
@@ -40,7 +40,7 @@ status_t export_drain(export_t *export, err_t *err) {
     if (signals_stop_count() > 0) {
         return err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
     }
-    TRY(reader_check(export->visit.reader, err));
+    TRY(reader_check(export->session.reader, err));
     return file_write_all(export->fd, out)
                ? OPTFLEET_OK
                : err_set(err, OPTFLEET_SYSTEM, "cannot write the export: %s", strerror(errno));
@@ -55,22 +55,23 @@ static status_t open_scratch(export_t *export, const char *name, database_t *dat
     return database_run(database, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF", err);
 }
 
-static status_t harvest_into(export_t *export, database_t *database, err_t *err) {
-    harvest_t harvest = {&export->wish, &export->visit.replay, export->scratch,
-                         .uses_vectors = true};
+static status_t backfill_into(export_t *export, database_t *database, err_t *err) {
+    backfill_t backfill = {&export->spec, &export->session.fetcher, export->scratch,
+                           .uses_vectors = true};
     status_t status = database_run(database, "BEGIN", err);
-    for (mark_t mark = {export->after}; status == OPTFLEET_OK && !mark_covers(mark, export->end);) {
-        crop_t crop;
-        status = harvest_next(&harvest, mark, export->end, &crop, err);
-        status = status == OPTFLEET_OK ? crop_store(&crop, database, err) : status;
-        mark = crop.mark;
-        crop_release(&crop);
+    for (log_offset_t offset = {export->after};
+         status == OPTFLEET_OK && !log_offset_covers(offset, export->end);) {
+        row_batch_t batch;
+        status = backfill_next(&backfill, offset, export->end, &batch, err);
+        status = status == OPTFLEET_OK ? row_batch_store(&batch, database, err) : status;
+        offset = batch.offset;
+        row_batch_release(&batch);
     }
-    harvest_release(&harvest);
+    backfill_release(&backfill);
     TRY(status);
-    if (harvest.losses > 0) {
-        diag("log export", "%" PRIu64 " states have no row in Observations: %s", harvest.losses,
-             harvest.last_loss.message);
+    if (backfill.missing > 0) {
+        diag("log export", "%" PRIu64 " states have no row in Observations: %s", backfill.missing,
+             backfill.last_failure.message);
     }
     return database_run(database, "COMMIT", err);
 }
@@ -81,21 +82,21 @@ static status_t write_tables(export_t *export, const char *path, err_t *err) {
     status_t status = open_scratch(export, name, &database, err);
     free(name);
     TRY(status);
-    TRY(database_run(&database, GYM_TABLES, err));
+    TRY(database_run(&database, SCHEMA_COMPILERGYM, err));
     // Attaching must not open and close the log while our own connection has locks on it.
-    reader_close(&export->visit.reader);
-    TRY(merge_log(&database, export->visit.operands.words[0], true, err));
-    TRY(visit_open(&export->visit, err));
-    export->wish.compilergym = true;
-    return harvest_into(export, &database, err);
+    reader_close(&export->session.reader);
+    TRY(merge_log(&database, export->session.operands.words[0], true, err));
+    TRY(log_session_open(&export->session, err));
+    export->spec.compilergym = true;
+    return backfill_into(export, &database, err);
 }
 
-static status_t write_stream(export_t *export, as_t as, err_t *err) {
-    if (export->wish.count > 0) {
+static status_t write_stream(export_t *export, export_format_t as, err_t *err) {
+    if (export->spec.count > 0) {
         database_t database = {.path = "(a temporary file)"};
         TRY(open_scratch(export, "", &database, err));
         TRY(database_check(&database, schema_migrate(database.handle, &SCHEMA_OF_LOG, 0), err));
-        TRY(harvest_into(export, &database, err));
+        TRY(backfill_into(export, &database, err));
     }
     TRY(as == AS_RESULTS ? export_results(export, err)
         : export->best   ? export_best(export, err)
@@ -104,8 +105,9 @@ static status_t write_stream(export_t *export, as_t as, err_t *err) {
     return export_drain(export, err);
 }
 
-static status_t write_draft(export_t *export, as_t as, const file_draft_t *draft, err_t *err) {
-    if (as == AS_GYM) {
+static status_t write_draft(export_t *export, export_format_t as, const file_draft_t *draft,
+                            err_t *err) {
+    if (as == AS_COMPILERGYM) {
         return write_tables(export, draft->path, err);
     }
     export->fd = draft->fd;
@@ -117,9 +119,9 @@ static status_t write_draft(export_t *export, as_t as, const file_draft_t *draft
     return write_stream(export, as, err);
 }
 
-static status_t write_file(export_t *export, as_t as, const char *path, err_t *err) {
+static status_t write_file(export_t *export, export_format_t as, const char *path, err_t *err) {
     struct stat info;
-    if (as == AS_GYM && lstat(path, &info) == 0) {
+    if (as == AS_COMPILERGYM && lstat(path, &info) == 0) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
                        "%s exists, and a database is never replaced; name a new file", path);
     }
@@ -140,11 +142,11 @@ static bool has_suffix(const char *path) {
     return dot && !strchr(dot, '/');
 }
 
-static status_t choose(const export_t *export, const char *format, const char *output, as_t *as,
-                       err_t *err) {
+static status_t choose(const export_t *export, const char *format, const char *output,
+                       export_format_t *as, err_t *err) {
     bool is_plain = !output || !has_suffix(output) || text_ends_with(output, ".json");
     *as = !format && is_plain ? AS_JSONL : AS_COUNT;
-    for (as_t i = 0; i < AS_COUNT; i++) {
+    for (export_format_t i = 0; i < AS_COUNT; i++) {
         if (format ? strcmp(format, FORMATS[i].name) == 0
                    : output && FORMATS[i].suffix && text_ends_with(output, FORMATS[i].suffix)) {
             *as = i;
@@ -157,16 +159,16 @@ static status_t choose(const export_t *export, const char *format, const char *o
                           "or give --format";
     } else if (export->best && *as != AS_JSONL && *as != AS_RESULTS && !needs_python(*as)) {
         misuse = "--best goes with the formats jsonl, parquet, arrow and results";
-    } else if ((export->wish.count || export->after) && (export->best || *as >= AS_GYM)) {
+    } else if ((export->spec.count || export->after) && (export->best || *as >= AS_COMPILERGYM)) {
         misuse =
             "--observe and --after go with jsonl, csv, npy, parquet and arrow, and not with --best";
-    } else if (export->wish.compilergym) {
+    } else if (export->spec.compilergym) {
         misuse = "compilergym is no observation; give it to --format";
-    } else if (!output && (*as == AS_GYM || *as == AS_NUMPY || needs_python(*as))) {
+    } else if (!output && (*as == AS_COMPILERGYM || *as == AS_NUMPY || needs_python(*as))) {
         misuse = "this format needs a file; name one with -o";
     }
-    for (size_t i = 0; *as == AS_NUMPY && i < export->wish.count; i++) {
-        const space_info_t *space = &SPACES[export->wish.spaces[i].query.space];
+    for (size_t i = 0; *as == AS_NUMPY && i < export->spec.count; i++) {
+        const space_info_t *space = &SPACES[export->spec.spaces[i].query.space];
         misuse = space->shape == SHAPE_INTEGER || space->length
                      ? misuse
                      : "npy takes only observations of fixed size; use jsonl";
@@ -176,19 +178,19 @@ static status_t choose(const export_t *export, const char *format, const char *o
 
 static status_t run(export_t *export, const argv_t *spaces, const char *format, const char *output,
                     err_t *err) {
-    as_t as = AS_JSONL;
+    export_format_t as = AS_JSONL;
     output = output && strcmp(output, "-") == 0 ? NULL : output;
     for (size_t i = 0; i < spaces->count; i++) {
-        TRY(wish_add(&export->wish, spaces->words[i], err));
+        TRY(record_spec_add(&export->spec, spaces->words[i], err));
     }
     TRY(choose(export, format, output, &as, err));
-    TRY(outputs_add_table(&export->visit.client.outputs, "-o", output, err));
-    TRY(outputs_spare(&export->visit.client.outputs, export->opt, err));
-    TRY(visit_open(&export->visit, err));
-    reader_t *reader = export->visit.reader;
+    TRY(outputs_add_table(&export->session.cli.outputs, "-o", output, err));
+    TRY(outputs_spare(&export->session.cli.outputs, export->opt, err));
+    TRY(log_session_open(&export->session, err));
+    reader_t *reader = export->session.reader;
     if (reader->has_steps) {
-        export->end = harvest_end(reader);
-    } else if (export->best || export->wish.count || export->after || as == AS_NUMPY ||
+        export->end = backfill_end(reader);
+    } else if (export->best || export->spec.count || export->after || as == AS_NUMPY ||
                needs_python(as)) {
         return reader_need_steps(reader, err);
     }
@@ -199,7 +201,7 @@ static status_t run(export_t *export, const argv_t *spaces, const char *format, 
 
 int log_export_command(int argc, char **argv) {
     export_t export = {0};
-    visit_init(&export.visit, "log export");
+    log_session_init(&export.session, "log export");
     const char *format = NULL;
     const char *output = NULL;
     argv_t spaces = {0};
@@ -225,15 +227,15 @@ int log_export_command(int argc, char **argv) {
         .examples = "  optfleet log export run.db --observe Autophase -o run.npy\n"
                     "  optfleet log export run.db -o run.parquet\n"
                     "  optfleet log export run.db --best -o best.jsonl\n",
-        .groups = {flags, export.visit.fleet_flags},
+        .groups = {flags, export.session.fleet_flags},
     };
     int exit_status = EXIT_SUCCESS;
     err_t err;
-    bool goes_on = flags_parse(&usage, argc, argv, &export.visit.operands, &exit_status);
+    bool goes_on = flags_parse(&usage, argc, argv, &export.session.operands, &exit_status);
     status_t status = goes_on ? run(&export, &spaces, format, output, &err) : OPTFLEET_OK;
     argv_release(&spaces);
     reader_close(&export.scratch);
     buffer_release(&export.out);
-    int ending = visit_finish(&export.visit, status, &err);
+    int ending = log_session_finish(&export.session, status, &err);
     return goes_on ? ending : exit_status;
 }

@@ -3,17 +3,17 @@
 #ifndef CLI_LOG_EXPORT_H
 #define CLI_LOG_EXPORT_H
 
-#include "cli/log/log.h"
-#include "logger/read/format.h"
-#include "logger/record/harvest.h"
+#include "cli/log/session.h"
+#include "log/format.h"
+#include "logger/record/backfill.h"
 
 typedef struct {
-    visit_t visit;
-    wish_t wish;
+    log_session_t session;
+    record_spec_t spec;
     bool best;
     const char *opt;
     uint64_t after;
-    mark_t end;        // of the log, as the export began
+    log_offset_t end;  // of the log, as the export began
     reader_t *scratch; // has the observations that were computed for this export
     int fd;
     buffer_t out;

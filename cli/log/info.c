@@ -1,5 +1,5 @@
 #include "cli/json.h"
-#include "cli/log/log.h"
+#include "cli/log/session.h"
 
 #include <stdio.h>
 
@@ -44,18 +44,19 @@ static void add_best(reader_t *reader, cJSON *info) {
     for (sqlite3_stmt *query = reader_query(reader, LOG_BEST_QUERY, 0, 0);
          reader_next(reader, query);) {
         arena_t arena = {0};
-        way_t way;
-        bool whole = way_read(reader, log_read_spot(query), &arena, &way, NULL) == OPTFLEET_OK;
-        way_shorten(&way);
+        action_path_t path;
+        bool whole =
+            action_path_read(reader, log_read_ref(query), &arena, &path, NULL) == OPTFLEET_OK;
+        action_path_shorten(&path);
         cJSON *best = cJSON_CreateObject();
         cJSON_AddItemToArray(list, best);
-        cJSON_AddItemToObject(best, "benchmark", json_of_slice(way.benchmark));
-        cJSON_AddNumberToObject(best, "initial", (double)way.start.instructions);
+        cJSON_AddItemToObject(best, "benchmark", json_of_slice(path.benchmark));
+        cJSON_AddNumberToObject(best, "initial", (double)path.start.instructions);
         cJSON_AddItemToObject(best, "best", json_of_cell(query, 4));
         cJSON_AddItemToObject(best, "episode_id", json_of_cell(query, 5));
         cJSON *actions = (whole ? cJSON_AddArrayToObject : cJSON_AddNullToObject)(best, "actions");
-        for (size_t i = 0; whole && i < way.moves.count; i++) {
-            cJSON_AddItemToArray(actions, json_of_slice(way.moves.at[i].action));
+        for (size_t i = 0; whole && i < path.moves.count; i++) {
+            cJSON_AddItemToArray(actions, json_of_slice(path.moves.at[i].action));
         }
         arena_release(&arena);
     }
@@ -133,9 +134,9 @@ static void print_plainly(cJSON *info) {
     }
 }
 
-static status_t run(visit_t *visit, bool json, err_t *err) {
-    TRY(visit_open(visit, err));
-    reader_t *reader = visit->reader;
+static status_t run(log_session_t *session, bool json, err_t *err) {
+    TRY(log_session_open(session, err));
+    reader_t *reader = session->reader;
     cJSON *info = cJSON_CreateObject();
     if (reader->has_steps) {
         describe_steps(reader, info);
@@ -152,8 +153,8 @@ static status_t run(visit_t *visit, bool json, err_t *err) {
 }
 
 int log_info_command(int argc, char **argv) {
-    visit_t visit;
-    visit_init(&visit, "log info");
+    log_session_t session;
+    log_session_init(&session, "log info");
     bool json = false;
     const flag_t flags[] = {{"json", 0, FLAG_SWITCH, &json, .help = "print one JSON object"}, {0}};
     const usage_t usage = {
@@ -165,10 +166,10 @@ int log_info_command(int argc, char **argv) {
         .groups = {flags},
     };
     int exit_status = EXIT_SUCCESS;
-    if (!flags_parse(&usage, argc, argv, &visit.operands, &exit_status)) {
-        argv_release(&visit.operands);
+    if (!flags_parse(&usage, argc, argv, &session.operands, &exit_status)) {
+        argv_release(&session.operands);
         return exit_status;
     }
     err_t err;
-    return visit_finish(&visit, run(&visit, json, &err), &err);
+    return log_session_finish(&session, run(&session, json, &err), &err);
 }

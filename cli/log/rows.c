@@ -1,7 +1,7 @@
 // Exports with a row for each transition.
 #include "cli/log/export.h"
 #include "common/env/vector.h"
-#include "logger/read/page.h"
+#include "log/page.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -31,15 +31,15 @@ static const struct {
 };
 
 // A query that stands on the value of a row's state, or of its next one. The caller resets it.
-static status_t find(export_t *export, sqlite3_stmt *row, const wanted_t *space, int next,
+static status_t find(export_t *export, sqlite3_stmt *row, const recorded_space_t *space, int next,
                      sqlite3_stmt **found, err_t *err) {
-    reader_t *log = export->visit.reader;
+    reader_t *log = export->session.reader;
     digest_t state = column_digest(row, space->query.baseline ? PAGE_START : PAGE_STATE + next);
-    *found = harvest_find_vector(log, column_integer(row, PAGE_VECTOR + next), space);
+    *found = backfill_find_vector(log, column_integer(row, PAGE_VECTOR + next), space);
     bool has_row = reader_next(log, *found);
     reader_t *const readers[] = {log, export->scratch};
     for (size_t i = 0; i < COUNT_OF(readers) && !has_row; i++) {
-        *found = harvest_find(readers[i], &state, space);
+        *found = backfill_find(readers[i], &state, space);
         has_row = reader_next(readers[i], *found);
     }
     if (!has_row) {
@@ -62,7 +62,7 @@ static int64_t number_at(sqlite3_stmt *found, size_t index) {
 
 static void put_expanded(buffer_t *out, format_t format, shape_t shape, slice_t compressed) {
     buffer_t data = {0};
-    crop_expand(compressed, &data);
+    zlib_expand(compressed, &data);
     if (shape == SHAPE_TEXT) {
         format_text(out, format, buffer_slice(&data));
     } else {
@@ -91,7 +91,7 @@ static void put_value(buffer_t *out, format_t format, shape_t shape, sqlite3_stm
 // Each space has two columns, for the state and the next. Their names need no escaping.
 static void put_name(export_t *export, size_t index, const char *before, const char *after) {
     const char *parts[] = {before, index % 2 ? "next_" : "",
-                           export->wish.spaces[index / 2].name.text, after};
+                           export->spec.spaces[index / 2].name.text, after};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         buffer_append_text(&export->out, parts[i]);
     }
@@ -101,9 +101,9 @@ static status_t put_line(export_t *export, sqlite3_stmt *row, const void *contex
     format_t format = *(const format_t *)context;
     buffer_t *out = &export->out;
     buffer_append_text(out, format == FORMAT_JSON ? "{" : "");
-    page_format(export->visit.reader, row, format, out);
-    for (size_t i = 0; i < 2 * export->wish.count; i++) {
-        const wanted_t *space = &export->wish.spaces[i / 2];
+    page_format(export->session.reader, row, format, out);
+    for (size_t i = 0; i < 2 * export->spec.count; i++) {
+        const recorded_space_t *space = &export->spec.spaces[i / 2];
         sqlite3_stmt *found = NULL;
         TRY(find(export, row, space, (int)(i % 2), &found, err));
         buffer_append_text(out, ",");
@@ -121,7 +121,7 @@ static status_t put_line(export_t *export, sqlite3_stmt *row, const void *contex
 static status_t put_all(export_t *export,
                         status_t (*put)(export_t *, sqlite3_stmt *, const void *, err_t *),
                         const void *context, err_t *err) {
-    reader_t *reader = export->visit.reader;
+    reader_t *reader = export->session.reader;
     for (uint64_t cursor = export->after; cursor < export->end.cursor;) {
         sqlite3_stmt *row = page_query(reader, cursor, export->end.cursor);
         uint64_t reached = cursor + PAGE_ROWS;
@@ -147,7 +147,7 @@ static void put_header(buffer_t *out, sqlite3_stmt *query, int count) {
 }
 
 static status_t put_states(export_t *export, format_t format, err_t *err) {
-    reader_t *reader = export->visit.reader;
+    reader_t *reader = export->session.reader;
     sqlite3_stmt *query =
         reader_query(reader,
                      "SELECT s.*, o.ir_instruction_count, o.autophase, o.instcount FROM States s "
@@ -167,13 +167,13 @@ static status_t put_states(export_t *export, format_t format, err_t *err) {
 }
 
 status_t export_rows(export_t *export, format_t format, err_t *err) {
-    if (!export->visit.reader->has_steps) {
+    if (!export->session.reader->has_steps) {
         return put_states(export, format, err);
     }
     if (format == FORMAT_CSV) {
-        put_header(&export->out, page_query(export->visit.reader, 0, 0), TRANSITION_COLUMNS);
+        put_header(&export->out, page_query(export->session.reader, 0, 0), TRANSITION_COLUMNS);
         buffer_append_text(&export->out, ",tags,values");
-        for (size_t i = 0; i < 2 * export->wish.count; i++) {
+        for (size_t i = 0; i < 2 * export->spec.count; i++) {
             put_name(export, i, ",", "");
         }
         buffer_append_text(&export->out, "\n");
@@ -201,8 +201,8 @@ static status_t put_record(export_t *export, sqlite3_stmt *row, const void *widt
     for (size_t i = 0; i < COUNT_OF(FIELDS); i++) {
         put_field(&export->out, row, i, ((const size_t *)widths)[i]);
     }
-    for (size_t i = 0; i < 2 * export->wish.count; i++) {
-        const wanted_t *space = &export->wish.spaces[i / 2];
+    for (size_t i = 0; i < 2 * export->spec.count; i++) {
+        const recorded_space_t *space = &export->spec.spaces[i / 2];
         sqlite3_stmt *found = NULL;
         TRY(find(export, row, space, (int)(i % 2), &found, err));
         for (size_t j = 0; j == 0 || j < SPACES[space->query.space].length; j++) {
@@ -216,7 +216,7 @@ static status_t put_record(export_t *export, sqlite3_stmt *row, const void *widt
 // NumPy's format 1.0: a magic string, the header's length, and a Python literal padded to 64 bytes.
 status_t export_numpy(export_t *export, err_t *err) {
     enum { LENGTH_AT = 8, HEADER_AT = 10, ALIGNMENT = 64 };
-    reader_t *reader = export->visit.reader;
+    reader_t *reader = export->session.reader;
     buffer_t *out = &export->out;
     size_t widths[COUNT_OF(FIELDS)];
     char text[128];
@@ -231,8 +231,8 @@ status_t export_numpy(export_t *export, err_t *err) {
                    widths[i]);
         buffer_append_text(out, text);
     }
-    for (size_t i = 0; i < 2 * export->wish.count; i++) {
-        size_t length = SPACES[export->wish.spaces[i / 2].query.space].length;
+    for (size_t i = 0; i < 2 * export->spec.count; i++) {
+        size_t length = SPACES[export->spec.spaces[i / 2].query.space].length;
         text_print(text, sizeof text, "', '<i8', (%zu,)), ", length);
         put_name(export, i, "('", length ? text : "', '<i8'), ");
     }

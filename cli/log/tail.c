@@ -1,8 +1,8 @@
 // `optfleet log tail`. It asks for a page only once the last is written out, so a slow reader holds
 // nothing, here or in the fleet.
-#include "cli/log/log.h"
+#include "cli/log/session.h"
 #include "common/os/clock.h"
-#include "logger/read/page.h"
+#include "log/page.h"
 
 #include <cjson/cJSON.h>
 #include <inttypes.h>
@@ -13,7 +13,7 @@
 enum { POLL_MS = 20, ASK_AGAIN_MS = 500, PATIENCE_MS = 60000 };
 
 typedef struct {
-    visit_t visit;
+    log_session_t session;
     uint64_t cursor;
     uint64_t last; // how many rows before the end to start; UINT64_MAX: at `cursor`
     uint64_t left;
@@ -27,7 +27,7 @@ typedef struct {
 static status_t take_answer(const tail_t *tail, const message_t *message, err_t *err) {
     if (message->type == MESSAGE_WELCOME && !message->logging) {
         return err_set(err, OPTFLEET_REFUSED, "the fleet at %s does not log; start it with --log",
-                       tail->visit.client.options.endpoint);
+                       tail->session.cli.options.endpoint);
     }
     bool is_fault = message->type == MESSAGE_REFUSED ||
                     (message->type == MESSAGE_PAGE && message->message.size);
@@ -35,11 +35,11 @@ static status_t take_answer(const tail_t *tail, const message_t *message, err_t 
                     : OPTFLEET_OK;
 }
 
-// The question is repeated until it is answered, since the broker drops it if there is no logger.
+// The fetch is repeated until it is answered, since the broker drops it if there is no logger.
 static status_t ask(tail_t *tail, uint64_t *cursor, uint64_t *end, buffer_t *lines, err_t *err) {
-    const optfleet_options_t *options = &tail->visit.client.options;
-    wait_timeout_t patience = {.limit_ms =
-                               options->patience_ms ? (int64_t)options->patience_ms : PATIENCE_MS};
+    const optfleet_options_t *options = &tail->session.cli.options;
+    wait_timeout_t patience = {.limit_ms = options->patience_ms ? (int64_t)options->patience_ms
+                                                                : PATIENCE_MS};
     for (int64_t now_ms = clock_now_ms(), ask_ms = now_ms;;) {
         if (now_ms >= ask_ms && link_is_joined(tail->link)) {
             link_send(tail->link,
@@ -72,7 +72,7 @@ static status_t ask(tail_t *tail, uint64_t *cursor, uint64_t *end, buffer_t *lin
 }
 
 static status_t fetch(tail_t *tail, uint64_t *cursor, uint64_t *end, buffer_t *lines, err_t *err) {
-    reader_t *reader = tail->visit.reader;
+    reader_t *reader = tail->session.reader;
     lines->size = 0;
     if (!reader) {
         return ask(tail, cursor, end, lines, err);
@@ -141,28 +141,28 @@ static status_t follow(tail_t *tail, buffer_t *lines, err_t *err) {
             break;
         }
         clock_sleep_ms(lines->size ? 0 : POLL_MS);
-        if (tail->visit.reader && tail->visit.reader->is_frozen) { // its owner may append
-            reader_close(&tail->visit.reader);
-            TRY(visit_open(&tail->visit, err));
+        if (tail->session.reader && tail->session.reader->is_frozen) { // its owner may append
+            reader_close(&tail->session.reader);
+            TRY(log_session_open(&tail->session, err));
         }
     }
     return OPTFLEET_OK;
 }
 
 static status_t run(tail_t *tail, err_t *err) {
-    visit_t *visit = &tail->visit;
-    const optfleet_options_t *options = &visit->client.options;
+    log_session_t *session = &tail->session;
+    const optfleet_options_t *options = &session->cli.options;
     if (tail->cursor && tail->last != UINT64_MAX) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "give --after or --last, not both");
     }
-    const char *operand = visit->operands.count == 1 ? visit->operands.words[0] : "";
+    const char *operand = session->operands.count == 1 ? session->operands.words[0] : "";
     if (strstr(operand, "://")) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "to follow a fleet, write --connect %s",
                        operand);
     }
-    if (visit->operands.count > 0 || !options->endpoint) {
-        TRY(visit_open(visit, err));
-        TRY(reader_need_steps(visit->reader, err));
+    if (session->operands.count > 0 || !options->endpoint) {
+        TRY(log_session_open(session, err));
+        TRY(reader_need_steps(session->reader, err));
     } else {
         digest_random_hex(tail->name, CLIENT_NAME_BYTES);
         link_options_t link = {options->endpoint, ROLE_CLIENT, tail->name, .keys = options->keys};
@@ -177,10 +177,10 @@ static status_t run(tail_t *tail, err_t *err) {
 
 int log_tail_command(int argc, char **argv) {
     tail_t tail = {.last = UINT64_MAX, .left = UINT64_MAX};
-    client_t *client = &tail.visit.client;
-    visit_init(&tail.visit, "log tail");
+    cli_t *cli = &tail.session.cli;
+    log_session_init(&tail.session, "log tail");
     const flag_t flags[] = {
-        {"connect", 0, FLAG_TEXT, &client->options.endpoint, "ENDPOINT",
+        {"connect", 0, FLAG_TEXT, &cli->options.endpoint, "ENDPOINT",
          .help = "without DB, follow this broker's logger (default: $OPTFLEET_BROKER)"},
         {"after", 0, FLAG_NUMBER, &tail.cursor, "CURSOR", "start after this row (default: 0)",
          .most = (uint64_t)1 << 62},
@@ -189,8 +189,8 @@ int log_tail_command(int argc, char **argv) {
         {"limit", 0, FLAG_NUMBER, &tail.left, "N", .help = "stop after N rows"},
         {"no-follow", 0, FLAG_SWITCH, &tail.stops, .help = "stop at the end of the log"},
         {"json", 0, FLAG_SWITCH, &tail.json, .help = "every column, with tags and values"},
-        client_flag(client, "keys"),
-        client_flag(client, "patience"),
+        cli_flag(cli, "keys"),
+        cli_flag(cli, "patience"),
         {"parent", 0, FLAG_NUMBER, &tail.parent, .most = INT32_MAX},
         {0},
     };
@@ -203,10 +203,10 @@ int log_tail_command(int argc, char **argv) {
         .groups = {flags},
     };
     int exit_status = EXIT_SUCCESS;
-    if (!flags_parse(&usage, argc, argv, &tail.visit.operands, &exit_status)) {
-        argv_release(&tail.visit.operands);
+    if (!flags_parse(&usage, argc, argv, &tail.session.operands, &exit_status)) {
+        argv_release(&tail.session.operands);
         return exit_status;
     }
     err_t err;
-    return visit_finish(&tail.visit, run(&tail, &err), &err);
+    return log_session_finish(&tail.session, run(&tail, &err), &err);
 }

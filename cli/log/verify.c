@@ -1,9 +1,9 @@
 #include "cli/json.h"
-#include "cli/log/log.h"
+#include "cli/log/session.h"
 #include "common/base/random.h"
 #include "common/env/vector.h"
-#include "logger/read/page.h"
-#include "logger/record/crop.h"
+#include "log/page.h"
+#include "log/row_batch.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,13 +11,13 @@
 enum { MOST_FAULTS = 20 };
 
 typedef struct {
-    visit_t visit;
+    log_session_t session;
     uint64_t sample;
     uint64_t seed;
     bool json;
     uint64_t replayed;
     cJSON *faults;
-} audit_t;
+} verifier_t;
 
 // Each gives a line for each fault.
 static const char *const STEP_CHECKS[] = {
@@ -31,35 +31,35 @@ static const char *const STEP_CHECKS[] = {
     "CROSS JOIN Episodes e ON e.id = s.episode GROUP BY e.client, s.sequence HAVING count(*) > 1",
 };
 
-static void complain(audit_t *audit, const char *fault) {
-    if (cJSON_GetArraySize(audit->faults) < MOST_FAULTS) {
-        cJSON_AddItemToArray(audit->faults, json_of_slice(slice_of(fault)));
+static void complain(verifier_t *verifier, const char *fault) {
+    if (cJSON_GetArraySize(verifier->faults) < MOST_FAULTS) {
+        cJSON_AddItemToArray(verifier->faults, json_of_slice(slice_of(fault)));
     }
 }
 
-static void check(audit_t *audit, const char *sql) {
-    reader_t *reader = audit->visit.reader;
+static void check(verifier_t *verifier, const char *sql) {
+    reader_t *reader = verifier->session.reader;
     for (sqlite3_stmt *query = reader_query(reader, sql, 0, 0); reader_next(reader, query);) {
-        complain(audit, column_text(query, 0));
+        complain(verifier, column_text(query, 0));
     }
 }
 
-static void check_files(audit_t *audit) {
-    reader_t *reader = audit->visit.reader;
+static void check_files(verifier_t *verifier) {
+    reader_t *reader = verifier->session.reader;
     sqlite3_stmt *query = reader_query(reader, "SELECT digest, data FROM Files", 0, 0);
     while (reader_next(reader, query)) {
         digest_t stored = column_digest(query, 0);
         digest_t actual = digest_of(column_bytes(query, 1));
         if (!digest_equal(&stored, &actual)) {
-            complain(audit, "a program's file does not match its digest");
+            complain(verifier, "a program's file does not match its digest");
         }
     }
 }
 
-static void check_states(audit_t *audit) {
-    reader_t *reader = audit->visit.reader;
-    check(audit, "SELECT DISTINCT 'the state ' || state_id || ' has no row in Observations' "
-                 "FROM States WHERE state_id NOT IN (SELECT state_id FROM Observations)");
+static void check_states(verifier_t *verifier) {
+    reader_t *reader = verifier->session.reader;
+    check(verifier, "SELECT DISTINCT 'the state ' || state_id || ' has no row in Observations' "
+                    "FROM States WHERE state_id NOT IN (SELECT state_id FROM Observations)");
     sqlite3_stmt *query =
         reader_query(reader,
                      "SELECT 'the observations of ' || state_id || ' do not decompress', "
@@ -67,9 +67,9 @@ static void check_states(audit_t *audit) {
                      0, 0);
     while (reader_next(reader, query)) {
         buffer_t expanded = {0};
-        if (!crop_expand(column_bytes(query, 1), &expanded) ||
-            !crop_expand(column_bytes(query, 2), &expanded)) {
-            complain(audit, column_text(query, 0));
+        if (!zlib_expand(column_bytes(query, 1), &expanded) ||
+            !zlib_expand(column_bytes(query, 2), &expanded)) {
+            complain(verifier, column_text(query, 0));
         }
         buffer_release(&expanded);
     }
@@ -83,39 +83,38 @@ static bool matches(const value_t *value, slice_t stored) {
     return equal;
 }
 
-// Takes the way's actions from the start, and compares each state and the last one's vector.
-static status_t replay(audit_t *audit, spot_t spot, slice_t space, slice_t vector, arena_t *arena,
-                       err_t *err) {
-    way_t way;
-    TRY(way_read(audit->visit.reader, spot, arena, &way, err));
-    question_t question = {.spot = {.program = spot.program, .state = way.start.state}};
-    item_t *item = &question.call.item;
-    item->actions.count = way.moves.count < WIRE_MAX_ACTIONS ? way.moves.count : WIRE_MAX_ACTIONS;
+// Takes the path's actions from the start, and compares each state and the last one's vector.
+static status_t replay(verifier_t *verifier, state_ref_t ref, slice_t space, slice_t vector,
+                       arena_t *arena, err_t *err) {
+    action_path_t path;
+    TRY(action_path_read(verifier->session.reader, ref, arena, &path, err));
+    fetch_t fetch = {.ref = {.program = ref.program, .state = path.start.state}};
+    item_t *item = &fetch.call.item;
+    item->actions.count = path.moves.count < WIRE_MAX_ACTIONS ? path.moves.count : WIRE_MAX_ACTIONS;
     item->actions.at = arena_new(arena, item->actions.count + 1, sizeof(slice_t));
     for (size_t i = 0; i < item->actions.count; i++) {
-        item->actions.at[i] = way.moves.at[i].pipeline;
+        item->actions.at[i] = path.moves.at[i].pipeline;
     }
     item->observe.at = &space;
-    item->observe.count = vector.size > 0 && item->actions.count == way.moves.count;
-    status_t status = replay_answer(&audit->visit.replay, &question, err);
+    item->observe.count = vector.size > 0 && item->actions.count == path.moves.count;
+    status_t status = fetch_run(&verifier->session.fetcher, &fetch, err);
     for (size_t i = 0; status == OPTFLEET_OK && i < item->actions.count; i++) {
-        const step_t *step = &question.result->steps.at[i];
-        const move_t *move = &way.moves.at[i];
+        const step_t *step = &fetch.result->steps.at[i];
+        const move_t *move = &path.moves.at[i];
         if (!digest_equal(&step->state, &move->state) || step->instructions != move->instructions) {
             status = err_set(err, OPTFLEET_FAILED, "action %zu, %s, gives another state", i,
                              move->action.data);
         }
     }
-    if (status == OPTFLEET_OK && item->observe.count &&
-        !matches(question.result->values.at, vector)) {
+    if (status == OPTFLEET_OK && item->observe.count && !matches(fetch.result->values.at, vector)) {
         status = err_set(err, OPTFLEET_FAILED, "it has another %s", space.data);
     }
-    question_release(&question);
+    fetch_release(&fetch);
     return status;
 }
 
-static status_t replay_row(audit_t *audit, uint64_t cursor, err_t *err) {
-    reader_t *reader = audit->visit.reader;
+static status_t replay_row(verifier_t *verifier, uint64_t cursor, err_t *err) {
+    reader_t *reader = verifier->session.reader;
     sqlite3_stmt *query = reader_query(
         reader,
         "SELECT e.program, s.episode, s.step + 1, s.next_state, p.name, v.data FROM Steps s "
@@ -126,77 +125,78 @@ static status_t replay_row(audit_t *audit, uint64_t cursor, err_t *err) {
         return OPTFLEET_OK;
     }
     arena_t arena = {0};
-    spot_t spot = log_read_spot(query);
+    state_ref_t ref = log_read_ref(query);
     slice_t space = arena_copy(&arena, column_bytes(query, 4));
     slice_t vector = arena_copy(&arena, column_bytes(query, 5));
     sqlite3_reset(query);
-    status_t status = replay(audit, spot, space, vector, &arena, err);
+    status_t status = replay(verifier, ref, space, vector, &arena, err);
     arena_release(&arena);
-    audit->replayed++;
+    verifier->replayed++;
     if (status == OPTFLEET_FAILED) {
         err_format(err, status, "replaying up to cursor %" PRIu64 ": %s", cursor, err->message);
-        complain(audit, err->message);
+        complain(verifier, err->message);
         return OPTFLEET_OK;
     }
     return status;
 }
 
 // One row from each of `sample` equal stretches of the log.
-static status_t replay_sample(audit_t *audit, err_t *err) {
-    uint64_t end = page_end(audit->visit.reader);
-    uint64_t count = audit->sample < end ? audit->sample : end;
-    random_t random = {audit->seed};
+static status_t replay_sample(verifier_t *verifier, err_t *err) {
+    uint64_t end = page_end(verifier->session.reader);
+    uint64_t count = verifier->sample < end ? verifier->sample : end;
+    random_t random = {verifier->seed};
     for (uint64_t i = 0, from = 0; i < count; i++) {
         uint64_t width = end / count + (i < end % count);
-        TRY(replay_row(audit, from + 1 + random_below(&random, width), err));
+        TRY(replay_row(verifier, from + 1 + random_below(&random, width), err));
         from += width;
     }
     return OPTFLEET_OK;
 }
 
-static status_t run(audit_t *audit, err_t *err) {
-    TRY(visit_open(&audit->visit, err));
-    reader_t *reader = audit->visit.reader;
-    check(audit, "SELECT * FROM pragma_integrity_check WHERE integrity_check != 'ok'");
+static status_t run(verifier_t *verifier, err_t *err) {
+    TRY(log_session_open(&verifier->session, err));
+    reader_t *reader = verifier->session.reader;
+    check(verifier, "SELECT * FROM pragma_integrity_check WHERE integrity_check != 'ok'");
     if (reader->has_states) {
-        check_states(audit);
+        check_states(verifier);
     }
     if (reader->has_steps) {
         for (size_t i = 0; i < COUNT_OF(STEP_CHECKS); i++) {
-            check(audit, STEP_CHECKS[i]);
+            check(verifier, STEP_CHECKS[i]);
         }
-        check_files(audit);
-        TRY(replay_sample(audit, err));
+        check_files(verifier);
+        TRY(replay_sample(verifier, err));
     }
     if (reader_check(reader, err) != OPTFLEET_OK) {
-        complain(audit, err->message);
+        complain(verifier, err->message);
     }
-    const cJSON *first = audit->faults->child;
-    if (audit->json) {
+    const cJSON *first = verifier->faults->child;
+    if (verifier->json) {
         cJSON *report = cJSON_CreateObject();
         cJSON_AddBoolToObject(report, "ok", !first);
-        cJSON_AddNumberToObject(report, "replayed", (double)audit->replayed);
-        cJSON_AddItemReferenceToObject(report, "faults", audit->faults);
+        cJSON_AddNumberToObject(report, "replayed", (double)verifier->replayed);
+        cJSON_AddItemReferenceToObject(report, "faults", verifier->faults);
         json_print(&report);
     }
-    for (const cJSON *fault = first; fault && !audit->json; fault = fault->next) {
+    for (const cJSON *fault = first; fault && !verifier->json; fault = fault->next) {
         text_make_line(fault->valuestring);
         puts(fault->valuestring);
     }
-    if (!first && !audit->json) {
-        printf("ok: the file is sound, and replays to %" PRIu64 " rows agree\n", audit->replayed);
+    if (!first && !verifier->json) {
+        printf("ok: the file is sound, and replays to %" PRIu64 " rows agree\n",
+               verifier->replayed);
     }
     return first ? err_set(err, OPTFLEET_FAILED, "%s has faults", reader->path) : OPTFLEET_OK;
 }
 
 int log_verify_command(int argc, char **argv) {
-    audit_t audit = {.sample = 100};
-    visit_init(&audit.visit, "log verify");
+    verifier_t verifier = {.sample = 100};
+    log_session_init(&verifier.session, "log verify");
     const flag_t flags[] = {
-        {"sample", 0, FLAG_NUMBER, &audit.sample, "N",
+        {"sample", 0, FLAG_NUMBER, &verifier.sample, "N",
          .help = "replay the ways to N rows (default: 100; 0 needs no fleet)"},
-        {"seed", 0, FLAG_NUMBER, &audit.seed, "N", .help = "picks those rows (default: 0)"},
-        {"json", 0, FLAG_SWITCH, &audit.json, .help = "print one JSON object"},
+        {"seed", 0, FLAG_NUMBER, &verifier.seed, "N", .help = "picks those rows (default: 0)"},
+        {"json", 0, FLAG_SWITCH, &verifier.json, .help = "print one JSON object"},
         {0},
     };
     const usage_t usage = {
@@ -204,16 +204,16 @@ int log_verify_command(int argc, char **argv) {
         .operands = "DB",
         .about = "Checks that a log is sound and has no gap or repeat, and replays a sample of it.",
         .examples = "  optfleet log verify run.db --sample 1000\n",
-        .groups = {flags, audit.visit.fleet_flags},
+        .groups = {flags, verifier.session.fleet_flags},
     };
     int exit_status = EXIT_SUCCESS;
-    if (!flags_parse(&usage, argc, argv, &audit.visit.operands, &exit_status)) {
-        argv_release(&audit.visit.operands);
+    if (!flags_parse(&usage, argc, argv, &verifier.session.operands, &exit_status)) {
+        argv_release(&verifier.session.operands);
         return exit_status;
     }
     err_t err;
-    audit.faults = cJSON_CreateArray();
-    status_t status = run(&audit, &err);
-    cJSON_Delete(audit.faults);
-    return visit_finish(&audit.visit, status, &err);
+    verifier.faults = cJSON_CreateArray();
+    status_t status = run(&verifier, &err);
+    cJSON_Delete(verifier.faults);
+    return log_session_finish(&verifier.session, status, &err);
 }

@@ -17,7 +17,7 @@
 enum { WORKERS_PER_SEARCH = 4, MOST_AT_ONCE = 256, WINNERS_REUSED = 3, DEFAULT_BUDGET_MS = 10000 };
 
 typedef struct {
-    client_t client;
+    cli_t cli;
     optfleet_search_options_t options;
     argv_t operands;
     argv_t starts;
@@ -29,9 +29,9 @@ typedef struct {
 
     argv_t programs;
     size_t next; // of those
-    result_files_t result_files;
+    result_files_t files;
     meter_t meter;
-    program_search_t program_searches[MOST_AT_ONCE];
+    program_search_t items[MOST_AT_ONCE];
     int exit_status;
 } run_t;
 
@@ -57,8 +57,8 @@ static status_t report_or_stop(run_t *run, const char *name, status_t status, co
         status == OPTFLEET_UNAVAILABLE || status == OPTFLEET_INTERRUPTED) {
         return status;
     }
-    result_files_add_failure(&run->result_files, name, err);
-    run->exit_status = client_complain(&run->client, status, err);
+    result_files_add_failure(&run->files, name, err);
+    run->exit_status = cli_report_error(&run->cli, status, err);
     return OPTFLEET_OK;
 }
 
@@ -68,7 +68,7 @@ static void list_openings(const run_t *run, argv_t *openings) {
         argv_add(openings, "%s", run->starts.words[i]);
     }
     bool guided = !run->options.strategy || strcmp(run->options.strategy, "guided") == 0;
-    const cJSON *first = guided ? run->result_files.results->child : NULL;
+    const cJSON *first = guided ? run->files.results->child : NULL;
     const cJSON *at = first ? first->prev : NULL; // cJSON links the first element to the last
     for (size_t i = 0; at && i < WINNERS_REUSED; i++, at = at == first ? NULL : at->prev) {
         buffer_t actions = {0};
@@ -85,14 +85,14 @@ static void add_origin(const run_t *run, cJSON *result) {
     if (run->link) {
         cJSON_AddItemToObject(result, "inputs", json_of_words(&run->programs));
     }
-    if (run->client.cflags.count > 0) {
-        cJSON_AddItemToObject(result, "cflags", json_of_words(&run->client.cflags));
+    if (run->cli.cflags.count > 0) {
+        cJSON_AddItemToObject(result, "cflags", json_of_words(&run->cli.cflags));
     }
 }
 
-static void show(const run_t *run, const program_search_t *program_search, cJSON *result) {
+static void show(const run_t *run, const program_search_t *item, cJSON *result) {
     add_origin(run, result);
-    resume_stamp(result, &run->client, program_search->program, &run->options);
+    resume_stamp(result, &run->cli, item->program, &run->options);
     if (run->json) {
         json_print(&(cJSON *){cJSON_Duplicate(result, true)});
     } else if (runtime_objective_is(run->options.objective)) {
@@ -103,31 +103,31 @@ static void show(const run_t *run, const program_search_t *program_search, cJSON
 }
 
 // A search for run time is over when this returns.
-static status_t search_for_speed(run_t *run, const program_search_t *program_search,
-                                 const optfleet_search_options_t *options, err_t *err) {
+static status_t search_for_runtime(run_t *run, const program_search_t *item,
+                                   const optfleet_search_options_t *options, err_t *err) {
     cJSON *result = NULL;
-    status_t status = runtime_objective_search(&run->client, program_search->program, options,
-                                               program_search->output, &result, err);
+    status_t status =
+        runtime_objective_search(&run->cli, item->program, options, item->output, &result, err);
     if (result) {
-        show(run, program_search, result);
+        show(run, item, result);
     }
-    status = status == OPTFLEET_OK ? result_files_add(&run->result_files, &result, err) : status;
+    status = status == OPTFLEET_OK ? result_files_add(&run->files, &result, err) : status;
     cJSON_Delete(result);
     return status;
 }
 
 // Fails with OPTFLEET_FAILED if the program needs a search. The module is written again, since the
 // file may have gone, or be the winner of another run.
-static status_t reuse_result(run_t *run, const program_search_t *program_search, err_t *err) {
-    const char *name = optfleet_program_name(program_search->program);
+static status_t reuse_result(run_t *run, const program_search_t *item, err_t *err) {
+    const char *name = optfleet_program_name(item->program);
     cJSON *stamp = cJSON_CreateObject();
-    resume_stamp(stamp, &run->client, program_search->program, &run->options);
+    resume_stamp(stamp, &run->cli, item->program, &run->options);
     digest_t key = resume_key(stamp);
     cJSON_Delete(stamp);
-    const cJSON *latest = result_files_latest(&run->result_files, name);
+    const cJSON *latest = result_files_latest(&run->files, name);
     digest_t latest_key = resume_key(latest);
     const cJSON *found =
-        digest_equal(&key, &latest_key) ? latest : result_files_find(&run->result_files, key);
+        digest_equal(&key, &latest_key) ? latest : result_files_find(&run->files, key);
     if (!found) {
         if (latest && !run->meter.quiet) {
             diag("search",
@@ -137,15 +137,13 @@ static status_t reuse_result(run_t *run, const program_search_t *program_search,
         }
         return OPTFLEET_FAILED;
     }
-    TRY(program_search->output
-            ? resume_save(found, program_search->program, program_search->output, err)
-            : OPTFLEET_OK);
+    TRY(item->output ? resume_save(found, item->program, item->output, err) : OPTFLEET_OK);
     if (found == latest) {
         return OPTFLEET_OK;
     }
     cJSON *copy = cJSON_Duplicate(found, true);
     cJSON_ReplaceItemInObject(copy, "benchmark", cJSON_CreateString(name));
-    return result_files_add(&run->result_files, &copy, err);
+    return result_files_add(&run->files, &copy, err);
 }
 
 static void warn_of_starts(const run_t *run, const optfleet_program_t *program) {
@@ -164,64 +162,61 @@ static void warn_of_starts(const run_t *run, const optfleet_program_t *program) 
 }
 
 // Leaves a search under way, or the program done.
-static status_t begin(run_t *run, program_search_t *program_search, char *const *paths,
-                      size_t count, err_t *err) {
+static status_t begin(run_t *run, program_search_t *item, char *const *paths, size_t count,
+                      err_t *err) {
     if (signals_stop_count() > 0) {
         return err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
     }
     meter_erase(&run->meter);
-    TRY(client_load(&run->client, paths, count, &program_search->program, err));
-    status_t status =
-        run->result_files.resume ? reuse_result(run, program_search, err) : OPTFLEET_FAILED;
+    TRY(cli_load(&run->cli, paths, count, &item->program, err));
+    status_t status = run->files.resume ? reuse_result(run, item, err) : OPTFLEET_FAILED;
     if (status != OPTFLEET_FAILED) {
         return status;
     }
-    warn_of_starts(run, program_search->program);
+    warn_of_starts(run, item->program);
     argv_t openings = {0};
     list_openings(run, &openings);
     optfleet_search_options_t options = run->options;
     options.openings = (const char *const *)openings.words;
     options.opening_count = openings.count;
     status = runtime_objective_is(options.objective)
-                 ? search_for_speed(run, program_search, &options, err)
-                 : program_search_begin(program_search, &run->client, paths, count, options, err);
+                 ? search_for_runtime(run, item, &options, err)
+                 : program_search_begin(item, &run->cli, paths, count, options, err);
     argv_release(&openings);
     return status;
 }
 
-static status_t begin_next(run_t *run, program_search_t *program_search, err_t *err) {
+static status_t begin_next(run_t *run, program_search_t *item, err_t *err) {
     char *const *paths = run->programs.words + run->next;
     size_t count = run->link ? run->programs.count : 1;
-    program_search->meter = &run->meter;
-    program_search->output = module_path(run, paths[0]);
-    status_t status = begin(run, program_search, paths, count, err);
+    item->meter = &run->meter;
+    item->output = module_path(run, paths[0]);
+    status_t status = begin(run, item, paths, count, err);
     run->next += status == OPTFLEET_INTERRUPTED ? 0 : count;
-    if (status != OPTFLEET_OK || !program_search->search) {
+    if (status != OPTFLEET_OK || !item->search) {
         run->meter.finished++;
-        program_search_release(program_search);
+        program_search_release(item);
     }
     return report_or_stop(run, paths[0], status, err);
 }
 
-static status_t deliver(run_t *run, program_search_t *program_search, err_t *err) {
+static status_t deliver(run_t *run, program_search_t *item, err_t *err) {
     cJSON *result = NULL;
-    TRY(program_search_conclude(program_search, run->result_files.objective, &result, err));
-    show(run, program_search, result);
-    status_t status = program_search->output
-                          ? client_save(program_search->best, program_search->output, err)
-                          : OPTFLEET_OK;
+    TRY(program_search_conclude(item, run->files.objective, &result, err));
+    show(run, item, result);
+    status_t status = item->output ? cli_save(item->best, item->output, err) : OPTFLEET_OK;
     if (status == OPTFLEET_OK) {
-        status = result_files_add(&run->result_files, &result, err);
+        status = result_files_add(&run->files, &result, err);
     }
     cJSON_Delete(result);
     return status;
 }
 
-static status_t end_program_search(run_t *run, program_search_t *program_search, err_t *err) {
-    status_t status = deliver(run, program_search, err);
-    status = report_or_stop(run, optfleet_program_name(program_search->program), status, err);
+static status_t end_program_search(run_t *run, program_search_t *item, err_t *err) {
+    status_t status = deliver(run, item, err);
+    status = report_or_stop(run, optfleet_program_name(item->program), status, err);
     run->meter.finished++;
-    program_search_release(program_search);
+    program_search_release(item);
     return status;
 }
 
@@ -230,14 +225,13 @@ static status_t search_all(run_t *run, err_t *err) {
         optfleet_search_t *searches[MOST_AT_ONCE];
         program_search_t *owners[MOST_AT_ONCE];
         size_t count = 0;
-        for (program_search_t *program_search = run->program_searches;
-             program_search < run->program_searches + run->at_once; program_search++) {
-            while (!program_search->search && run->next < run->programs.count) {
-                TRY(begin_next(run, program_search, err));
+        for (program_search_t *item = run->items; item < run->items + run->at_once; item++) {
+            while (!item->search && run->next < run->programs.count) {
+                TRY(begin_next(run, item, err));
             }
-            owners[count] = program_search;
-            searches[count] = program_search->search;
-            count += program_search->search != NULL;
+            owners[count] = item;
+            searches[count] = item->search;
+            count += item->search != NULL;
         }
         if (count == 0) {
             return OPTFLEET_OK;
@@ -256,26 +250,25 @@ static status_t search_or_stop(run_t *run, err_t *err) {
     if (status != OPTFLEET_INTERRUPTED) {
         return status;
     }
-    run->client.stops_handled = signals_stop_count();
-    for (program_search_t *program_search = run->program_searches;
-         program_search < run->program_searches + run->at_once; program_search++) {
-        if (program_search->search) {
-            end_program_search(run, program_search, err);
+    run->cli.stops_handled = signals_stop_count();
+    for (program_search_t *item = run->items; item < run->items + run->at_once; item++) {
+        if (item->search) {
+            end_program_search(run, item, err);
         }
     }
-    if (run->result_files.results->child && run->next < run->programs.count) {
+    if (run->files.results->child && run->next < run->programs.count) {
         diag("search", "interrupted with %zu programs not begun", run->programs.count - run->next);
         run->exit_status = EXIT_FAILURE;
     }
-    return run->result_files.results->child ? OPTFLEET_OK : status;
+    return run->files.results->child ? OPTFLEET_OK : status;
 }
 
 static status_t name_outputs(run_t *run, err_t *err) {
-    outputs_t *outputs = &run->client.outputs;
+    outputs_t *outputs = &run->cli.outputs;
     TRY(outputs_add(outputs, "-o", run->output, err));
-    TRY(outputs_add_table(outputs, "--results", run->result_files.results_path, err));
-    TRY(outputs_add_table(outputs, "--csv", run->result_files.csv_path, err));
-    return outputs_add_table(outputs, "--report", run->result_files.report_path, err);
+    TRY(outputs_add_table(outputs, "--results", run->files.results_path, err));
+    TRY(outputs_add_table(outputs, "--csv", run->files.csv_path, err));
+    return outputs_add_table(outputs, "--report", run->files.report_path, err);
 }
 
 static status_t name_modules(run_t *run, err_t *err) {
@@ -285,7 +278,7 @@ static status_t name_modules(run_t *run, err_t *err) {
     status_t status = OPTFLEET_OK;
     for (size_t i = 0; i < run->meter.total && status == OPTFLEET_OK; i++) {
         char *path = module_path(run, run->programs.words[i]);
-        status = outputs_add(&run->client.outputs, run->programs.words[i], path, err);
+        status = outputs_add(&run->cli.outputs, run->programs.words[i], path, err);
         status = status == OPTFLEET_OK ? file_check_writable(path, err) : status;
         free(path);
     }
@@ -294,7 +287,7 @@ static status_t name_modules(run_t *run, err_t *err) {
 
 // A member of a folder is spared though --limit leaves it out.
 static status_t spare_inputs(const run_t *run, err_t *err) {
-    const outputs_t *outputs = &run->client.outputs;
+    const outputs_t *outputs = &run->cli.outputs;
     argv_t members = {0};
     for (size_t i = 0; i < run->operands.count && run->limit && outputs->any_exists; i++) {
         if (is_folder(run->operands.words[i])) {
@@ -309,7 +302,7 @@ static status_t spare_inputs(const run_t *run, err_t *err) {
 
 static status_t plan(run_t *run, err_t *err) {
     if (runtime_objective_is(run->options.objective) &&
-        (run->result_files.csv_path || run->result_files.report_path || run->options.strategy)) {
+        (run->files.csv_path || run->files.report_path || run->options.strategy)) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
                        "--csv, --report and --strategy are for sizes; with Runtime, use --results");
     }
@@ -331,47 +324,46 @@ static status_t plan(run_t *run, err_t *err) {
     if (!run->options.budget_ms && !run->options.max_evaluations) {
         run->options.budget_ms = DEFAULT_BUDGET_MS;
     }
-    run->result_files.objective = run->options.objective;
-    return result_files_open(&run->result_files, err);
+    run->files.objective = run->options.objective;
+    return result_files_open(&run->files, err);
 }
 
 static status_t run_all(run_t *run, err_t *err) {
     TRY(plan(run, err));
-    TRY(client_open(&run->client, err));
-    uint64_t workers = optfleet_worker_count(run->client.fleet);
+    TRY(cli_open(&run->cli, err));
+    uint64_t workers = optfleet_worker_count(run->cli.fleet);
     uint64_t at_once = run->at_once ? run->at_once : workers / WORKERS_PER_SEARCH;
     at_once = at_once < run->meter.total ? at_once : run->meter.total;
     run->at_once = at_once < MOST_AT_ONCE ? at_once + !at_once : MOST_AT_ONCE;
     run->options.workers = (workers + run->at_once - 1) / run->at_once;
     status_t status = search_or_stop(run, err);
-    int count = cJSON_GetArraySize(run->result_files.results);
+    int count = cJSON_GetArraySize(run->files.results);
     if (count > 1 && !run->json) {
         printf("geometric mean of %s/best over %d programs: %.3f\n",
                runtime_objective_is(run->options.objective) ? "O3" : "Oz", count,
-               results_mean_ratio(run->result_files.results));
+               results_mean_ratio(run->files.results));
     }
     (void)fflush(stdout); // which the report may go to
     bool ended = status == OPTFLEET_OK && run->next == run->programs.count;
-    status_t closed =
-        result_files_close(&run->result_files, ended, status == OPTFLEET_OK ? err : NULL);
+    status_t closed = result_files_close(&run->files, ended, status == OPTFLEET_OK ? err : NULL);
     return status == OPTFLEET_OK ? closed : status;
 }
 
 static int run_to_exit(run_t *run) {
     err_t err;
-    int exit_status = client_complain(&run->client, run_all(run, &err), &err);
+    int exit_status = cli_report_error(&run->cli, run_all(run, &err), &err);
     for (size_t i = 0; i < MOST_AT_ONCE; i++) {
-        program_search_release(&run->program_searches[i]);
+        program_search_release(&run->items[i]);
     }
-    result_files_release(&run->result_files);
+    result_files_release(&run->files);
     argv_release(&run->programs);
     return exit_status ? exit_status : run->exit_status;
 }
 
 int search_command(int argc, char **argv) {
     run_t run = {.options = {.size = sizeof run.options, .objective = "IrInstructionCount"}};
-    client_init(&run.client, "search");
-    run.client.outputs.argv = argv;
+    cli_init(&run.cli, "search");
+    run.cli.outputs.argv = argv;
     const flag_t flags[] = {
         {"budget", 0, FLAG_DURATION, &run.options.budget_ms, "TIME",
          .help = "for each program (default: 10s)"},
@@ -393,14 +385,13 @@ int search_command(int argc, char **argv) {
          .most = MOST_AT_ONCE},
         {"output", 'o', FLAG_TEXT, &run.output, "OUT",
          .help = "write the best module to a .bc or .ll file, or into a folder"},
-        {"results", 0, FLAG_TEXT, &run.result_files.results_path, "FILE",
+        {"results", 0, FLAG_TEXT, &run.files.results_path, "FILE",
          .help = "add each result, as a line of JSON, when it is known"},
-        {"resume", 0, FLAG_SWITCH, &run.result_files.resume,
+        {"resume", 0, FLAG_SWITCH, &run.files.resume,
          .help = "skip programs that --results has, with this content and these settings"},
-        {"csv", 0, FLAG_TEXT, &run.result_files.csv_path, "FILE",
+        {"csv", 0, FLAG_TEXT, &run.files.csv_path, "FILE",
          .help = "write the results in CompilerGym's format"},
-        {"report", 0, FLAG_TEXT, &run.result_files.report_path, "FILE",
-         .help = "write an HTML page"},
+        {"report", 0, FLAG_TEXT, &run.files.report_path, "FILE", .help = "write an HTML page"},
         {"json", 0, FLAG_SWITCH, &run.json, .help = "print a line of JSON for each program"},
         {"quiet", 'q', FLAG_SWITCH, &run.meter.quiet, .help = "show no progress"},
         {0},
@@ -415,7 +406,7 @@ int search_command(int argc, char **argv) {
         .examples = "  optfleet search prog.c --budget 20s --log run.db -o prog.bc\n"
                     "  optfleet search --link main.c util.c -Iinclude -DNDEBUG -o app.bc\n"
                     "  optfleet search builtin-v0 --results all.jsonl --resume --report all.html\n",
-        .groups = {flags, run.client.source_flags, run.client.fleet_flags},
+        .groups = {flags, run.cli.source_flags, run.cli.fleet_flags},
     };
     int exit_status = EXIT_SUCCESS;
     if (flags_parse(&usage, argc, argv, &run.operands, &exit_status)) {
@@ -425,5 +416,5 @@ int search_command(int argc, char **argv) {
     }
     argv_release(&run.operands);
     argv_release(&run.starts);
-    return client_finish(&run.client, exit_status);
+    return cli_finish(&run.cli, exit_status);
 }

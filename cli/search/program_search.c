@@ -39,35 +39,34 @@ static void meter_show(meter_t *meter, const optfleet_progress_t *progress) {
 }
 
 static void on_progress(const optfleet_progress_t *progress, void *opaque) {
-    program_search_t *program_search = opaque;
+    program_search_t *item = opaque;
     // After a fall back, the gains beyond the winner's were not real.
-    while (program_search->curve->child &&
-           program_search->curve->child->prev->child->next->valuedouble < (double)progress->best) {
-        cJSON_Delete(
-            cJSON_DetachItemViaPointer(program_search->curve, program_search->curve->child->prev));
+    while (item->curve->child &&
+           item->curve->child->prev->child->next->valuedouble < (double)progress->best) {
+        cJSON_Delete(cJSON_DetachItemViaPointer(item->curve, item->curve->child->prev));
     }
-    if (!program_search->curve->child || progress->best != program_search->progress.best) {
+    if (!item->curve->child || progress->best != item->progress.best) {
         const double point[] = {(double)progress->elapsed_ms / 1000, (double)progress->best};
-        cJSON_AddItemToArray(program_search->curve, cJSON_CreateDoubleArray(point, 2));
+        cJSON_AddItemToArray(item->curve, cJSON_CreateDoubleArray(point, 2));
     }
-    program_search->progress = *progress;
+    item->progress = *progress;
     if (!progress->finished) {
-        meter_show(program_search->meter, progress);
+        meter_show(item->meter, progress);
     }
 }
 
 // A failure here must not cost the search.
-static int64_t measure_clang(const program_search_t *program_search, client_t *client,
-                             char *const *paths, size_t count, const char *objective) {
+static int64_t measure_clang(const program_search_t *item, cli_t *cli, char *const *paths,
+                             size_t count, const char *objective) {
     query_t query;
     if (query_parse(slice_of(objective), &query, NULL) != OPTFLEET_OK ||
         !SPACES[query.space].lowered) {
         return -1;
     }
-    if (query.space == SPACE_TEXT && optfleet_source_is_runnable(program_search->program->source)) {
+    if (query.space == SPACE_TEXT && optfleet_source_is_runnable(item->program->source)) {
         return -1; // that is an executable's size, which objects do not compare with
     }
-    optfleet_source_options_t options = client_sources(client, paths, count);
+    optfleet_source_options_t options = cli_sources(cli, paths, count);
     sections_t sections;
     err_t err;
     status_t status = reference_measure(&options, &sections, &err);
@@ -78,34 +77,32 @@ static int64_t measure_clang(const program_search_t *program_search, client_t *c
     return status == OPTFLEET_OK ? (int64_t)sections_size(&sections, query.space) : -1;
 }
 
-status_t program_search_begin(program_search_t *program_search, client_t *client,
-                              char *const *paths, size_t count, optfleet_search_options_t options,
-                              err_t *err) {
-    program_search->clang_bytes =
-        measure_clang(program_search, client, paths, count, options.objective);
-    program_search->curve = cJSON_CreateArray();
+status_t program_search_begin(program_search_t *item, cli_t *cli, char *const *paths, size_t count,
+                              optfleet_search_options_t options, err_t *err) {
+    item->clang_bytes = measure_clang(item, cli, paths, count, options.objective);
+    item->curve = cJSON_CreateArray();
     options.progress = on_progress;
-    options.progress_context = program_search;
-    return optfleet_search_start(program_search->program, &options, &program_search->search, err);
+    options.progress_context = item;
+    return optfleet_search_start(item->program, &options, &item->search, err);
 }
 
-status_t program_search_conclude(program_search_t *program_search, const char *objective,
-                                 cJSON **result, err_t *err) {
-    meter_erase(program_search->meter);
-    TRY(optfleet_search_finish(&program_search->search, &program_search->best, err));
-    *result = result_new(optfleet_program_name(program_search->program), objective,
-                         program_search->best, &program_search->progress, &program_search->curve);
-    if (program_search->clang_bytes >= 0) {
-        cJSON_AddNumberToObject(*result, "clang_oz", (double)program_search->clang_bytes);
+status_t program_search_conclude(program_search_t *item, const char *objective, cJSON **result,
+                                 err_t *err) {
+    meter_erase(item->meter);
+    TRY(optfleet_search_finish(&item->search, &item->best, err));
+    *result = result_new(optfleet_program_name(item->program), objective, item->best,
+                         &item->progress, &item->curve);
+    if (item->clang_bytes >= 0) {
+        cJSON_AddNumberToObject(*result, "clang_oz", (double)item->clang_bytes);
     }
     return OPTFLEET_OK;
 }
 
-void program_search_release(program_search_t *program_search) {
-    optfleet_search_finish(&program_search->search, NULL, NULL);
-    optfleet_env_destroy(&program_search->best);
-    optfleet_program_destroy(&program_search->program);
-    cJSON_Delete(program_search->curve);
-    free(program_search->output);
-    *program_search = (program_search_t){0};
+void program_search_release(program_search_t *item) {
+    optfleet_search_finish(&item->search, NULL, NULL);
+    optfleet_env_destroy(&item->best);
+    optfleet_program_destroy(&item->program);
+    cJSON_Delete(item->curve);
+    free(item->output);
+    *item = (program_search_t){0};
 }

@@ -29,14 +29,13 @@ typedef struct {
     int64_t clang_bytes; // what clang -Oz makes of the sources; -1 unless the objective is a size
 } program_search_t;
 
-status_t program_search_begin(program_search_t *program_search, client_t *client,
-                              char *const *paths, size_t count, optfleet_search_options_t options,
-                              err_t *err);
+status_t program_search_begin(program_search_t *item, cli_t *cli, char *const *paths, size_t count,
+                              optfleet_search_options_t options, err_t *err);
 
 // Ends the search, whether it is over or not.
-status_t program_search_conclude(program_search_t *program_search, const char *objective,
-                                 cJSON **result, err_t *err);
+status_t program_search_conclude(program_search_t *item, const char *objective, cJSON **result,
+                                 err_t *err);
 
-void program_search_release(program_search_t *program_search);
+void program_search_release(program_search_t *item);
 
 #endif

@@ -1,6 +1,6 @@
 #include "cli/search/result.h"
 
-#include "logger/read/format.h"
+#include "log/format.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -32,22 +32,21 @@ typedef struct {
 } result_files_t;
 
 // Reads earlier results, and finds out whether each file can be written.
-status_t result_files_open(result_files_t *result_files, err_t *err);
+status_t result_files_open(result_files_t *files, err_t *err);
 
 // A result of an earlier run, or null.
-const cJSON *result_files_find(const result_files_t *result_files, digest_t key);
+const cJSON *result_files_find(const result_files_t *files, digest_t key);
 
 // The latest result under this name, or null.
-const cJSON *result_files_latest(const result_files_t *result_files, const char *benchmark);
+const cJSON *result_files_latest(const result_files_t *files, const char *benchmark);
 
 // Takes the result, on failure too. One that was interrupted is kept out of the files, so that a
 // resumed run gives its program a whole budget.
-status_t result_files_add(result_files_t *result_files, cJSON **result, err_t *err);
-void result_files_add_failure(result_files_t *result_files, const char *benchmark,
-                              const err_t *cause);
+status_t result_files_add(result_files_t *files, cJSON **result, err_t *err);
+void result_files_add_failure(result_files_t *files, const char *benchmark, const err_t *cause);
 
 // Completes the CSV and the report. `ended` says that the run got to the end of its programs.
-status_t result_files_close(result_files_t *result_files, bool ended, err_t *err);
-void result_files_release(result_files_t *result_files);
+status_t result_files_close(result_files_t *files, bool ended, err_t *err);
+void result_files_release(result_files_t *files);
 
 #endif

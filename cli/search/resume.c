@@ -10,23 +10,23 @@ static void add_word(buffer_t *text, const char *word) {
 
 // The starting state stands for all sources and headers. The flags count too, since a result has
 // figures of clang's own; and the fleet's LLVM and CPU, since they decide what the actions do.
-static digest_t identify(const client_t *client, const optfleet_program_t *program) {
+static digest_t identify(const cli_t *cli, const optfleet_program_t *program) {
     const manifest_t *manifest = program->source->manifest;
     buffer_t text = {0};
     add_word(&text, digest_hex(&program->start).text);
     add_word(&text, manifest ? digest_hex(&manifest->id).text : "");
     add_word(&text, link_fingerprint(program->shard->link));
-    for (size_t i = 0; i < client->cflags.count; i++) {
-        add_word(&text, client->cflags.words[i]);
+    for (size_t i = 0; i < cli->cflags.count; i++) {
+        add_word(&text, cli->cflags.words[i]);
     }
     digest_t id = digest_of(buffer_slice(&text));
     buffer_release(&text);
     return id;
 }
 
-void resume_stamp(cJSON *result, const client_t *client, const optfleet_program_t *program,
+void resume_stamp(cJSON *result, const cli_t *cli, const optfleet_program_t *program,
                   const optfleet_search_options_t *options) {
-    digest_t id = identify(client, program);
+    digest_t id = identify(cli, program);
     cJSON_AddStringToObject(result, "program_id", digest_hex(&id).text);
     cJSON *settings = cJSON_AddObjectToObject(result, "settings");
     char seed[24]; // a double would not hold every one
@@ -40,8 +40,8 @@ void resume_stamp(cJSON *result, const client_t *client, const optfleet_program_
     } limits[] = {
         {"budget_ms", options->budget_ms},
         {"evaluations", options->max_evaluations},
-        {"step_timeout_ms", client->options.step_timeout_ms},
-        {"memory_mb", client->options.memory_mb},
+        {"step_timeout_ms", cli->options.step_timeout_ms},
+        {"memory_mb", cli->options.memory_mb},
     };
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
         if (limits[i].value) {
@@ -87,7 +87,7 @@ status_t resume_save(const cJSON *result, optfleet_program_t *program, const cha
     TRY(optfleet_env_new(program->fleet, &options, &env, err));
     status_t status = optfleet_env_reset(env, program, NULL, err);
     status = status == OPTFLEET_OK ? replay(env, result, err) : status;
-    status = status == OPTFLEET_OK ? client_save(env, path, err) : status;
+    status = status == OPTFLEET_OK ? cli_save(env, path, err) : status;
     optfleet_env_destroy(&env);
     return status;
 }

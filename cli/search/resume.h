@@ -7,7 +7,7 @@
 #include "common/base/digest.h"
 
 // Adds `program_id` and `settings`. `options` has the user's openings only.
-void resume_stamp(cJSON *result, const client_t *client, const optfleet_program_t *program,
+void resume_stamp(cJSON *result, const cli_t *cli, const optfleet_program_t *program,
                   const optfleet_search_options_t *options);
 
 // Equal for equal stamps. Absent for a result that has none.

@@ -11,8 +11,8 @@ bool runtime_objective_is(const char *objective) {
 
 // The Ctrl-C that ended the search must not end its confirmation. A second one does.
 static void on_confirming(void *opaque) {
-    client_t *client = opaque;
-    client->stops_handled = signals_stop_count();
+    cli_t *cli = opaque;
+    cli->stops_handled = signals_stop_count();
 }
 
 static cJSON *describe(const char *benchmark, const char *objective, const optfleet_env_t *best,
@@ -48,7 +48,7 @@ static cJSON *describe(const char *benchmark, const char *objective, const optfl
     return result;
 }
 
-status_t runtime_objective_search(client_t *client, optfleet_program_t *program,
+status_t runtime_objective_search(cli_t *cli, optfleet_program_t *program,
                                   const optfleet_search_options_t *options, const char *output,
                                   cJSON **result, err_t *err) {
     order_t order = {.codegen_level = OPTFLEET_CODEGEN_O2 - OPTFLEET_CODEGEN_O0};
@@ -67,14 +67,14 @@ status_t runtime_objective_search(client_t *client, optfleet_program_t *program,
         .openings = options->openings,
         .opening_count = options->opening_count,
         .confirming = on_confirming,
-        .confirming_context = client,
+        .confirming_context = cli,
     };
     optfleet_env_t *best = NULL;
     optfleet_runtime_report_t report = {.size = sizeof report};
     status_t status = optfleet_search_runtime(program, &own, &best, &report, err);
     if (status == OPTFLEET_OK) {
         *result = describe(optfleet_program_name(program), options->objective, best, &report);
-        status = output ? client_save(best, output, err) : OPTFLEET_OK;
+        status = output ? cli_save(best, output, err) : OPTFLEET_OK;
     }
     optfleet_env_destroy(&best);
     return status;

@@ -8,7 +8,7 @@
 bool runtime_objective_is(const char *objective);
 
 // Searches, and writes the winner to `output` unless that is null.
-status_t runtime_objective_search(client_t *client, optfleet_program_t *program,
+status_t runtime_objective_search(cli_t *cli, optfleet_program_t *program,
                                   const optfleet_search_options_t *options, const char *output,
                                   cJSON **result, err_t *err);
 

@@ -28,7 +28,7 @@ typedef struct {
 } case_t;
 
 typedef struct {
-    client_t client;
+    cli_t cli;
     argv_t operands;
     argv_t actions;
     argv_t sanitizers;
@@ -53,11 +53,11 @@ static void release_program(void *value) {
 // Flags on the command line replace those that a result names.
 static status_t load(validation_t *validation, const claim_t *claim, optfleet_program_t **program,
                      err_t *err) {
-    argv_t given = validation->client.cflags;
-    validation->client.cflags = given.count ? given : claim->cflags;
+    argv_t given = validation->cli.cflags;
+    validation->cli.cflags = given.count ? given : claim->cflags;
     status_t status =
-        client_load(&validation->client, claim->inputs.words, claim->inputs.count, program, err);
-    validation->client.cflags = given;
+        cli_load(&validation->cli, claim->inputs.words, claim->inputs.count, program, err);
+    validation->cli.cflags = given;
     if (status != OPTFLEET_OK) {
         optfleet_program_destroy(program);
     }
@@ -290,7 +290,7 @@ static status_t check_flags(const validation_t *validation, err_t *err) {
 static status_t use_reward(validation_t *validation, const char *reward, err_t *err) {
     optfleet_env_options_t options = {.size = sizeof options, .reward = reward};
     optfleet_env_destroy(&validation->model);
-    return optfleet_env_new(validation->client.fleet, &options, &validation->model, err);
+    return optfleet_env_new(validation->cli.fleet, &options, &validation->model, err);
 }
 
 // A CSV does not name its reward space. Its first reward that tells them apart decides for all
@@ -329,9 +329,9 @@ static status_t choose_reward(validation_t *validation, err_t *err) {
 static status_t validate_all(validation_t *validation, err_t *err) {
     TRY(check_flags(validation, err));
     TRY(read_claims(validation, err));
-    TRY(client_open(&validation->client, err));
+    TRY(cli_open(&validation->cli, err));
     TRY(choose_reward(validation, err));
-    uint64_t workers = optfleet_worker_count(validation->client.fleet);
+    uint64_t workers = optfleet_worker_count(validation->cli.fleet);
     uint64_t window = workers < MOST_IN_FLIGHT / 2 ? 2 * workers + 1 : MOST_IN_FLIGHT;
     size_t count = validation->claims.count;
     for (size_t begun = 0, done = 0; done < count; done++) {
@@ -351,7 +351,7 @@ static status_t validate_all(validation_t *validation, err_t *err) {
 static int run_to_exit(validation_t *validation) {
     validation->programs = table_new(PROGRAMS_KEPT_BYTES, release_program);
     err_t err;
-    int exit_status = client_complain(&validation->client, validate_all(validation, &err), &err);
+    int exit_status = cli_report_error(&validation->cli, validate_all(validation, &err), &err);
     for (size_t i = 0; i < MOST_IN_FLIGHT; i++) {
         release_case(&validation->cases[i]);
     }
@@ -363,7 +363,7 @@ static int run_to_exit(validation_t *validation) {
 
 int validate_command(int argc, char **argv) {
     validation_t validation = {0};
-    client_init(&validation.client, "validate");
+    cli_init(&validation.cli, "validate");
     const flag_t flags[] = {
         {"actions", 0, FLAG_WORDS, &validation.actions, "'A B ...'",
          .help = "a sequence to check on each PROGRAM; may be repeated"},
@@ -388,7 +388,7 @@ int validate_command(int argc, char **argv) {
             ".csv in CompilerGym's format, a .jsonl from 'search --results', or - for stdin.",
         .examples = "  optfleet validate app.toml --actions '-sroa -gvn' --sanitizer address\n"
                     "  optfleet validate results.csv -o failures\n",
-        .groups = {flags, validation.client.source_flags, validation.client.fleet_flags},
+        .groups = {flags, validation.cli.source_flags, validation.cli.fleet_flags},
     };
     int exit_status = EXIT_SUCCESS;
     if (flags_parse(&usage, argc, argv, &validation.operands, &exit_status)) {
@@ -399,5 +399,5 @@ int validate_command(int argc, char **argv) {
     argv_release(&validation.operands);
     argv_release(&validation.actions);
     argv_release(&validation.sanitizers);
-    return client_finish(&validation.client, exit_status);
+    return cli_finish(&validation.cli, exit_status);
 }

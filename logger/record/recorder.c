@@ -2,7 +2,7 @@
 
 #include "common/os/clock.h"
 #include "common/os/diag.h"
-#include "logger/record/harvest.h"
+#include "logger/record/backfill.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -18,11 +18,11 @@ enum { RETRY_MS = 500, PATIENCE_MS = 5000 };
 typedef struct {
     uint64_t complete;
     uint64_t goal_next;
-    mark_t goal;
-} debt_t;
+    log_offset_t goal;
+} backlog_t;
 
 struct recorder {
-    const wish_t *wish;
+    const record_spec_t *spec;
     const link_options_t *peer;
     char *what;
     int wake_fd;
@@ -33,21 +33,21 @@ struct recorder {
     // The logger's thread's.
     database_t *database;
     reader_t *reader;
-    table_t *debts; // by client
+    table_t *backlogs; // by client
     int64_t retry_ms;
     err_t store_fault;
-    err_t told;
+    err_t reported;
 
     // The recording thread's.
-    replay_t replay;
-    harvest_t harvest;
+    fetcher_t fetcher;
+    backfill_t backfill;
 
     pthread_mutex_t mutex; // guards the rest
     pthread_cond_t changed;
-    mark_t stored;
-    mark_t end;
-    bool has_crop;
-    crop_t crop;
+    log_offset_t stored;
+    log_offset_t end;
+    bool has_batch;
+    row_batch_t batch;
     err_t fault;
 };
 
@@ -66,24 +66,24 @@ static status_t open_fleet(void *context, optfleet_t **fleet, err_t *err) {
     return optfleet_open(&options, fleet, err);
 }
 
-static void reap(recorder_t *recorder, mark_t from, mark_t end) {
-    harvest_t *harvest = &recorder->harvest;
-    crop_t crop;
+static void compute_batch(recorder_t *recorder, log_offset_t from, log_offset_t end) {
+    backfill_t *backfill = &recorder->backfill;
+    row_batch_t batch;
     err_t err = {0};
-    harvest->losses = 0;
-    harvest->target->fault.status = OPTFLEET_OK;
-    status_t status = harvest_next(harvest, from, end, &crop, &err);
-    if (status == OPTFLEET_OK && harvest->losses > 0) {
-        diag("logger", "%" PRIu64 " states have no row in Observations: %s", harvest->losses,
-             harvest->last_loss.message);
+    backfill->missing = 0;
+    backfill->target->fault.status = OPTFLEET_OK;
+    status_t status = backfill_next(backfill, from, end, &batch, &err);
+    if (status == OPTFLEET_OK && backfill->missing > 0) {
+        diag("logger", "%" PRIu64 " states have no row in Observations: %s", backfill->missing,
+             backfill->last_failure.message);
     }
     pthread_mutex_lock(&recorder->mutex);
     if (status != OPTFLEET_OK && recorder->fault.status == OPTFLEET_OK && !recorder->stopping) {
         diag("logger", "cannot record observations yet: %s", err.message);
     }
     recorder->fault = status == OPTFLEET_OK ? (err_t){0} : err;
-    recorder->has_crop = status == OPTFLEET_OK;
-    recorder->crop = crop;
+    recorder->has_batch = status == OPTFLEET_OK;
+    recorder->batch = batch;
     pthread_mutex_unlock(&recorder->mutex);
     eventfd_write(recorder->wake_fd, 1);
     if (status != OPTFLEET_OK && !recorder->stopping) {
@@ -95,48 +95,48 @@ static void *record(void *context) {
     recorder_t *recorder = context;
     pthread_mutex_lock(&recorder->mutex);
     while (!recorder->stopping) {
-        mark_t from = recorder->stored;
-        mark_t end = recorder->end;
-        if (recorder->has_crop || mark_covers(from, end)) {
+        log_offset_t from = recorder->stored;
+        log_offset_t end = recorder->end;
+        if (recorder->has_batch || log_offset_covers(from, end)) {
             pthread_cond_wait(&recorder->changed, &recorder->mutex);
             continue;
         }
         pthread_mutex_unlock(&recorder->mutex);
-        reap(recorder, from, end);
+        compute_batch(recorder, from, end);
         pthread_mutex_lock(&recorder->mutex);
     }
     pthread_mutex_unlock(&recorder->mutex);
     return NULL;
 }
 
-// Adds the row if there is none. With `moves`, it sets the mark; otherwise it reads it.
-static status_t keep_mark(recorder_t *recorder, mark_t *mark, bool moves, err_t *err) {
+// Adds the row if there is none. With `moves`, it sets the offset; otherwise it reads it.
+static status_t keep_offset(recorder_t *recorder, log_offset_t *offset, bool moves, err_t *err) {
     sqlite3_stmt *statement = NULL;
     TRY(statement_prepare(recorder->database,
                           "INSERT INTO Recordings (what, cursor, episode) VALUES (?1, ?2, ?3) "
                           "ON CONFLICT (what) DO UPDATE SET cursor = iif(?4, ?2, cursor), "
                           "episode = iif(?4, ?3, episode) RETURNING cursor, episode",
                           &statement, err));
-    const value_t cells[] = {cell_text(slice_of(recorder->what)), cell_integer(mark->cursor),
-                             cell_integer(mark->episode), cell_integer(moves)};
+    const value_t cells[] = {cell_text(slice_of(recorder->what)), cell_integer(offset->cursor),
+                             cell_integer(offset->episode), cell_integer(moves)};
     uint64_t kept[2] = {0};
     status_t status =
         statement_run(recorder->database, statement, cells, COUNT_OF(cells), kept, err);
     sqlite3_finalize(statement);
-    *mark = (mark_t){kept[0], kept[1]};
+    *offset = (log_offset_t){kept[0], kept[1]};
     return status;
 }
 
 static status_t set_up(recorder_t *recorder, err_t *err) {
-    if (recorder->wish->compilergym) {
-        TRY(database_run(recorder->database, GYM_TABLES, err));
+    if (recorder->spec->compilergym) {
+        TRY(database_run(recorder->database, SCHEMA_COMPILERGYM, err));
     }
-    recorder->stored = recorder->end = harvest_end(recorder->reader);
+    recorder->stored = recorder->end = backfill_end(recorder->reader);
     TRY(reader_check(recorder->reader, err));
-    TRY(keep_mark(recorder, &recorder->stored, false, err));
-    recorder->replay = (replay_t){.open = open_fleet, .context = recorder};
-    TRY(reader_open_own(recorder->database->path, &recorder->replay.reader, err));
-    recorder->harvest = (harvest_t){recorder->wish, &recorder->replay, recorder->replay.reader};
+    TRY(keep_offset(recorder, &recorder->stored, false, err));
+    recorder->fetcher = (fetcher_t){.open = open_fleet, .context = recorder};
+    TRY(reader_open_own(recorder->database->path, &recorder->fetcher.reader, err));
+    recorder->backfill = (backfill_t){recorder->spec, &recorder->fetcher, recorder->fetcher.reader};
     // Signals are for the logger's own thread.
     sigset_t all;
     sigset_t before;
@@ -151,16 +151,16 @@ static status_t set_up(recorder_t *recorder, err_t *err) {
                 : OPTFLEET_OK;
 }
 
-status_t recorder_start(const wish_t *wish, database_t *database, reader_t *reader,
+status_t recorder_start(const record_spec_t *spec, database_t *database, reader_t *reader,
                         const link_options_t *peer, recorder_t **recorder, err_t *err) {
     *recorder = memory_new(1, sizeof **recorder);
-    **recorder = (recorder_t){.wish = wish,
+    **recorder = (recorder_t){.spec = spec,
                               .peer = peer,
-                              .what = wish_describe(wish),
+                              .what = record_spec_describe(spec),
                               .wake_fd = -1,
                               .database = database,
                               .reader = reader,
-                              .debts = table_new(16 * MIB, free),
+                              .backlogs = table_new(16 * MIB, free),
                               .mutex = PTHREAD_MUTEX_INITIALIZER,
                               .changed = PTHREAD_COND_INITIALIZER};
     status_t status = set_up(*recorder, err);
@@ -183,11 +183,11 @@ void recorder_stop(recorder_t **recorder) {
         pthread_mutex_unlock(&stopped->mutex);
         pthread_join(stopped->thread, NULL);
     }
-    harvest_release(&stopped->harvest);
-    optfleet_abandon(&stopped->replay.fleet);
-    reader_close(&stopped->replay.reader);
-    crop_release(&stopped->crop);
-    table_destroy(&stopped->debts);
+    backfill_release(&stopped->backfill);
+    optfleet_abandon(&stopped->fetcher.fleet);
+    reader_close(&stopped->fetcher.reader);
+    row_batch_release(&stopped->batch);
+    table_destroy(&stopped->backlogs);
     if (stopped->wake_fd >= 0) {
         close(stopped->wake_fd);
     }
@@ -199,26 +199,26 @@ int recorder_wake_fd(const recorder_t *recorder) {
     return recorder->wake_fd;
 }
 
-bool recorder_has_crop(recorder_t *recorder, int64_t now_ms) {
+bool recorder_has_batch(recorder_t *recorder, int64_t now_ms) {
     eventfd_t count = 0;
     eventfd_read(recorder->wake_fd, &count);
     pthread_mutex_lock(&recorder->mutex);
-    bool has_crop = recorder->has_crop;
+    bool has_batch = recorder->has_batch;
     pthread_mutex_unlock(&recorder->mutex);
-    return has_crop && now_ms >= recorder->retry_ms;
+    return has_batch && now_ms >= recorder->retry_ms;
 }
 
 static status_t store(recorder_t *recorder, err_t *err) {
     database_t *database = recorder->database;
-    mark_t mark = recorder->crop.mark;
+    log_offset_t offset = recorder->batch.offset;
     TRY(database_run(database, "BEGIN IMMEDIATE", err));
-    TRY(crop_store(&recorder->crop, database, err));
-    TRY(keep_mark(recorder, &mark, true, err));
+    TRY(row_batch_store(&recorder->batch, database, err));
+    TRY(keep_offset(recorder, &offset, true, err));
     TRY(database_check_in_place(database, err));
     return database_run(database, "COMMIT", err);
 }
 
-// While `has_crop` is set, the recording thread leaves the crop alone.
+// While `has_batch` is set, the recording thread leaves the batch alone.
 void recorder_store(recorder_t *recorder, int64_t now_ms) {
     bool was_failing = recorder->store_fault.status != OPTFLEET_OK;
     if (store(recorder, &recorder->store_fault) != OPTFLEET_OK) {
@@ -231,40 +231,41 @@ void recorder_store(recorder_t *recorder, int64_t now_ms) {
     }
     recorder->store_fault.status = OPTFLEET_OK;
     pthread_mutex_lock(&recorder->mutex);
-    recorder->stored = recorder->crop.mark;
-    crop_release(&recorder->crop);
-    recorder->has_crop = false;
+    recorder->stored = recorder->batch.offset;
+    row_batch_release(&recorder->batch);
+    recorder->has_batch = false;
     pthread_cond_signal(&recorder->changed);
     pthread_mutex_unlock(&recorder->mutex);
 }
 
 // A client that never pauses still sees its older rows complete, since a goal stays until it is
 // met.
-static uint64_t settle(debt_t *debt, uint64_t next, mark_t stored, mark_t end) {
-    for (int round = 0; round < 2 && mark_covers(stored, debt->goal); round++) {
-        *debt = (debt_t){debt->goal_next, next, end};
+static uint64_t count_pending(backlog_t *backlog, uint64_t next, log_offset_t stored,
+                              log_offset_t end) {
+    for (int round = 0; round < 2 && log_offset_covers(stored, backlog->goal); round++) {
+        *backlog = (backlog_t){backlog->goal_next, next, end};
     }
-    return next > debt->complete ? next - debt->complete : 0;
+    return next > backlog->complete ? next - backlog->complete : 0;
 }
 
 void recorder_report(recorder_t *recorder, message_t *logged) {
     recorder->reader->fault.status = OPTFLEET_OK;
-    mark_t end = harvest_end(recorder->reader);
+    log_offset_t end = backfill_end(recorder->reader);
     bool is_known = reader_check(recorder->reader, NULL) == OPTFLEET_OK;
     pthread_mutex_lock(&recorder->mutex);
     recorder->end = is_known ? end : recorder->end;
-    mark_t stored = recorder->stored;
-    recorder->told = recorder->store_fault.status ? recorder->store_fault : recorder->fault;
+    log_offset_t stored = recorder->stored;
+    recorder->reported = recorder->store_fault.status ? recorder->store_fault : recorder->fault;
     pthread_cond_signal(&recorder->changed);
     pthread_mutex_unlock(&recorder->mutex);
-    debt_t *debt = table_get(recorder->debts, logged->name);
-    if (!debt) {
-        debt = memory_new(1, sizeof *debt);
-        table_put(recorder->debts, logged->name, debt, sizeof *debt);
+    backlog_t *backlog = table_get(recorder->backlogs, logged->name);
+    if (!backlog) {
+        backlog = memory_new(1, sizeof *backlog);
+        table_put(recorder->backlogs, logged->name, backlog, sizeof *backlog);
     }
-    logged->pending = is_known ? settle(debt, logged->next, stored, end) : logged->next;
+    logged->pending = is_known ? count_pending(backlog, logged->next, stored, end) : logged->next;
     logged->recorded = stored.cursor + stored.episode;
-    if (logged->pending && !logged->message.size && recorder->told.status != OPTFLEET_OK) {
-        logged->message = slice_of(recorder->told.message);
+    if (logged->pending && !logged->message.size && recorder->reported.status != OPTFLEET_OK) {
+        logged->message = slice_of(recorder->reported.message);
     }
 }

@@ -2,30 +2,31 @@
 // for the observations that are wished for.
 //
 // Its queue is the log itself, so rows never wait for it and a new logger goes on where a killed
-// one stopped. It only reads; the logger's own thread stores each crop, and calls all of the below.
+// one stopped. It only reads; the logger's own thread stores each batch, and calls all of the
+// below.
 #ifndef LOGGER_RECORD_RECORDER_H
 #define LOGGER_RECORD_RECORDER_H
 
 #include "common/wire/link.h"
-#include "logger/read/reader.h"
-#include "logger/record/wish.h"
-#include "logger/statement.h"
+#include "log/reader.h"
+#include "log/record_spec.h"
+#include "log/statement.h"
 
 typedef struct recorder recorder_t;
 
-// Borrows all it is given. `reader` is the calling thread's. A wish that is new to the log starts
+// Borrows all it is given. `reader` is the calling thread's. A spec that is new to the log starts
 // at its end.
-status_t recorder_start(const wish_t *wish, database_t *database, reader_t *reader,
+status_t recorder_start(const record_spec_t *spec, database_t *database, reader_t *reader,
                         const link_options_t *peer, recorder_t **recorder, err_t *err);
 void recorder_stop(recorder_t **recorder);
 
-// Readable when a crop has come.
+// Readable when a batch has come.
 int recorder_wake_fd(const recorder_t *recorder);
 
 // Whether recorder_store() has work now.
-bool recorder_has_crop(recorder_t *recorder, int64_t now_ms);
+bool recorder_has_batch(recorder_t *recorder, int64_t now_ms);
 
-// Outside any transaction. After a failure the crop is kept, and tried again a little later.
+// Outside any transaction. After a failure the batch is kept, and tried again a little later.
 void recorder_store(recorder_t *recorder, int64_t now_ms);
 
 // Adds to an answer how much of that client's is not yet recorded, and why if there is a fault. The

@@ -85,25 +85,25 @@ static status_t play_round(training_t *training, bool last, err_t *err) {
     return OPTFLEET_OK;
 }
 
-static status_t prepare(training_t *training, client_t *client, const argv_t *paths, err_t *err) {
-    TRY(client_open(client, err));
+static status_t prepare(training_t *training, cli_t *cli, const argv_t *paths, err_t *err) {
+    TRY(cli_open(cli, err));
     for (size_t i = 0; i < paths->count; i++) {
-        TRY(client_load(client, &paths->words[i], 1, &training->programs[i], err));
+        TRY(cli_load(cli, &paths->words[i], 1, &training->programs[i], err));
     }
     optfleet_env_options_t options = {.size = sizeof options,
                                       .observation = training->observation,
                                       .reward = "IrInstructionCount",
                                       .continue_on_failure = true};
-    TRY(optfleet_env_new(client->fleet, &options, &training->envs[0], err));
+    TRY(optfleet_env_new(cli->fleet, &options, &training->envs[0], err));
     for (size_t i = 1; i < training->env_count; i++) {
         training->envs[i] = optfleet_env_fork(training->envs[0]);
     }
     return send_steps(training, 0, training->env_count, err);
 }
 
-static status_t train(training_t *training, client_t *client, const argv_t *paths, err_t *err) {
-    client->stops_handled = 1; // the first stop signal ends the run after a whole round
-    TRY(prepare(training, client, paths, err));
+static status_t train(training_t *training, cli_t *cli, const argv_t *paths, err_t *err) {
+    cli->stops_handled = 1; // the first stop signal ends the run after a whole round
+    TRY(prepare(training, cli, paths, err));
     bool last = false;
     for (uint64_t round = 1; !last; round++) {
         last = round == training->rounds || signals_stop_count() > 0;
@@ -116,12 +116,12 @@ static status_t train(training_t *training, client_t *client, const argv_t *path
     return OPTFLEET_OK;
 }
 
-static int run(training_t *training, client_t *client, const argv_t *paths) {
+static int run(training_t *training, cli_t *cli, const argv_t *paths) {
     training->program_count = paths->count;
     training->programs = (optfleet_program_t **)memory_new(paths->count, sizeof(void *));
     training->envs = (optfleet_env_t **)memory_new(training->env_count, sizeof(void *));
     err_t err;
-    int exit_status = client_complain(client, train(training, client, paths, &err), &err);
+    int exit_status = cli_report_error(cli, train(training, cli, paths, &err), &err);
     for (size_t i = 0; i < training->env_count; i++) {
         optfleet_env_destroy(&training->envs[i]);
     }
@@ -135,8 +135,8 @@ static int run(training_t *training, client_t *client, const argv_t *paths) {
 }
 
 int train_command(int argc, char **argv) {
-    client_t client;
-    client_init(&client, "train");
+    cli_t cli;
+    cli_init(&cli, "train");
     training_t training = {.env_count = 64,
                            .rounds = 1000000,
                            .episode_steps = 45,
@@ -159,13 +159,13 @@ int train_command(int argc, char **argv) {
     const usage_t usage = {.command = "fleet-load train",
                            .operands = "PROGRAM...",
                            .about = "Plays random episodes.",
-                           .groups = {flags, client.fleet_flags}};
+                           .groups = {flags, cli.fleet_flags}};
     argv_t paths = {0};
     int exit_status = EXIT_SUCCESS;
     if (flags_parse(&usage, argc, argv, &paths, &exit_status)) {
         exit_status =
-            paths.count ? run(&training, &client, &paths) : flags_misuse(&usage, "name a program");
+            paths.count ? run(&training, &cli, &paths) : flags_misuse(&usage, "name a program");
     }
     argv_release(&paths);
-    return client_finish(&client, exit_status);
+    return cli_finish(&cli, exit_status);
 }

@@ -1,0 +1,23 @@
+// A log's cells as JSON and as CSV. Reals keep every bit.
+#ifndef LOG_FORMAT_H
+#define LOG_FORMAT_H
+
+#include "common/base/memory.h"
+#include "log/reader.h"
+
+typedef enum { FORMAT_JSON, FORMAT_CSV } format_t;
+
+void format_integer(buffer_t *out, int64_t integer);
+void format_real(buffer_t *out, format_t format, double real);
+void format_text(buffer_t *out, format_t format, slice_t text);
+
+// A blob is taken for float64 values.
+void format_cell(buffer_t *out, format_t format, sqlite3_stmt *query, int column);
+
+// The first `count` columns, with commas between them: JSON members, or CSV fields.
+void format_cells(buffer_t *out, format_t format, sqlite3_stmt *query, int count);
+
+// A packed vector's values, with `gap` between them.
+void format_vector(buffer_t *out, slice_t packed, const char *gap);
+
+#endif
