@@ -1,7 +1,7 @@
 """Times observations of run time.
 
-    python tests/bench/runtime.py drift      # 10,000 on one environment: the last against the first
-    python tests/bench/runtime.py overhead   # what one costs beyond the program's own time
+    python bench/runtime.py drift      # 10,000 on one environment: the last against the first
+    python bench/runtime.py overhead   # what one costs beyond the program's own time
 
 Both use a private fleet of one worker. Exits 1 if a target is missed.
 """
