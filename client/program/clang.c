@@ -31,7 +31,7 @@ static char *find_chosen(const char *chosen) {
     return access(chosen, X_OK) == 0 && !path_is_folder(chosen) ? path_absolute(chosen) : NULL;
 }
 
-static status_t choose(const clang_t *clang, char **path, err_t *err) {
+status_t clang_find(const clang_t *clang, char **path, err_t *err) {
     unsigned major = clang->llvm_major ? clang->llvm_major : OPTFLEET_LLVM_MAJOR;
     const char *chosen = getenv("OPTFLEET_CLANG");
     bool is_chosen = chosen && *chosen;
@@ -163,7 +163,7 @@ static status_t run_once(const char *path, const argv_t *const parts[3], process
 status_t clang_run(const clang_t *clang, const argv_t *before, argv_t *foreign, const argv_t *after,
                    process_run_t *run, err_t *err) {
     char *path = NULL;
-    TRY(choose(clang, &path, err));
+    TRY(clang_find(clang, &path, err));
     run->timeout_ms = RUN_LIMIT_MS;
     run->interrupt = clang->interrupt;
     run->folder = clang->folder;

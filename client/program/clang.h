@@ -9,7 +9,12 @@ typedef struct {
     const char *folder;  // to run in; null: the current one
     unsigned llvm_major; // of the workers; 0: that of this build
     interrupt_t interrupt;
+    argv_t *response_files; // unless null, gets the path of each @FILE that a command names
 } clang_t;
+
+// The path, for the caller to free, of $OPTFLEET_CLANG or else of the newest clang whose bitcode
+// the workers can read.
+status_t clang_find(const clang_t *clang, char **path, err_t *err);
 
 // Runs clang with the words of `before`, `foreign` and `after`, any of which may be null. Succeeds
 // whatever its exit status. `run` brings the input, and the caller ends with clang_release().

@@ -158,7 +158,7 @@ status_t command_arguments(const clang_t *clang, const argv_t *words, argv_t *ar
         free(target);
         TRY(status);
     }
-    TRY(command_expand(words, driver + 1, clang->folder, arguments, err));
+    TRY(command_expand(words, driver + 1, clang->folder, arguments, clang->response_files, err));
     for (size_t i = 0; i < driver; i++) {
         add_search_path(words->words[i], arguments);
     }

@@ -10,6 +10,7 @@ enum { MOST_RESPONSE_FILES = 256 };
 typedef struct {
     const char *folder;
     argv_t *words;
+    argv_t *files;
     size_t files_read;
     err_t *err;
 } expansion_t;
@@ -87,6 +88,9 @@ static status_t expand(expansion_t *expansion, const char *word, const response_
         return OPTFLEET_OK;
     }
     char *path = path_join(expansion->folder, word + 1);
+    if (expansion->files) {
+        argv_add(expansion->files, "%s", path);
+    }
     response_t file = {path, parent};
     argv_t words = {0};
     status_t status = read_response(expansion, &file, &words);
@@ -98,9 +102,9 @@ static status_t expand(expansion_t *expansion, const char *word, const response_
     return status;
 }
 
-status_t command_expand(const argv_t *words, size_t first, const char *folder, argv_t *expanded,
+status_t command_expand(const argv_t *words, size_t first, const char *folder, argv_t *expanded, argv_t *files,
                         err_t *err) {
-    expansion_t expansion = {folder, expanded, .err = err};
+    expansion_t expansion = {folder, expanded, files, .err = err};
     for (size_t i = first; i < words->count; i++) {
         TRY(expand(&expansion, words->words[i], NULL));
     }

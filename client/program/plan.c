@@ -1,5 +1,6 @@
 #include "client/program/plan.h"
 
+#include "client/util/path.h"
 #include "common/os/file.h"
 
 #include <strings.h>
@@ -99,7 +100,28 @@ status_t plan_add_file(plan_t *plan, const char *path, slice_t data, err_t *err)
     return status;
 }
 
+void plan_list_files(const plan_t *plan, plan_files_t *list) {
+    for (size_t i = 0; i < plan->files_read.count; i++) {
+        argv_add(&list->files, "%s", plan->files_read.words[i]);
+    }
+    for (size_t i = 0; i < plan->count; i++) {
+        const unit_t *unit = &plan->units[i];
+        if (!unit->in_dataset) {
+            argv_add(&list->folders, "%s", unit->folder ? unit->folder : "");
+        }
+        if (!unit->in_dataset && !unit->data.data) {
+            char *path = path_join(unit->folder, unit->path);
+            argv_add(&list->files, "%s", path);
+            free(path);
+        }
+    }
+    for (size_t i = 0; list->folders.count && plan->manifest && i < plan->manifest->paths.count; i++) {
+        argv_add(&list->files, "%s", plan->manifest->paths.words[i]);
+    }
+}
+
 void plan_release(plan_t *plan) {
+    argv_release(&plan->files_read);
     manifest_destroy(&plan->manifest);
     arena_release(&plan->arena);
     free(plan->units);

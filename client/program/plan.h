@@ -13,7 +13,15 @@ typedef struct {
     size_t cflag_count;
     bool foreign; // the flags were written for another compiler, so clang may not know them all
     bool to_small_object; // compile it with -Oz to machine code, and not to unoptimised IR
+    bool in_dataset; // a member of a named dataset, whose files do not change
 } unit_t;
+
+// The user's own files behind a program, for telling when it has changed. Headers are not among
+// them: clang names those relative to one of the `folders`, where "" is the current one.
+typedef struct {
+    argv_t files;
+    argv_t folders;
+} plan_files_t;
 
 // All zeroes is an empty plan.
 typedef struct {
@@ -22,6 +30,7 @@ typedef struct {
     size_t count;
     size_t capacity;
     manifest_t *manifest;
+    argv_t files_read; // to make the plan: manifests, compilation databases and response files
     unsigned llvm_major; // of the workers; 0 if unknown
     interrupt_t interrupt;
     bool at_o1; // the caller's flags ask for that, which a generator must be told
@@ -35,6 +44,9 @@ status_t plan_add_file(plan_t *plan, const char *path, slice_t data, err_t *err)
 
 // Fails if the plan has one already.
 status_t plan_set_manifest(plan_t *plan, manifest_t **manifest, err_t *err);
+
+// Adds what the plan has so far, which may be part of a program that was not found.
+void plan_list_files(const plan_t *plan, plan_files_t *list);
 
 void plan_release(plan_t *plan);
 

@@ -121,14 +121,18 @@ static status_t adopt_manifest(optfleet_source_t *source, plan_t *plan, err_t *e
     return manifest_seal(manifest, err);
 }
 
-static status_t build(optfleet_source_t *source, plan_t *plan,
-                      const optfleet_source_options_t *options, err_t *err) {
+static status_t make_plan(plan_t *plan, const optfleet_source_options_t *options, err_t *err) {
     for (size_t i = 0; i < options->cflag_count; i++) {
         plan->at_o1 |= strcmp(options->cflags[i], "-O1") == 0;
     }
     for (size_t i = 0; i < options->input_count; i++) {
         TRY(plan_input(plan, options->inputs[i], err));
     }
+    return OPTFLEET_OK;
+}
+
+static status_t build(optfleet_source_t *source, plan_t *plan,
+                      const optfleet_source_options_t *options, err_t *err) {
     if (plan->count == 0 || plan->count > WIRE_MAX_SOURCES) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "a program has 1 to %d sources, not %zu",
                        WIRE_MAX_SOURCES, plan->count);
@@ -157,6 +161,10 @@ static void name_source(optfleet_source_t *source, const optfleet_source_options
 
 status_t optfleet_source_new(const optfleet_source_options_t *options, optfleet_source_t **source,
                              err_t *error) {
+    return source_build(options, source, NULL, error);
+}
+
+status_t source_build(const optfleet_source_options_t *options, optfleet_source_t **source, plan_files_t *used, err_t *error) {
     optfleet_source_options_t own;
     *source = NULL;
     TRY(sized_copy(&own, sizeof own, options, error));
@@ -168,7 +176,11 @@ status_t optfleet_source_new(const optfleet_source_options_t *options, optfleet_
     (*source)->references = 1;
     plan_t plan = {.llvm_major = own.llvm_major,
                    .interrupt = {own.interrupt, own.interrupt_context}};
-    status_t status = build(*source, &plan, &own, error);
+    status_t status = make_plan(&plan, &own, error);
+    if (used) {
+        plan_list_files(&plan, used);
+    }
+    status = status == OPTFLEET_OK ? build(*source, &plan, &own, error) : status;
     plan_release(&plan);
     if (status == OPTFLEET_OK) {
         name_source(*source, &own);

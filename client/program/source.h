@@ -3,7 +3,7 @@
 #ifndef CLIENT_PROGRAM_SOURCE_H
 #define CLIENT_PROGRAM_SOURCE_H
 
-#include "client/program/manifest.h"
+#include "client/program/plan.h"
 
 #include <optfleet.h>
 #include <stdatomic.h>
@@ -21,6 +21,9 @@ struct optfleet_source {
     size_t bytes;
     manifest_t *manifest; // sealed; null unless the program is runnable
 };
+
+// optfleet_source_new(), which also fills `used`, unless that is null, even if it fails.
+status_t source_build(const optfleet_source_options_t *options, optfleet_source_t **source, plan_files_t *used, err_t *error);
 
 optfleet_source_t *source_retain(optfleet_source_t *source);
 

@@ -12,15 +12,13 @@ const char *locate_skip_scheme(const char *name) {
 
 static status_t locate_file(const char *path, plan_t *plan, err_t *err) {
     const char *mark = path_exists(path) ? NULL : strstr(path, ".json#");
+    argv_add(&plan->files_read, "%.*s", (int)(mark ? strchr(mark, '#') - path : (ptrdiff_t)strlen(path)), path);
     if (!mark) {
         return text_ends_with(path, ".json") ? command_plan_database(path, NULL, plan, err)
                                              : plan_add_file(plan, path, (slice_t){0}, err);
     }
-    const char *hash = strchr(mark, '#');
-    char *database = text_copy((slice_t){path, (size_t)(hash - path)});
-    status_t status = command_plan_database(database, hash + 1, plan, err);
-    free(database);
-    return status;
+    const char *database = plan->files_read.words[plan->files_read.count - 1];
+    return command_plan_database(database, strchr(mark, '#') + 1, plan, err);
 }
 
 status_t locate_program(const char *name, plan_t *plan, err_t *err) {
@@ -36,7 +34,12 @@ status_t locate_program(const char *name, plan_t *plan, err_t *err) {
     size_t size = strcspn(uri, "/");
     const entry_t *entry = catalog_find((slice_t){uri, size});
     if (entry && uri[size] && uri[size + 1]) {
-        return member_plan(entry, uri + size + 1, plan, err);
+        size_t first = plan->count;
+        status_t status = member_plan(entry, uri + size + 1, plan, err);
+        while (first < plan->count) {
+            plan->units[first++].in_dataset = true;
+        }
+        return status;
     }
     if (entry) {
         return err_set(err, OPTFLEET_NOT_FOUND,

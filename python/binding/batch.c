@@ -1,4 +1,5 @@
-#include "python/binding/batch.h"
+// The functions of _core that work on a list of environments, taking the lock once.
+#include "python/binding/exports.h"
 
 #include "client/env/step.h"
 #include "python/binding/env.h"
@@ -33,7 +34,7 @@ static status_t claim(group_t *group, err_t *err) {
                  : err_set(err, OPTFLEET_BAD_ARGUMENT, "name at least one environment");
 }
 
-// Claims them and takes the gate, or else raises.
+// Claims them and takes the lock, or else raises.
 static bool enter(group_t *group, PyObject *envs) {
     err_t err;
     group->tuple = PySequence_Tuple(envs);
@@ -41,15 +42,15 @@ static bool enter(group_t *group, PyObject *envs) {
         return true;
     }
     release(group);
-    module_raise(&err);
+    errors_raise(&err);
     return false;
 }
 
-static status_t send_all(const group_t *group, const int64_t *actions, err_t *err) {
+static status_t send_all(const group_t *group, const int64_t *actions, const char *own_reward, err_t *err) {
     TRY(fleet_wait_for_log_room(group->envs[0]->fleet, err));
     for (size_t i = 0; i < group->count; i++) {
         optfleet_request_t request = {
-            .size = sizeof request, .actions = &(optfleet_action_t){actions[i]}, .action_count = 1};
+            .size = sizeof request, .actions = &(optfleet_action_t){actions[i]}, .action_count = 1, .own_reward = own_reward};
         status_t status = optfleet_env_send(group->envs[i]->env, &request, err);
         if (status != OPTFLEET_OK) {
             while (i-- > 0) {
@@ -64,25 +65,26 @@ static status_t send_all(const group_t *group, const int64_t *actions, err_t *er
 static PyObject *send_steps(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *envs = NULL;
     Py_buffer actions;
+    const char *own_reward = NULL;
     group_t group = {0};
-    if (!PyArg_ParseTuple(arguments, "Oy*", &envs, &actions)) {
+    if (!PyArg_ParseTuple(arguments, "Oy*z", &envs, &actions, &own_reward)) {
         return NULL;
     }
     PyObject *answer = NULL;
     if (enter(&group, envs)) {
         err_t err;
         status_t status = (size_t)actions.len == group.count * sizeof(int64_t)
-                              ? send_all(&group, actions.buf, &err)
+                              ? send_all(&group, actions.buf, own_reward, &err)
                               : err_set(&err, OPTFLEET_BAD_ACTION, "give one action for each");
         fleet_leave(group.envs[0]->fleet);
         release(&group);
-        answer = module_result(status, &err);
+        answer = errors_result(status, &err);
     }
     PyBuffer_Release(&actions);
     return answer;
 }
 
-static bool has_quorum(void *context) {
+static bool enough_have_arrived(void *context) {
     const group_t *group = context;
     size_t arrived = 0;
     for (size_t i = 0; arrived < group->least && arrived + group->count - i >= group->least; i++) {
@@ -101,7 +103,7 @@ static status_t await(group_t *group, err_t *err) {
                        "cannot wait for %zu results of %zu requests; send first", group->least,
                        busy);
     }
-    return fleet_wait(group->envs[0]->fleet, (wait_t){has_quorum, group}, err);
+    return fleet_wait(group->envs[0]->fleet, (wait_t){enough_have_arrived, group}, err);
 }
 
 static PyObject *wait_for(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -129,7 +131,7 @@ static PyObject *wait_for(PyObject *Py_UNUSED(module), PyObject *arguments) {
     release(&group);
     if (status != OPTFLEET_OK) {
         Py_DECREF(arrivals);
-        return module_raise(&err);
+        return errors_raise(&err);
     }
     return arrivals;
 }
@@ -185,7 +187,7 @@ static PyObject *receive_all(PyObject *Py_UNUSED(module), PyObject *envs) {
         status = optfleet_env_receive(group.envs[i]->env, &results[i], &err);
     }
     fleet_leave(group.envs[0]->fleet);
-    PyObject *table = status == OPTFLEET_OK ? tabulate(&group, results) : module_raise(&err);
+    PyObject *table = status == OPTFLEET_OK ? tabulate(&group, results) : errors_raise(&err);
     free((void *)results);
     release(&group);
     return table;

@@ -1,4 +1,5 @@
-#include "python/binding/bench.h"
+// The loop in plain C that `python -m optfleet.bench` measures the package against.
+#include "python/binding/exports.h"
 
 #include "python/binding/env.h"
 #include "python/binding/program.h"
@@ -72,13 +73,13 @@ static PyObject *play_in_c(PyObject *Py_UNUSED(module), PyObject *arguments) {
         program->fleet->session->wake_fd = -1;
         size_t steps = (size_t)bytes / sizeof(int64_t) / loop.count;
         status = play(&loop, (const void *)actions, steps, &err);
-        program->fleet->session->wake_fd = program->fleet->gate.wake_fd;
+        program->fleet->session->wake_fd = program->fleet->lock.wake_fd;
         program->fleet->session->interrupt = interrupt;
         fleet_leave(program->fleet);
     }
     free(loop.observations);
     free((void *)loop.envs);
-    return status == OPTFLEET_OK ? PyFloat_FromDouble(loop.reward) : module_raise(&err);
+    return status == OPTFLEET_OK ? PyFloat_FromDouble(loop.reward) : errors_raise(&err);
 }
 
 PyMethodDef BENCH_FUNCTIONS[] = {{"play_in_c", play_in_c, METH_VARARGS}, {0}};

@@ -1,4 +1,7 @@
-#include "python/binding/dataset.h"
+// _core.Dataset, and the functions on datasets.
+#include "python/binding/exports.h"
+
+#include "python/binding/values.h"
 
 // Waits release the GIL, so python/optfleet/datasets.py keeps a handle to one thread during those.
 typedef struct {
@@ -6,32 +9,9 @@ typedef struct {
     optfleet_dataset_t *dataset;
 } dataset_t;
 
-static bool should_stop(void *Py_UNUSED(nothing)) {
-    PyGILState_STATE state = PyGILState_Ensure();
-    bool stop = PyErr_Occurred() || PyErr_CheckSignals() != 0;
-    PyGILState_Release(state);
-    return stop;
-}
-
 static optfleet_install_options_t default_options(void) {
     return (optfleet_install_options_t){.size = sizeof(optfleet_install_options_t),
-                                        .interrupt = should_stop};
-}
-
-static PyObject *path_or_none(const char *path) {
-    return path ? PyUnicode_DecodeFSDefault(path) : Py_NewRef(Py_None);
-}
-
-// Borrows from a tuple of bytes. The caller frees the array.
-static const char **read_paths(PyObject *tuple) {
-    const char **paths = memory_new((size_t)PyTuple_GET_SIZE(tuple) + 1, sizeof *paths);
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuple); i++) {
-        if (!PyArg_Parse(PyTuple_GET_ITEM(tuple, i), "y", &paths[i])) {
-            free((void *)paths);
-            return NULL;
-        }
-    }
-    return paths;
+                                        .interrupt = errors_check_signals};
 }
 
 static PyObject *dataset_new(PyTypeObject *type, PyObject *arguments,
@@ -42,7 +22,7 @@ static PyObject *dataset_new(PyTypeObject *type, PyObject *arguments,
     err_t err;
     if (made && optfleet_dataset_open(name, &made->dataset, &err) != OPTFLEET_OK) {
         Py_DECREF(made);
-        return module_raise(&err);
+        return errors_raise(&err);
     }
     return (PyObject *)made;
 }
@@ -54,9 +34,9 @@ static void dataset_dealloc(dataset_t *self) {
 
 static PyObject *dataset_info(dataset_t *self, PyObject *Py_UNUSED(nothing)) {
     const optfleet_dataset_info_t *info = optfleet_dataset_info(self->dataset);
-    return Py_BuildValue("NsssKNNNNN", path_or_none(info->name), info->kind, info->description,
+    return Py_BuildValue("NsssKNNNNN", values_path(info->name), info->kind, info->description,
                          info->license, (unsigned long long)info->count,
-                         PyBool_FromLong(info->installed), path_or_none(info->folder),
+                         PyBool_FromLong(info->installed), values_path(info->folder),
                          PyBool_FromLong(info->borrowed), PyBool_FromLong(info->runnable),
                          PyBool_FromLong(info->deprecated));
 }
@@ -70,7 +50,7 @@ static PyObject *dataset_install(dataset_t *self, PyObject *arguments) {
     }
     options.quiet = quiet;
     options.from_count = (size_t)PyTuple_GET_SIZE(from);
-    options.from = read_paths(from);
+    options.from = values_read_strings(from, "y");
     if (!options.from) {
         return NULL;
     }
@@ -79,7 +59,7 @@ static PyObject *dataset_install(dataset_t *self, PyObject *arguments) {
     status_t status = optfleet_dataset_install(self->dataset, &options, &err);
     PyEval_RestoreThread(thread);
     free((void *)options.from);
-    return module_result(status, &err);
+    return errors_result(status, &err);
 }
 
 static PyObject *dataset_remove(dataset_t *self, PyObject *Py_UNUSED(nothing)) {
@@ -88,7 +68,7 @@ static PyObject *dataset_remove(dataset_t *self, PyObject *Py_UNUSED(nothing)) {
     PyThreadState *thread = PyEval_SaveThread();
     status_t status = optfleet_dataset_remove(self->dataset, &options, &err);
     PyEval_RestoreThread(thread);
-    return module_result(status, &err);
+    return errors_result(status, &err);
 }
 
 static PyObject *dataset_list(dataset_t *self, PyObject *Py_UNUSED(nothing)) {
@@ -98,7 +78,7 @@ static PyObject *dataset_list(dataset_t *self, PyObject *Py_UNUSED(nothing)) {
     PyThreadState *thread = PyEval_SaveThread();
     status_t status = optfleet_dataset_list(self->dataset, &options, &count, &err);
     PyEval_RestoreThread(thread);
-    return status == OPTFLEET_OK ? PyLong_FromUnsignedLongLong(count) : module_raise(&err);
+    return status == OPTFLEET_OK ? PyLong_FromUnsignedLongLong(count) : errors_raise(&err);
 }
 
 static PyObject *dataset_program(dataset_t *self, PyObject *index) {
@@ -111,7 +91,7 @@ static PyObject *dataset_program(dataset_t *self, PyObject *index) {
     return PyUnicode_DecodeFSDefault(program);
 }
 
-static PyTypeObject DATASET_TYPE = {
+PyTypeObject DATASET_TYPE = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "optfleet._core.Dataset",
     .tp_basicsize = sizeof(dataset_t),
     .tp_new = dataset_new,
@@ -123,11 +103,6 @@ static PyTypeObject DATASET_TYPE = {
                                   {"program", METHOD(dataset_program), METH_O},
                                   {0}},
 };
-
-static PyObject *name_at(PyObject *Py_UNUSED(module), PyObject *index) {
-    size_t at = PyLong_AsSize_t(index);
-    return PyErr_Occurred() ? NULL : path_or_none(optfleet_dataset_name(at));
-}
 
 static PyObject *shuffle(PyObject *Py_UNUSED(module), PyObject *arguments) {
     unsigned long long count = 0;
@@ -146,8 +121,8 @@ static PyObject *folder_of(PyObject *Py_UNUSED(module), PyObject *arguments) {
         return NULL;
     }
     PyObject *path = optfleet_dataset_folder(name, &folder, &err) == OPTFLEET_OK
-                         ? path_or_none(folder)
-                         : module_raise(&err);
+                         ? values_path(folder)
+                         : errors_raise(&err);
     free(folder);
     return path;
 }
@@ -155,7 +130,7 @@ static PyObject *folder_of(PyObject *Py_UNUSED(module), PyObject *arguments) {
 static PyObject *command_uri(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *tuple = NULL;
     const char **words =
-        PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &tuple) ? read_paths(tuple) : NULL;
+        PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &tuple) ? values_read_strings(tuple, "y") : NULL;
     char *uri = words ? optfleet_command_uri(words, (size_t)PyTuple_GET_SIZE(tuple)) : NULL;
     PyObject *text = uri ? PyUnicode_FromString(uri) : NULL;
     free(uri);
@@ -163,14 +138,9 @@ static PyObject *command_uri(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return text;
 }
 
-bool dataset_add_to(PyObject *module) {
-    static PyMethodDef functions[] = {
-        {"dataset_name", name_at, METH_O},
-        {"dataset_shuffle", shuffle, METH_VARARGS},
-        {"dataset_folder", folder_of, METH_VARARGS},
-        {"command_uri", command_uri, METH_VARARGS},
-        {0},
-    };
-    return PyModule_AddType(module, &DATASET_TYPE) == 0 &&
-           PyModule_AddFunctions(module, functions) == 0;
-}
+PyMethodDef DATASET_FUNCTIONS[] = {
+    {"dataset_shuffle", shuffle, METH_VARARGS},
+    {"dataset_folder", folder_of, METH_VARARGS},
+    {"command_uri", command_uri, METH_VARARGS},
+    {0},
+};

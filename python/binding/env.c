@@ -19,6 +19,13 @@ status_t env_enter(env_t *env, err_t *err) {
     return status;
 }
 
+PyObject *env_leave(env_t *env, status_t status, const optfleet_result_t *result, const err_t *err) {
+    fleet_leave(env->fleet);
+    PyObject *answer = result ? values_result(env->env, result) : errors_result(status, err);
+    env->claimed = false;
+    return answer;
+}
+
 // With `options`, a new environment. Otherwise a fork of `parent`.
 static PyObject *make(fleet_t *fleet, const optfleet_env_options_t *options, const env_t *parent) {
     env_t *made = (env_t *)ENV_TYPE.tp_alloc(&ENV_TYPE, 0);
@@ -38,7 +45,7 @@ static PyObject *make(fleet_t *fleet, const optfleet_env_options_t *options, con
     }
     if (status != OPTFLEET_OK) {
         Py_DECREF(made);
-        return module_raise(&err);
+        return errors_raise(&err);
     }
     return &made->base;
 }
@@ -66,7 +73,7 @@ static PyObject *env_new(PyTypeObject *Py_UNUSED(type), PyObject *arguments, PyO
         return make(fleet, &options, NULL);
     }
     actions = PySequence_Tuple(actions);
-    options.actions = actions ? values_read_texts(actions) : NULL;
+    options.actions = actions ? values_read_strings(actions, "s") : NULL;
     options.action_count = actions ? (size_t)PyTuple_GET_SIZE(actions) : 0;
     PyObject *env = options.actions ? make(fleet, &options, NULL) : NULL;
     free((void *)options.actions);
@@ -75,7 +82,7 @@ static PyObject *env_new(PyTypeObject *Py_UNUSED(type), PyObject *arguments, PyO
 }
 
 static void env_dealloc(env_t *env) {
-    fleet_discard(env->fleet, (remains_t){.env = env->env});
+    fleet_discard(env->fleet, (deferred_free_t){.env = env->env});
     Py_DECREF(env->fleet);
     PyObject_Free(env);
 }
@@ -84,28 +91,16 @@ static PyObject *env_fork(env_t *env, PyObject *Py_UNUSED(nothing)) {
     return make(env->fleet, NULL, env);
 }
 
-static PyObject *move_to(env_t *env, PyObject *number,
-                         status_t (*move)(optfleet_env_t *, uint64_t, err_t *)) {
-    uint64_t where = PyLong_AsUnsignedLongLong(number);
+static PyObject *env_resume(env_t *env, PyObject *number) {
+    uint64_t steps = PyLong_AsUnsignedLongLong(number);
     if (PyErr_Occurred()) {
         return NULL;
     }
     err_t err;
-    status_t status = env_enter(env, &err);
-    if (status == OPTFLEET_OK) {
-        status = move(env->env, where, &err);
-        fleet_leave(env->fleet);
-        env->claimed = false;
+    if (env_enter(env, &err) != OPTFLEET_OK) {
+        return errors_raise(&err);
     }
-    return module_result(status, &err);
-}
-
-static PyObject *env_rewind(env_t *env, PyObject *depth) {
-    return move_to(env, depth, optfleet_env_rewind);
-}
-
-static PyObject *env_resume(env_t *env, PyObject *steps) {
-    return move_to(env, steps, optfleet_env_resume);
+    return env_leave(env, optfleet_env_resume(env->env, steps, &err), NULL, &err);
 }
 
 static PyObject *env_history(env_t *env, PyObject *Py_UNUSED(nothing)) {
@@ -166,10 +161,9 @@ PyTypeObject ENV_TYPE = {
             {"receive", METHOD(request_receive), METH_NOARGS},
             {"cancel", METHOD(request_cancel), METH_NOARGS},
             {"fork", METHOD(env_fork), METH_NOARGS},
-            {"rewind", METHOD(env_rewind), METH_O},
             {"resume", METHOD(env_resume), METH_O},
-            {"attach", METHOD(diary_attach), METH_VARARGS},
-            {"set_reward", METHOD(diary_set_reward), METH_VARARGS},
+            {"attach", METHOD(request_attach), METH_VARARGS},
+            {"set_reward", METHOD(request_set_reward), METH_VARARGS},
             {"set_runtime", METHOD(runtime_set), METH_VARARGS},
             {"last_run", METHOD(runtime_last_run), METH_NOARGS},
             {"send_measure", METHOD(runtime_send_measure), METH_VARARGS},

@@ -16,8 +16,11 @@ extern PyTypeObject ENV_TYPE;
 // Fails if another thread, or the call that a signal handler interrupted, is using it.
 status_t env_claim(env_t *env, err_t *err);
 
-// Claims it and takes the gate. Afterwards the caller leaves the gate and clears `claimed`.
+// Claims it and takes the fleet's lock.
 status_t env_enter(env_t *env, err_t *err);
+
+// Undoes env_enter(). Returns `result` if there is one, and otherwise errors_result().
+PyObject *env_leave(env_t *env, status_t status, const optfleet_result_t *result, const err_t *err);
 
 PyObject *request_run(env_t *env, PyObject *const *arguments, Py_ssize_t count);
 PyObject *request_send(env_t *env, PyObject *const *arguments, Py_ssize_t count);
@@ -26,9 +29,9 @@ PyObject *request_prepare(env_t *env, PyObject *program);
 PyObject *request_receive(env_t *env, PyObject *nothing);
 PyObject *request_cancel(env_t *env, PyObject *nothing);
 
-// In diary.c.
-PyObject *diary_attach(env_t *env, PyObject *arguments);
-PyObject *diary_set_reward(env_t *env, PyObject *arguments);
+// In episode_log.c.
+PyObject *request_attach(env_t *env, PyObject *arguments);
+PyObject *request_set_reward(env_t *env, PyObject *arguments);
 
 // In runtime.c.
 PyObject *runtime_set(env_t *env, PyObject *arguments);

@@ -7,11 +7,11 @@
 
 #include <unistd.h>
 
-static void destroy_remains(fleet_t *fleet) {
-    while (fleet->remains.count > 0) {
-        remains_t *remains = &fleet->remains.at[--fleet->remains.count];
-        optfleet_env_destroy(&remains->env);
-        optfleet_program_destroy(&remains->program);
+static void run_deferred_frees(fleet_t *fleet) {
+    while (fleet->deferred.count > 0) {
+        deferred_free_t *deferred = &fleet->deferred.at[--fleet->deferred.count];
+        optfleet_env_destroy(&deferred->env);
+        optfleet_program_destroy(&deferred->program);
     }
 }
 
@@ -26,9 +26,9 @@ status_t fleet_enter(fleet_t *fleet, err_t *err) {
                        "this environment was made before os.fork(); make another in the child, or "
                        "copy it with pickle");
     }
-    if (!gate_try(&fleet->gate)) {
+    if (!fleet_lock_try(&fleet->lock)) {
         PyThreadState *thread = PyEval_SaveThread();
-        gate_enter(&fleet->gate);
+        fleet_lock_enter(&fleet->lock);
         PyEval_RestoreThread(thread);
     }
     if (!fleet->session->open) {
@@ -39,46 +39,39 @@ status_t fleet_enter(fleet_t *fleet, err_t *err) {
 }
 
 void fleet_leave(fleet_t *fleet) {
-    destroy_remains(fleet);
-    gate_survey(&fleet->gate, NULL);
-    gate_leave(&fleet->gate);
+    run_deferred_frees(fleet);
+    fleet_lock_wake_waiters(&fleet->lock, NULL);
+    fleet_lock_leave(&fleet->lock);
 }
 
-void fleet_discard(fleet_t *fleet, remains_t remains) {
+void fleet_discard(fleet_t *fleet, deferred_free_t deferred) {
     if (is_inherited(fleet)) {
         return;
     }
-    fleet->remains.at = memory_grow(fleet->remains.at, &fleet->remains_capacity,
-                                    fleet->remains.count + 1, sizeof remains);
-    fleet->remains.at[fleet->remains.count++] = remains;
-    if (gate_try(&fleet->gate)) {
+    fleet->deferred.at = memory_grow(fleet->deferred.at, &fleet->deferred_capacity,
+                                    fleet->deferred.count + 1, sizeof deferred);
+    fleet->deferred.at[fleet->deferred.count++] = deferred;
+    if (fleet_lock_try(&fleet->lock)) {
         fleet_leave(fleet);
     }
 }
 
-bool fleet_handle_signals(void) {
-    PyGILState_STATE state = PyGILState_Ensure();
-    bool raised = PyErr_CheckSignals() != 0;
-    PyGILState_Release(state);
-    return raised;
-}
-
-// Handlers run outside the gate, so that one may take a checkpoint or close the fleet.
+// Handlers run outside the lock, so that one may take a checkpoint or close the fleet.
 static bool on_tick(void *context) {
     fleet_t *fleet = context;
     waiter_t *own = fleet->waiter;
     if (!own) {
-        return fleet_handle_signals(); // still opening, so no other thread knows of it
+        return errors_check_signals(NULL); // still opening, so no other thread knows of it
     }
-    gate_stand_aside(&fleet->gate, own);
-    bool raised = fleet_handle_signals();
-    gate_enter(&fleet->gate);
+    fleet_lock_yield(&fleet->lock, own);
+    bool raised = errors_check_signals(NULL);
+    fleet_lock_enter(&fleet->lock);
     fleet->waiter = own;
     return raised || !fleet->session->open;
 }
 
 static PyThreadState *begin_wait(fleet_t *fleet, waiter_t *waiter) {
-    list_append(&fleet->gate.waiters, &waiter->node);
+    list_append(&fleet->lock.waiters, &waiter->node);
     fleet->waiter = waiter;
     return PyEval_SaveThread();
 }
@@ -91,7 +84,7 @@ static status_t end_wait(fleet_t *fleet, PyThreadState *thread, status_t status,
 
 static bool holder_is_done(void *context) {
     fleet_t *fleet = context;
-    gate_survey(&fleet->gate, fleet->waiter);
+    fleet_lock_wake_waiters(&fleet->lock, fleet->waiter);
     return fleet->waiter->is_over(fleet->waiter->context);
 }
 
@@ -114,17 +107,17 @@ static void stop(fleet_t *fleet) {
     optfleet_t *reference = session_retain(fleet->session);
     PyThreadState *thread = PyEval_SaveThread();
     optfleet_abandon(&reference);
-    gate_close_descriptor(&fleet->gate);
+    fleet_lock_close_descriptor(&fleet->lock);
     PyEval_RestoreThread(thread);
 }
 
 static void fleet_dealloc(fleet_t *fleet) {
     if (fleet->session && !is_inherited(fleet)) {
-        destroy_remains(fleet);
+        run_deferred_frees(fleet);
         optfleet_abandon(&fleet->session);
     }
-    file_close(fleet->gate.wake_fd);
-    free(fleet->remains.at);
+    file_close(fleet->lock.wake_fd);
+    free(fleet->deferred.at);
     PyObject_Free(fleet);
 }
 
@@ -146,7 +139,7 @@ static PyObject *fleet_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
         return NULL;
     }
     fleet_t *fleet = (fleet_t *)type->tp_alloc(type, 0);
-    if (!fleet || !gate_init(&fleet->gate)) {
+    if (!fleet || !fleet_lock_init(&fleet->lock)) {
         PyErr_SetFromErrno(PyExc_OSError);
         Py_XDECREF(fleet);
         return NULL;
@@ -161,9 +154,9 @@ static PyObject *fleet_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     PyEval_RestoreThread(thread);
     if (status != OPTFLEET_OK) {
         Py_DECREF(fleet);
-        return module_raise(&err);
+        return errors_raise(&err);
     }
-    fleet->session->wake_fd = fleet->gate.wake_fd;
+    fleet->session->wake_fd = fleet->lock.wake_fd;
     return &fleet->base;
 }
 
@@ -198,7 +191,7 @@ static PyObject *inside(fleet_t *fleet, status_t (*work)(fleet_t *, err_t *)) {
         status = work(fleet, &err);
         fleet_leave(fleet);
     }
-    return module_result(status, &err);
+    return errors_result(status, &err);
 }
 
 static PyObject *fleet_flush(fleet_t *fleet, PyObject *Py_UNUSED(nothing)) {
@@ -220,7 +213,7 @@ static PyObject *fleet_abandon(fleet_t *fleet, PyObject *Py_UNUSED(nothing)) {
 static PyObject *fleet_report(fleet_t *fleet, PyObject *Py_UNUSED(nothing)) {
     err_t err;
     if (fleet_enter(fleet, &err) != OPTFLEET_OK) {
-        return module_raise(&err);
+        return errors_raise(&err);
     }
     char *json = NULL;
     status_t status = OPTFLEET_OK;
@@ -230,7 +223,7 @@ static PyObject *fleet_report(fleet_t *fleet, PyObject *Py_UNUSED(nothing)) {
         status = end_wait(fleet, thread, optfleet_report(fleet->session, &json, &err), &err);
     }
     fleet_leave(fleet);
-    PyObject *report = status == OPTFLEET_OK ? values_text(json) : module_raise(&err);
+    PyObject *report = status == OPTFLEET_OK ? values_text(json) : errors_raise(&err);
     free(json);
     return report;
 }
@@ -238,7 +231,7 @@ static PyObject *fleet_report(fleet_t *fleet, PyObject *Py_UNUSED(nothing)) {
 static PyObject *fleet_llvm_major(fleet_t *fleet, void *Py_UNUSED(closure)) {
     err_t err;
     if (fleet_enter(fleet, &err) != OPTFLEET_OK) {
-        return module_raise(&err);
+        return errors_raise(&err);
     }
     unsigned major = optfleet_llvm_major(fleet->session);
     fleet_leave(fleet);

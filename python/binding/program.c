@@ -1,6 +1,6 @@
 #include "python/binding/program.h"
 
-#include "client/env/program.h"
+#include "client/program/source.h"
 #include "python/binding/values.h"
 
 typedef struct {
@@ -28,18 +28,32 @@ static bool read_inputs(PyObject *tuple, optfleet_input_t *inputs) {
     return true;
 }
 
-static PyObject *compile(const optfleet_source_options_t *options) {
+static void append_paths(PyObject *list, argv_t *paths) {
+    for (size_t i = 0; i < paths->count && !PyErr_Occurred(); i++) {
+        PyObject *path = values_path(paths->words[i]);
+        if (path) {
+            PyList_Append(list, path);
+        }
+        Py_XDECREF(path);
+    }
+    argv_release(paths);
+}
+
+static PyObject *compile(const optfleet_source_options_t *options, PyObject *files, PyObject *folders) {
     source_t *made = (source_t *)SOURCE_TYPE.tp_alloc(&SOURCE_TYPE, 0);
     if (!made) {
         return NULL;
     }
     err_t err;
     PyThreadState *thread = PyEval_SaveThread();
-    status_t status = optfleet_source_new(options, &made->source, &err);
+    plan_files_t used = {0};
+    status_t status = source_build(options, &made->source, &used, &err);
     PyEval_RestoreThread(thread);
-    if (status != OPTFLEET_OK) {
+    append_paths(files, &used.files);
+    append_paths(folders, &used.folders);
+    if (status != OPTFLEET_OK || PyErr_Occurred()) {
         Py_DECREF(made);
-        return module_raise(&err);
+        return errors_raise(&err);
     }
     return &made->base;
 }
@@ -49,16 +63,18 @@ static PyObject *source_new(PyTypeObject *Py_UNUSED(type), PyObject *arguments,
     optfleet_source_options_t options = {.size = sizeof options, .interrupt = should_stop};
     PyObject *inputs = NULL;
     PyObject *cflags = NULL;
-    if (!PyArg_ParseTuple(arguments, "O!O!yIO", &PyTuple_Type, &inputs, &PyTuple_Type, &cflags,
-                          &options.name, &options.llvm_major, &options.interrupt_context)) {
+    PyObject *files = NULL;
+    PyObject *folders = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!O!yIOO!O!", &PyTuple_Type, &inputs, &PyTuple_Type, &cflags,
+                          &options.name, &options.llvm_major, &options.interrupt_context, &PyList_Type, &files, &PyList_Type, &folders)) {
         return NULL;
     }
     options.input_count = (size_t)PyTuple_GET_SIZE(inputs);
     options.cflag_count = (size_t)PyTuple_GET_SIZE(cflags);
     optfleet_input_t *read = memory_new(options.input_count + 1, sizeof *read);
     options.inputs = read;
-    options.cflags = read_inputs(inputs, read) ? values_read_texts(cflags) : NULL;
-    PyObject *source = options.cflags ? compile(&options) : NULL;
+    options.cflags = read_inputs(inputs, read) ? values_read_strings(cflags, "s") : NULL;
+    PyObject *source = options.cflags ? compile(&options, files, folders) : NULL;
     free((void *)options.cflags);
     free(read);
     return source;
@@ -106,7 +122,7 @@ static PyObject *program_new(PyTypeObject *type, PyObject *arguments,
     err_t err;
     if (fleet_enter(fleet, &err) != OPTFLEET_OK) {
         Py_DECREF(made);
-        return module_raise(&err);
+        return errors_raise(&err);
     }
     made->program = optfleet_program_new(fleet->session, source->source);
     fleet_leave(fleet);
@@ -114,26 +130,9 @@ static PyObject *program_new(PyTypeObject *type, PyObject *arguments,
 }
 
 static void program_dealloc(program_t *program) {
-    fleet_discard(program->fleet, (remains_t){.program = program->program});
+    fleet_discard(program->fleet, (deferred_free_t){.program = program->program});
     Py_DECREF(program->fleet);
     PyObject_Free(program);
-}
-
-static bool is_loaded(void *program) {
-    return program_is_settled(program, (queries_t){0});
-}
-
-static PyObject *program_wait(program_t *program, PyObject *Py_UNUSED(nothing)) {
-    err_t err;
-    status_t status = fleet_enter(program->fleet, &err);
-    if (status == OPTFLEET_OK) {
-        status = fleet_wait(program->fleet, (wait_t){is_loaded, program->program}, &err);
-        status =
-            status == OPTFLEET_OK ? program_check(program->program, (queries_t){0}, &err) : status;
-        fleet_leave(program->fleet);
-    }
-    return status == OPTFLEET_OK ? values_text(optfleet_program_notice(program->program))
-                                 : module_raise(&err);
 }
 
 PyTypeObject PROGRAM_TYPE = {
@@ -141,5 +140,4 @@ PyTypeObject PROGRAM_TYPE = {
     .tp_basicsize = sizeof(program_t),
     .tp_new = program_new,
     .tp_dealloc = (destructor)program_dealloc,
-    .tp_methods = (PyMethodDef[]){{"wait", METHOD(program_wait), METH_NOARGS}, {0}},
 };

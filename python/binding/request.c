@@ -31,15 +31,6 @@ static status_t exchange(env_t *env, const optfleet_request_t *request,
     return status;
 }
 
-// Undoes env_enter(), and gives the result, if there is one.
-static PyObject *finish(env_t *env, status_t status, const optfleet_result_t *result,
-                        const err_t *err) {
-    fleet_leave(env->fleet);
-    PyObject *answer = result ? values_result(env->env, result) : module_result(status, err);
-    env->claimed = false;
-    return answer;
-}
-
 static PyObject *submit(env_t *env, PyObject *actions, optfleet_request_t request, bool waits) {
     err_t err;
     status_t status = OPTFLEET_OK;
@@ -51,12 +42,12 @@ static PyObject *submit(env_t *env, PyObject *actions, optfleet_request_t reques
     }
     if (status != OPTFLEET_OK || env_enter(env, &err) != OPTFLEET_OK) {
         free(read);
-        return module_raise(&err);
+        return errors_raise(&err);
     }
     const optfleet_result_t *result = NULL;
     status = exchange(env, &request, waits ? &result : NULL, &err);
     free(read);
-    return finish(env, status, result, &err);
+    return env_leave(env, status, result, &err);
 }
 
 static PyObject *start(env_t *env, PyObject *const *arguments, Py_ssize_t count, bool waits) {
@@ -67,7 +58,7 @@ static PyObject *start(env_t *env, PyObject *const *arguments, Py_ssize_t count,
     }
     optfleet_request_t request = {
         .size = sizeof request,
-        .observe = count > 1 ? values_read_texts(arguments[1]) : NULL,
+        .observe = count > 1 ? values_read_strings(arguments[1], "s") : NULL,
         .observe_count = count > 1 ? (size_t)PyTuple_GET_SIZE(arguments[1]) : 0,
         .skip_observation = count > 2 && arguments[2] == Py_False,
         .unlogged = count > 3 && arguments[3] == Py_False,
@@ -108,9 +99,9 @@ PyObject *request_send_reset(env_t *env, PyObject *program) {
         return NULL;
     }
     if (env_enter(env, &err) != OPTFLEET_OK) {
-        return module_raise(&err);
+        return errors_raise(&err);
     }
-    return finish(env, optfleet_env_send_reset(env->env, loaded, &err), NULL, &err);
+    return env_leave(env, optfleet_env_send_reset(env->env, loaded, &err), NULL, &err);
 }
 
 PyObject *request_prepare(env_t *env, PyObject *program) {
@@ -124,17 +115,17 @@ PyObject *request_prepare(env_t *env, PyObject *program) {
         optfleet_env_prepare(env->env, loaded);
         fleet_leave(env->fleet);
     }
-    return module_result(status, &err);
+    return errors_result(status, &err);
 }
 
 PyObject *request_receive(env_t *env, PyObject *Py_UNUSED(nothing)) {
     err_t err;
     if (env_enter(env, &err) != OPTFLEET_OK) {
-        return module_raise(&err);
+        return errors_raise(&err);
     }
     const optfleet_result_t *result = NULL;
     status_t status = receive(env, &result, &err);
-    return finish(env, status, result, &err);
+    return env_leave(env, status, result, &err);
 }
 
 // Used while another error is on its way up, so it has none of its own.
@@ -143,5 +134,5 @@ PyObject *request_cancel(env_t *env, PyObject *Py_UNUSED(nothing)) {
         Py_RETURN_NONE;
     }
     optfleet_env_cancel(env->env);
-    return finish(env, OPTFLEET_OK, NULL, NULL);
+    return env_leave(env, OPTFLEET_OK, NULL, NULL);
 }

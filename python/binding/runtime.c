@@ -15,13 +15,10 @@ PyObject *runtime_set(env_t *env, PyObject *arguments) {
     }
     options.own_reward = own_reward;
     err_t err;
-    status_t status = env_enter(env, &err);
-    if (status == OPTFLEET_OK) {
-        status = optfleet_env_set_runtime(env->env, &options, &err);
-        fleet_leave(env->fleet);
-        env->claimed = false;
+    if (env_enter(env, &err) != OPTFLEET_OK) {
+        return errors_raise(&err);
     }
-    return module_result(status, &err);
+    return env_leave(env, optfleet_env_set_runtime(env->env, &options, &err), NULL, &err);
 }
 
 static PyObject *array_of(optfleet_kind_t kind, const void *numbers, size_t count) {
@@ -45,7 +42,7 @@ static PyObject *describe(const optfleet_run_t *run) {
 PyObject *runtime_last_run(env_t *env, PyObject *Py_UNUSED(nothing)) {
     err_t err;
     if (env_claim(env, &err) != OPTFLEET_OK) {
-        return module_raise(&err);
+        return errors_raise(&err);
     }
     const optfleet_run_t *run = optfleet_env_last_run(env->env);
     PyObject *described = run ? describe(run) : Py_NewRef(Py_None);
@@ -69,11 +66,8 @@ PyObject *runtime_send_measure(env_t *env, PyObject *arguments) {
     optfleet_request_t request = {
         .size = sizeof request, .skip_observation = true, .measure = &measure};
     err_t err;
-    status_t status = env_enter(env, &err);
-    if (status == OPTFLEET_OK) {
-        status = optfleet_env_send(env->env, &request, &err);
-        fleet_leave(env->fleet);
-        env->claimed = false;
+    if (env_enter(env, &err) != OPTFLEET_OK) {
+        return errors_raise(&err);
     }
-    return module_result(status, &err);
+    return env_leave(env, optfleet_env_send(env->env, &request, &err), NULL, &err);
 }

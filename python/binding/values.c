@@ -41,6 +41,10 @@ PyObject *values_text(const char *text) {
                 : Py_NewRef(Py_None);
 }
 
+PyObject *values_path(const char *path) {
+    return path ? PyUnicode_DecodeFSDefault(path) : Py_NewRef(Py_None);
+}
+
 PyObject *values_state_id(const optfleet_env_t *env) {
     optfleet_id_t id = optfleet_env_state(env);
     size_t size = id.text[0] ? sizeof id.text - 1 : 0;
@@ -162,10 +166,10 @@ void values_append(PyObject **list, PyObject *item) {
     Py_XDECREF(item);
 }
 
-const char **values_read_texts(PyObject *tuple) {
+const char **values_read_strings(PyObject *tuple, const char *format) {
     const char **texts = memory_new((size_t)PyTuple_GET_SIZE(tuple) + 1, sizeof *texts);
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuple); i++) {
-        if (!PyArg_Parse(PyTuple_GET_ITEM(tuple, i), "s", &texts[i])) {
+        if (!PyArg_Parse(PyTuple_GET_ITEM(tuple, i), format, &texts[i])) {
             free((void *)texts);
             return NULL;
         }

@@ -2,7 +2,7 @@
 #ifndef PYTHON_BINDING_VALUES_H
 #define PYTHON_BINDING_VALUES_H
 
-#include "python/binding/module.h"
+#include "python/binding/api.h"
 
 // Imports NumPy and adds the type Result to the module.
 bool values_start(PyObject *module);
@@ -36,8 +36,12 @@ PyObject *values_array(element_t element, size_t rows, size_t columns, void **da
 // Takes `item`. If that is null or cannot be added, clears `*list`.
 void values_append(PyObject **list, PyObject *item);
 
-// The texts of a tuple of str. They borrow from it, and the caller frees the array.
-const char **values_read_texts(PyObject *tuple);
+// The items of a tuple of str (`format` "s") or bytes ("y"). They borrow from it, and the caller
+// frees the array.
+const char **values_read_strings(PyObject *tuple, const char *format);
+
+// A path as a str, as os.fsdecode() gives it. None for null.
+PyObject *values_path(const char *path);
 
 // An index or a str, which it borrows from.
 status_t values_read_action(PyObject *object, optfleet_action_t *action, err_t *err);

@@ -1,4 +1,5 @@
-#include "python/binding/views.h"
+// What the views of observations need from C: the names of entries, and Inst2vec's vocabulary.
+#include "python/binding/exports.h"
 
 #include "common/env/entries.h"
 #include "python/binding/values.h"
@@ -8,8 +9,7 @@
 // Loaded at first use, under the GIL, and kept for the life of the process.
 static optfleet_inst2vec_t *inst2vec;
 
-static PyObject *space_entries(PyObject *module, PyObject *arguments) {
-    (void)module;
+static PyObject *space_entries(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *space = NULL;
     PyObject *names = PyArg_ParseTuple(arguments, "s", &space) ? PyList_New(0) : NULL;
     for (size_t i = 0; names && optfleet_space_entry(space, i); i++) {
@@ -18,9 +18,7 @@ static PyObject *space_entries(PyObject *module, PyObject *arguments) {
     return names;
 }
 
-static PyObject *lexed_categories(PyObject *module, PyObject *unused) {
-    (void)module;
-    (void)unused;
+static PyObject *lexed_categories(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     PyObject *names = PyList_New(0);
     for (size_t i = 0; names && i < entries_count(SPACE_LEXED); i++) {
         values_append(&names, values_text(entries_lexed_category(i)));
@@ -30,11 +28,10 @@ static PyObject *lexed_categories(PyObject *module, PyObject *unused) {
 
 static bool load(void) {
     err_t err;
-    return inst2vec || optfleet_inst2vec_open(&inst2vec, &err) == OPTFLEET_OK || module_raise(&err);
+    return inst2vec || optfleet_inst2vec_open(&inst2vec, &err) == OPTFLEET_OK || errors_raise(&err);
 }
 
-static PyObject *inst2vec_encode(PyObject *module, PyObject *arguments) {
-    (void)module;
+static PyObject *inst2vec_encode(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *text = NULL;
     Py_ssize_t size = 0;
     int exact = 0;
@@ -51,22 +48,17 @@ static PyObject *inst2vec_encode(PyObject *module, PyObject *arguments) {
     return indices;
 }
 
-static PyObject *inst2vec_vectors(PyObject *module, PyObject *unused) {
-    (void)module;
-    (void)unused;
+static PyObject *inst2vec_vectors(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     size_t bytes = sizeof(float) * OPTFLEET_INST2VEC_WIDTH * (OPTFLEET_INST2VEC_UNKNOWN + 1);
     return load() ? PyMemoryView_FromMemory((char *)optfleet_inst2vec_vectors(inst2vec),
                                             (Py_ssize_t)bytes, PyBUF_READ)
                   : NULL;
 }
 
-bool views_add_to(PyObject *module) {
-    static PyMethodDef functions[] = {
-        {"space_entries", space_entries, METH_VARARGS},
-        {"lexed_categories", lexed_categories, METH_NOARGS},
-        {"inst2vec_encode", inst2vec_encode, METH_VARARGS},
-        {"inst2vec_vectors", inst2vec_vectors, METH_NOARGS},
-        {0},
-    };
-    return PyModule_AddFunctions(module, functions) == 0;
-}
+PyMethodDef VIEWS_FUNCTIONS[] = {
+    {"space_entries", space_entries, METH_VARARGS},
+    {"lexed_categories", lexed_categories, METH_NOARGS},
+    {"inst2vec_encode", inst2vec_encode, METH_VARARGS},
+    {"inst2vec_vectors", inst2vec_vectors, METH_NOARGS},
+    {0},
+};

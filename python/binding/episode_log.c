@@ -17,7 +17,7 @@ static bool read_datum(PyObject *value, optfleet_datum_t *datum) {
     return !PyErr_Occurred();
 }
 
-PyObject *diary_attach(env_t *env, PyObject *arguments) {
+PyObject *request_attach(env_t *env, PyObject *arguments) {
     int scope = 0;
     const char *name = NULL;
     PyObject *value = NULL;
@@ -26,16 +26,13 @@ PyObject *diary_attach(env_t *env, PyObject *arguments) {
         return NULL;
     }
     err_t err;
-    status_t status = env_enter(env, &err);
-    if (status == OPTFLEET_OK) {
-        status = optfleet_env_attach(env->env, (optfleet_scope_t)scope, name, datum, &err);
-        fleet_leave(env->fleet);
-        env->claimed = false;
+    if (env_enter(env, &err) != OPTFLEET_OK) {
+        return errors_raise(&err);
     }
-    return module_result(status, &err);
+    return env_leave(env, optfleet_env_attach(env->env, (optfleet_scope_t)scope, name, datum, &err), NULL, &err);
 }
 
-PyObject *diary_set_reward(env_t *env, PyObject *arguments) {
+PyObject *request_set_reward(env_t *env, PyObject *arguments) {
     double reward = 0;
     int terminated = 0;
     int truncated = 0;
@@ -43,11 +40,9 @@ PyObject *diary_set_reward(env_t *env, PyObject *arguments) {
         return NULL;
     }
     err_t err;
-    status_t status = env_enter(env, &err);
-    if (status == OPTFLEET_OK) {
-        optfleet_env_set_reward(env->env, reward, terminated, truncated);
-        fleet_leave(env->fleet);
-        env->claimed = false;
+    if (env_enter(env, &err) != OPTFLEET_OK) {
+        return errors_raise(&err);
     }
-    return module_result(status, &err);
+    optfleet_env_set_reward(env->env, reward, terminated, truncated);
+    return env_leave(env, OPTFLEET_OK, NULL, NULL);
 }

@@ -1,9 +1,9 @@
 // The lock that lets threads share a fleet. It uses no Python.
 //
-// The thread that holds the gate reads the socket for everybody. While it waits, it stands aside
+// The thread that holds the lock reads the socket for everybody. While it waits, it yields
 // for a thread that wants to come in, and for one whose own wait is over.
-#ifndef PYTHON_BINDING_GATE_H
-#define PYTHON_BINDING_GATE_H
+#ifndef PYTHON_BINDING_FLEET_LOCK_H
+#define PYTHON_BINDING_FLEET_LOCK_H
 
 #include "common/base/list.h"
 
@@ -21,27 +21,27 @@ typedef struct {
 typedef struct {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    int wake_fd; // readable when the holder should stand aside
+    int wake_fd; // readable when the holder should yield
     bool held;
     size_t wanted;  // threads that are about to come in
     list_t waiters; // belongs to the holder
-} gate_t;
+} fleet_lock_t;
 
 // False, with errno set, if there is no descriptor to be had.
-bool gate_init(gate_t *gate);
+bool fleet_lock_init(fleet_lock_t *lock);
 
-// For the holder, once nobody will wait again. The gate still works as a lock.
-void gate_close_descriptor(gate_t *gate);
+// For the holder, once nobody will wait again. The lock still works as a lock.
+void fleet_lock_close_descriptor(fleet_lock_t *lock);
 
-bool gate_try(gate_t *gate);
-void gate_enter(gate_t *gate);
-void gate_leave(gate_t *gate);
+bool fleet_lock_try(fleet_lock_t *lock);
+void fleet_lock_enter(fleet_lock_t *lock);
+void fleet_lock_leave(fleet_lock_t *lock);
 
 // For the holder: tells the threads whose waits are over, other than `own`.
-void gate_survey(gate_t *gate, const waiter_t *own);
+void fleet_lock_wake_waiters(fleet_lock_t *lock, const waiter_t *own);
 
 // Leaves, and returns when `own` is over, when nobody is reading the socket, or after 50 ms. The
 // caller must then enter again.
-void gate_stand_aside(gate_t *gate, waiter_t *own);
+void fleet_lock_yield(fleet_lock_t *lock, waiter_t *own);
 
 #endif
