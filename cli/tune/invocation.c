@@ -131,7 +131,7 @@ status_t invocation_read(const argv_t *words, const char *folder, invocation_t *
         first += slice_is(slice_of(path_last(words->words[first])), "optfleet") ? 2 : 1;
     }
     argv_t expanded = {0};
-    status_t status = command_expand(words, first, folder, &expanded, err);
+    status_t status = command_expand(words, first, folder, &expanded, NULL, err);
     status = status == OPTFLEET_OK ? sort_words(&expanded, invocation, err) : status;
     argv_release(&expanded);
     TRY(status);

@@ -102,8 +102,8 @@ static status_t expand(expansion_t *expansion, const char *word, const response_
     return status;
 }
 
-status_t command_expand(const argv_t *words, size_t first, const char *folder, argv_t *expanded, argv_t *files,
-                        err_t *err) {
+status_t command_expand(const argv_t *words, size_t first, const char *folder, argv_t *expanded,
+                        argv_t *files, err_t *err) {
     expansion_t expansion = {folder, expanded, files, .err = err};
     for (size_t i = first; i < words->count; i++) {
         TRY(expand(&expansion, words->words[i], NULL));

@@ -115,7 +115,8 @@ void plan_list_files(const plan_t *plan, plan_files_t *list) {
             free(path);
         }
     }
-    for (size_t i = 0; list->folders.count && plan->manifest && i < plan->manifest->paths.count; i++) {
+    for (size_t i = 0; list->folders.count && plan->manifest && i < plan->manifest->paths.count;
+         i++) {
         argv_add(&list->files, "%s", plan->manifest->paths.words[i]);
     }
 }

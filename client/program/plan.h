@@ -13,7 +13,7 @@ typedef struct {
     size_t cflag_count;
     bool foreign; // the flags were written for another compiler, so clang may not know them all
     bool to_small_object; // compile it with -Oz to machine code, and not to unoptimised IR
-    bool in_dataset; // a member of a named dataset, whose files do not change
+    bool in_dataset;      // a member of a named dataset, whose files do not change
 } unit_t;
 
 // The user's own files behind a program, for telling when it has changed. Headers are not among
@@ -30,7 +30,7 @@ typedef struct {
     size_t count;
     size_t capacity;
     manifest_t *manifest;
-    argv_t files_read; // to make the plan: manifests, compilation databases and response files
+    argv_t files_read;   // to make the plan: manifests, compilation databases and response files
     unsigned llvm_major; // of the workers; 0 if unknown
     interrupt_t interrupt;
     bool at_o1; // the caller's flags ask for that, which a generator must be told

@@ -164,7 +164,8 @@ status_t optfleet_source_new(const optfleet_source_options_t *options, optfleet_
     return source_build(options, source, NULL, error);
 }
 
-status_t source_build(const optfleet_source_options_t *options, optfleet_source_t **source, plan_files_t *used, err_t *error) {
+status_t source_build(const optfleet_source_options_t *options, optfleet_source_t **source,
+                      plan_files_t *used, err_t *error) {
     optfleet_source_options_t own;
     *source = NULL;
     TRY(sized_copy(&own, sizeof own, options, error));

@@ -23,7 +23,8 @@ struct optfleet_source {
 };
 
 // optfleet_source_new(), which also fills `used`, unless that is null, even if it fails.
-status_t source_build(const optfleet_source_options_t *options, optfleet_source_t **source, plan_files_t *used, err_t *error);
+status_t source_build(const optfleet_source_options_t *options, optfleet_source_t **source,
+                      plan_files_t *used, err_t *error);
 
 optfleet_source_t *source_retain(optfleet_source_t *source);
 

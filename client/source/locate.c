@@ -12,7 +12,8 @@ const char *locate_skip_scheme(const char *name) {
 
 static status_t locate_file(const char *path, plan_t *plan, err_t *err) {
     const char *mark = path_exists(path) ? NULL : strstr(path, ".json#");
-    argv_add(&plan->files_read, "%.*s", (int)(mark ? strchr(mark, '#') - path : (ptrdiff_t)strlen(path)), path);
+    argv_add(&plan->files_read, "%.*s",
+             (int)(mark ? strchr(mark, '#') - path : (ptrdiff_t)strlen(path)), path);
     if (!mark) {
         return text_ends_with(path, ".json") ? command_plan_database(path, NULL, plan, err)
                                              : plan_add_file(plan, path, (slice_t){0}, err);

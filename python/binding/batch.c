@@ -46,11 +46,14 @@ static bool enter(group_t *group, PyObject *envs) {
     return false;
 }
 
-static status_t send_all(const group_t *group, const int64_t *actions, const char *own_reward, err_t *err) {
+static status_t send_all(const group_t *group, const int64_t *actions, const char *own_reward,
+                         err_t *err) {
     TRY(fleet_wait_for_log_room(group->envs[0]->fleet, err));
     for (size_t i = 0; i < group->count; i++) {
-        optfleet_request_t request = {
-            .size = sizeof request, .actions = &(optfleet_action_t){actions[i]}, .action_count = 1, .own_reward = own_reward};
+        optfleet_request_t request = {.size = sizeof request,
+                                      .actions = &(optfleet_action_t){actions[i]},
+                                      .action_count = 1,
+                                      .own_reward = own_reward};
         status_t status = optfleet_env_send(group->envs[i]->env, &request, err);
         if (status != OPTFLEET_OK) {
             while (i-- > 0) {

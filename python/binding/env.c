@@ -19,7 +19,8 @@ status_t env_enter(env_t *env, err_t *err) {
     return status;
 }
 
-PyObject *env_leave(env_t *env, status_t status, const optfleet_result_t *result, const err_t *err) {
+PyObject *env_leave(env_t *env, status_t status, const optfleet_result_t *result,
+                    const err_t *err) {
     fleet_leave(env->fleet);
     PyObject *answer = result ? values_result(env->env, result) : errors_result(status, err);
     env->claimed = false;

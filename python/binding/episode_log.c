@@ -29,7 +29,8 @@ PyObject *request_attach(env_t *env, PyObject *arguments) {
     if (env_enter(env, &err) != OPTFLEET_OK) {
         return errors_raise(&err);
     }
-    return env_leave(env, optfleet_env_attach(env->env, (optfleet_scope_t)scope, name, datum, &err), NULL, &err);
+    return env_leave(env, optfleet_env_attach(env->env, (optfleet_scope_t)scope, name, datum, &err),
+                     NULL, &err);
 }
 
 PyObject *request_set_reward(env_t *env, PyObject *arguments) {

@@ -48,7 +48,8 @@ static PyObject *find_clang(PyObject *Py_UNUSED(module), PyObject *arguments) {
     }
     char *path = NULL;
     err_t err;
-    PyObject *found = clang_find(&clang, &path, &err) == OPTFLEET_OK ? values_path(path) : errors_raise(&err);
+    PyObject *found =
+        clang_find(&clang, &path, &err) == OPTFLEET_OK ? values_path(path) : errors_raise(&err);
     free(path);
     return found;
 }

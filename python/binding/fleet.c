@@ -49,7 +49,7 @@ void fleet_discard(fleet_t *fleet, deferred_free_t deferred) {
         return;
     }
     fleet->deferred.at = memory_grow(fleet->deferred.at, &fleet->deferred_capacity,
-                                    fleet->deferred.count + 1, sizeof deferred);
+                                     fleet->deferred.count + 1, sizeof deferred);
     fleet->deferred.at[fleet->deferred.count++] = deferred;
     if (fleet_lock_try(&fleet->lock)) {
         fleet_leave(fleet);

@@ -9,8 +9,8 @@ enum { YIELD_NS = 50 * 1000 * 1000, NS_PER_SECOND = 1000 * 1000 * 1000 };
 
 bool fleet_lock_init(fleet_lock_t *lock) {
     *lock = (fleet_lock_t){.mutex = PTHREAD_MUTEX_INITIALIZER,
-                     .changed = PTHREAD_COND_INITIALIZER,
-                     .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+                           .changed = PTHREAD_COND_INITIALIZER,
+                           .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     return lock->wake_fd >= 0;
 }
 

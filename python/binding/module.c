@@ -31,15 +31,19 @@ static bool add_table(PyObject *module, const char *name, const char *(*name_at)
 
 static bool fill(PyObject *module) {
     return values_start(module) && PyModule_AddFunctions(module, BENCH_FUNCTIONS) == 0 &&
-           PyModule_AddFunctions(module, FILES_FUNCTIONS) == 0 && PyModule_AddFunctions(module, DATASET_FUNCTIONS) == 0 && PyModule_AddFunctions(module, VIEWS_FUNCTIONS) == 0 &&
+           PyModule_AddFunctions(module, FILES_FUNCTIONS) == 0 &&
+           PyModule_AddFunctions(module, DATASET_FUNCTIONS) == 0 &&
+           PyModule_AddFunctions(module, VIEWS_FUNCTIONS) == 0 &&
            PyModule_AddType(module, &FLEET_TYPE) == 0 &&
            PyModule_AddType(module, &SOURCE_TYPE) == 0 &&
            PyModule_AddType(module, &PROGRAM_TYPE) == 0 &&
-           PyModule_AddType(module, &ENV_TYPE) == 0 && PyModule_AddType(module, &DATASET_TYPE) == 0 &&
+           PyModule_AddType(module, &ENV_TYPE) == 0 &&
+           PyModule_AddType(module, &DATASET_TYPE) == 0 &&
            PyModule_AddStringConstant(module, "VERSION", optfleet_version()) == 0 &&
            add_table(module, "ACTIONS", optfleet_action_flag, describe_action) &&
            add_table(module, "SPACES", optfleet_space_name, describe_space) &&
-           add_table(module, "REWARDS", optfleet_reward_name, NULL) && add_table(module, "DATASETS", optfleet_dataset_name, NULL);
+           add_table(module, "REWARDS", optfleet_reward_name, NULL) &&
+           add_table(module, "DATASETS", optfleet_dataset_name, NULL);
 }
 
 PyMODINIT_FUNC PyInit__core(void) {

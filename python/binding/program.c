@@ -39,7 +39,8 @@ static void append_paths(PyObject *list, argv_t *paths) {
     argv_release(paths);
 }
 
-static PyObject *compile(const optfleet_source_options_t *options, PyObject *files, PyObject *folders) {
+static PyObject *compile(const optfleet_source_options_t *options, PyObject *files,
+                         PyObject *folders) {
     source_t *made = (source_t *)SOURCE_TYPE.tp_alloc(&SOURCE_TYPE, 0);
     if (!made) {
         return NULL;
@@ -66,7 +67,8 @@ static PyObject *source_new(PyTypeObject *Py_UNUSED(type), PyObject *arguments,
     PyObject *files = NULL;
     PyObject *folders = NULL;
     if (!PyArg_ParseTuple(arguments, "O!O!yIOO!O!", &PyTuple_Type, &inputs, &PyTuple_Type, &cflags,
-                          &options.name, &options.llvm_major, &options.interrupt_context, &PyList_Type, &files, &PyList_Type, &folders)) {
+                          &options.name, &options.llvm_major, &options.interrupt_context,
+                          &PyList_Type, &files, &PyList_Type, &folders)) {
         return NULL;
     }
     options.input_count = (size_t)PyTuple_GET_SIZE(inputs);
