@@ -1,6 +1,6 @@
 #include "broker/endpoint.h"
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

@@ -151,3 +151,8 @@ status_t action_path_read_sources(reader_t *reader, uint64_t program, arena_t *a
                : err_set(err, OPTFLEET_FAILED,
                          "%s lacks a program's bytes, which its client did not send", reader->path);
 }
+
+state_ref_t state_ref_read(sqlite3_stmt *query) {
+    return (state_ref_t){column_integer(query, 0), column_integer(query, 1),
+                         column_integer(query, 2), column_digest(query, 3)};
+}

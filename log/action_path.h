@@ -13,6 +13,9 @@ typedef struct {
     digest_t state; // there; all zeroes if the caller does not know it
 } state_ref_t;
 
+// From the first four columns of a row.
+state_ref_t state_ref_read(sqlite3_stmt *query);
+
 typedef struct {
     slice_t benchmark;
     step_t start;

@@ -230,3 +230,17 @@ void database_close(database_t **database) {
         release(closed);
     }
 }
+
+status_t database_begin(database_t *database, err_t *err) {
+    return database_run(database, "BEGIN IMMEDIATE", err);
+}
+
+status_t database_commit(database_t *database, err_t *err) {
+    return database_run(database, "COMMIT", err);
+}
+
+status_t database_open_scratch(database_t *database, const char *name, err_t *err) {
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI; // for merge_log()
+    TRY(database_check(database, sqlite3_open_v2(name, &database->handle, flags, NULL), err));
+    return database_run(database, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF", err);
+}

@@ -2,7 +2,7 @@
 #ifndef LOG_DATABASE_H
 #define LOG_DATABASE_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 #include "log/schema.h"
 
 typedef struct {
@@ -25,6 +25,10 @@ typedef struct {
 // process's POSIX locks on it.
 status_t database_open(const database_options_t *options, database_t **database, err_t *err);
 
+// Opens a file that no other process knows yet, without a lock, tables or any care for a crash. An
+// empty `name` is a temporary file. The caller closes `database->handle`, even on failure.
+status_t database_open_scratch(database_t *database, const char *name, err_t *err);
+
 // Rolls back what is open, and folds the WAL into the file as far as readers allow.
 void database_close(database_t **database);
 
@@ -32,6 +36,10 @@ void database_close(database_t **database);
 status_t database_check(const database_t *database, int code, err_t *err);
 
 status_t database_run(database_t *database, const char *sql, err_t *err);
+
+// A transaction takes the write lock at once.
+status_t database_begin(database_t *database, err_t *err);
+status_t database_commit(database_t *database, err_t *err);
 
 // Fails if the file was deleted or renamed, after which a commit would be lost.
 status_t database_check_in_place(const database_t *database, err_t *err);

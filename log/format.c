@@ -137,3 +137,23 @@ void format_vector(buffer_t *out, slice_t packed, const char *gap) {
         format_integer(out, vector_at(packed, i));
     }
 }
+
+void format_result(buffer_t *out, slice_t benchmark, double reward, double seconds, slice_t flags) {
+    // Only a path can start like a spreadsheet's formula, and after ./ it names the same file.
+    char *name =
+        text_format("%s%.*s", benchmark.size && strchr("=+-@\t\r", *benchmark.data) ? "./" : "",
+                    SLICE_ARGS(benchmark));
+    char *command = text_format("opt %.*s input.bc -o output.bc", SLICE_ARGS(flags));
+    csv_text(out, slice_of(name));
+    buffer_append_text(out, ",");
+    if (!isnan(reward)) {
+        format_real(out, FORMAT_CSV, reward);
+    }
+    buffer_append_text(out, ",");
+    format_real(out, FORMAT_CSV, seconds);
+    buffer_append_text(out, ",");
+    csv_text(out, slice_of(command));
+    buffer_append_text(out, "\n");
+    free(command);
+    free(name);
+}

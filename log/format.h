@@ -11,6 +11,11 @@ void format_integer(buffer_t *out, int64_t integer);
 void format_real(buffer_t *out, format_t format, double real);
 void format_text(buffer_t *out, format_t format, slice_t text);
 
+#define FORMAT_RESULTS_HEADER "benchmark,reward,walltime,commandline\n"
+
+// A line of CompilerGym's results file. A NaN `reward` is left empty.
+void format_result(buffer_t *out, slice_t benchmark, double reward, double seconds, slice_t flags);
+
 // A blob is taken for float64 values.
 void format_cell(buffer_t *out, format_t format, sqlite3_stmt *query, int column);
 

@@ -1,7 +1,7 @@
 #include "log/merge.h"
 
 #include "log/identify.h"
-#include "logger/record/compilergym_tables.h"
+#include "log/reader.h"
 
 // Each temporary table maps the ids of one of the other log's tables to ours.
 #define MAP(name, select)                                                                          \

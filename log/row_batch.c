@@ -60,6 +60,23 @@ status_t row_batch_store(const row_batch_t *batch, database_t *database, err_t *
     return status;
 }
 
+status_t log_offset_keep(database_t *database, const char *what, log_offset_t *offset, bool moves,
+                         err_t *err) {
+    sqlite3_stmt *statement = NULL;
+    TRY(statement_prepare(database,
+                          "INSERT INTO Recordings (what, cursor, episode) VALUES (?1, ?2, ?3) "
+                          "ON CONFLICT (what) DO UPDATE SET cursor = iif(?4, ?2, cursor), "
+                          "episode = iif(?4, ?3, episode) RETURNING cursor, episode",
+                          &statement, err));
+    const value_t cells[] = {cell_text(slice_of(what)), cell_integer(offset->cursor),
+                             cell_integer(offset->episode), cell_integer(moves)};
+    uint64_t kept[2] = {0};
+    status_t status = statement_run(database, statement, cells, COUNT_OF(cells), kept, err);
+    sqlite3_finalize(statement);
+    *offset = (log_offset_t){kept[0], kept[1]};
+    return status;
+}
+
 void row_batch_release(row_batch_t *batch) {
     arena_release(&batch->arena);
     free(batch->rows.at);

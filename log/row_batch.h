@@ -18,6 +18,11 @@ typedef struct {
     uint64_t episode;
 } log_offset_t;
 
+// The offset of the recording `what`, whose row is added if there is none. With `moves` it sets the
+// stored offset, and otherwise reads it.
+status_t log_offset_keep(database_t *database, const char *what, log_offset_t *offset, bool moves,
+                         err_t *err);
+
 // All zeroes is an empty batch.
 typedef struct {
     arena_t arena;
@@ -26,7 +31,8 @@ typedef struct {
     log_offset_t offset; // that is reached once it is stored
 } row_batch_t;
 
-// Copies the cells, which are those of the kind's statement in crop.c. A state's ends with `real`.
+// Copies the cells, which are those of the kind's statement in row_batch.c. A state's ends with
+// `real`.
 void row_batch_add(row_batch_t *batch, row_batch_kind_t kind, const value_t *cells, size_t count,
                    double real);
 

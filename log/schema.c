@@ -1,6 +1,6 @@
 #include "log/schema.h"
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 #include <inttypes.h>
 
@@ -151,6 +151,26 @@ static const char VERSION_1[] =
 static const char *const STEPS[] = {VERSION_1};
 
 const schema_t SCHEMA_OF_LOG = {STEPS, COUNT_OF(STEPS)};
+
+const char SCHEMA_COMPILERGYM[] =
+    "CREATE TABLE IF NOT EXISTS States (\n"
+    "    benchmark_uri TEXT NOT NULL,\n"
+    "    done INTEGER NOT NULL,\n"
+    "    ir_instruction_count_oz_reward REAL NULLABLE,\n"
+    "    state_id TEXT NOT NULL,\n"
+    "    actions TEXT NOT NULL,\n"
+    "    PRIMARY KEY (benchmark_uri, actions),\n"
+    "    FOREIGN KEY (state_id) REFERENCES Observations(state_id) ON UPDATE CASCADE\n"
+    ");\n"
+    "CREATE TABLE IF NOT EXISTS Observations (\n"
+    "    state_id TEXT NOT NULL,\n"
+    "    ir_instruction_count INTEGER NOT NULL,\n"
+    "    compressed_llvm_ir BLOB NOT NULL,\n"
+    "    pickled_compressed_programl BLOB NOT NULL,\n"
+    "    autophase TEXT NOT NULL,\n"
+    "    instcount TEXT NOT NULL,\n"
+    "    PRIMARY KEY (state_id)\n"
+    ");\n";
 
 int schema_read_version(sqlite3 *handle, uint32_t *version) {
     sqlite3_stmt *query = NULL;

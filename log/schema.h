@@ -21,6 +21,9 @@ typedef struct {
 
 extern const schema_t SCHEMA_OF_LOG;
 
+// Creates CompilerGym's tables, if need be.
+extern const char SCHEMA_COMPILERGYM[];
+
 // These return SQLite's result code.
 int schema_read_version(sqlite3 *handle, uint32_t *version);
 

@@ -172,7 +172,7 @@ static sender_t *find_sender(sink_t *sink, slice_t name) {
 
 static status_t append(sink_t *sink, const message_t *log, sender_t *sender) {
     if (!sink->writing) {
-        TRY(database_run(sink->database, "BEGIN IMMEDIATE", &sink->fault));
+        TRY(database_begin(sink->database, &sink->fault));
         sink->writing = true;
     }
     bool lacks = false;
@@ -220,7 +220,7 @@ static void answer(const sink_t *sink, const sender_t *sender) {
 void sink_commit(sink_t *sink) {
     if (sink->writing) {
         if (database_check_in_place(sink->database, &sink->fault) == OPTFLEET_OK &&
-            database_run(sink->database, "COMMIT", &sink->fault) == OPTFLEET_OK) {
+            database_commit(sink->database, &sink->fault) == OPTFLEET_OK) {
             sink->fault.status = OPTFLEET_OK;
         } else {
             abort_group(sink);

@@ -4,6 +4,7 @@
 #include "broker/core/job.h"
 #include "broker/core/outbox.h"
 #include "broker/core/peer.h"
+#include "broker/core/persist.h"
 #include "broker/core/report.h"
 #include "broker/core/scheduler.h"
 #include "broker/core/worker_results.h"
@@ -101,7 +102,7 @@ static void note_rows(const broker_t *broker, client_t *client, const message_t 
 
 static bool logger_has_room(const broker_t *broker) {
     return broker->logger && broker->logger_backlog_bytes <= LOGGER_BACKLOG_MB * MIB &&
-           outbox_unread_bytes(broker->logger) <= LOGGER_BACKLOG_MB * MIB;
+           unread_counter_bytes(broker->logger->unread) <= LOGGER_BACKLOG_MB * MIB;
 }
 
 // A client keeps its rows until they are acknowledged, so dropping them here loses nothing.
@@ -206,7 +207,7 @@ void broker_receive(broker_t *broker, slice_t route, zframe_t **frame, int64_t n
     set_time(broker, now_ms);
     peer_t *peer = table_get(broker->routes, route);
     if (peer && peer->role == ROLE_CLIENT &&
-        (peer->client.ignored || outbox_unread_bytes(peer) > IGNORE_AT_MB * MIB)) {
+        (peer->client.ignored || unread_counter_bytes(peer->unread) > IGNORE_AT_MB * MIB)) {
         peer->client.ignored = true;
         zframe_destroy(frame);
         return;

@@ -6,38 +6,9 @@
 #ifndef BROKER_CORE_BROKER_H
 #define BROKER_CORE_BROKER_H
 
-#include "common/base/list.h"
+#include "broker/core/envelope.h"
+#include "broker/core/options.h"
 #include "common/wire/packet.h"
-
-typedef struct broker broker_t;
-
-typedef struct {
-    bool logging;
-    size_t cache_bytes; // 0: no result is reused
-    size_t directory_bytes;
-    size_t blob_bytes;
-    size_t disk_bytes; // 0: there is no cache on disk; see persist.h
-    digest_t build;    // the broker's own
-
-    // Far from that of any earlier broker: a worker may still die of an item that it had from one,
-    // and name its id.
-    uint64_t first_serial;
-
-    uint64_t pid;     // these two are only reported
-    const char *host; // must outlive the broker
-
-    // Told of each arrival, departure, refusal and failure. May be null.
-    void (*announce)(const char *event, const char *text);
-    void (*warn)(const char *event, const char *text); // the same, for trouble with the disk
-} broker_options_t;
-
-// Counts as unread by its peer until it is destroyed, which any thread may do at any later time.
-typedef struct {
-    node_t node;
-    slice_t route;
-    buffer_t frame;
-    struct unread_counter *unread_counter;
-} envelope_t;
 
 broker_t *broker_new(const broker_options_t *options);
 void broker_destroy(broker_t **broker);
@@ -57,7 +28,6 @@ int64_t broker_tick(broker_t *broker, int64_t now_ms);
 
 // The next frame to send, or null. The caller destroys it.
 envelope_t *broker_next_envelope(broker_t *broker);
-void envelope_destroy(envelope_t **envelope);
 
 // What `status` gets. The caller deletes it.
 struct cJSON *broker_report(broker_t *broker);

@@ -253,9 +253,23 @@ static bool join(broker_t *broker, job_t *job) {
     return true;
 }
 
+// Returns true if the job now waits for the cache on disk, which it does at most once.
+static bool wait_for_disk(broker_t *broker, job_t *job) {
+    persist_t *persist = &broker->persist;
+    if (!uses_disk(broker) || persist->suspended || job->lookup || job->history.diverged) {
+        return false;
+    }
+    if (persist->unasked.count + persist->asked.count == 0) {
+        persist->heard_ms = broker->now_ms;
+    }
+    job->lookup = ++persist->last_lookup;
+    list_append(&persist->unasked, &job->node);
+    return true;
+}
+
 bool job_advance(broker_t *broker, job_t *job) {
     walk_cache(broker, job);
-    if (answer_from_cache(broker, job) || join(broker, job) || persist_look_up(broker, job)) {
+    if (answer_from_cache(broker, job) || join(broker, job) || wait_for_disk(broker, job)) {
         return false;
     }
     if (job->item->op == OP_LOAD && !item_has_sources(job->item)) {

@@ -2,58 +2,10 @@
 
 #include "broker/core/events.h"
 
-#include <stdatomic.h>
-
-// One more than the unread bytes while its peer lives, so that the last to leave can free it.
-struct unread_counter {
-    _Atomic size_t bytes;
-};
-
-static void discharge(struct unread_counter *unread_counter, size_t bytes) {
-    if (unread_counter && atomic_fetch_sub(&unread_counter->bytes, bytes) == bytes) {
-        free(unread_counter);
-    }
-}
-
-void outbox_open(peer_t *peer) {
-    peer->unread_counter = memory_new(1, sizeof *peer->unread_counter);
-    atomic_init(&peer->unread_counter->bytes, 1);
-}
-
-void outbox_close(peer_t *peer) {
-    outbox_discard(peer);
-    discharge(peer->unread_counter, 1);
-    peer->unread_counter = NULL;
-}
-
-size_t outbox_unread_bytes(const peer_t *peer) {
-    return atomic_load(&peer->unread_counter->bytes) - 1;
-}
-
-static size_t envelope_bytes(const envelope_t *envelope) {
-    return sizeof *envelope + envelope->frame.capacity;
-}
-
 // Takes the frame.
 static void post(broker_t *broker, slice_t route, buffer_t frame) {
-    envelope_t *envelope = memory_new(1, sizeof *envelope + route.size);
-    envelope->route = (slice_t){memcpy(envelope + 1, route.data, route.size), route.size};
-    envelope->frame = frame;
     const peer_t *peer = table_get(broker->routes, route);
-    if (peer) {
-        envelope->unread_counter = peer->unread_counter;
-        atomic_fetch_add(&envelope->unread_counter->bytes, envelope_bytes(envelope));
-    }
-    list_append(&broker->envelopes, &envelope->node);
-}
-
-void envelope_destroy(envelope_t **envelope) {
-    if (*envelope) {
-        discharge((*envelope)->unread_counter, envelope_bytes(*envelope));
-        buffer_release(&(*envelope)->frame);
-        free(*envelope);
-        *envelope = NULL;
-    }
+    list_append(&broker->envelopes, &envelope_new(route, frame, peer ? peer->unread : NULL)->node);
 }
 
 static void post_message(broker_t *broker, slice_t route, const message_t *message,

@@ -13,14 +13,10 @@ void outbox_result(broker_t *broker, peer_t *client, const result_t *result);
 void outbox_item(broker_t *broker, peer_t *worker, const item_t *item);
 void outbox_cancel(broker_t *broker, peer_t *worker, uint64_t ticket);
 
-// A peer's counter counts the bytes of its envelopes that have not been destroyed, and outlives it.
-void outbox_open(peer_t *peer);
-void outbox_close(peer_t *peer);
-size_t outbox_unread_bytes(const peer_t *peer);
-
-// Such a client's jobs wait, since each answer would add to the pile.
+// Whether it has much left to read. Such a client's jobs wait, since each answer would add to the
+// pile.
 static inline bool outbox_is_backed_up(const peer_t *client) {
-    return outbox_unread_bytes(client) > WIRE_UNREAD_BYTES;
+    return unread_counter_bytes(client->unread) > WIRE_UNREAD_BYTES;
 }
 
 // Turns all that has gathered into envelopes.

@@ -5,6 +5,7 @@
 #include "broker/core/events.h"
 #include "broker/core/job.h"
 #include "broker/core/outbox.h"
+#include "broker/core/persist.h"
 #include "broker/core/scheduler.h"
 #include "broker/core/worker_results.h"
 
@@ -52,7 +53,8 @@ void peer_forget(broker_t *broker, peer_t *peer) {
     } else {
         table_remove(names_of(broker, peer->role), peer->name);
     }
-    outbox_close(peer);
+    outbox_discard(peer);
+    unread_counter_release(&peer->unread);
     list_remove(&peer->node);
     table_destroy(&peer->client.by_id);
     free(peer->worker.cancels.at);
@@ -170,7 +172,7 @@ static void add_peer(broker_t *broker, slice_t route, const message_t *hello, ui
     peer->supervisor_pid = hello->supervisor_pid;
     peer->worker.timing_only = hello->timing_only;
     peer->heard_ms = broker->now_ms;
-    outbox_open(peer);
+    peer->unread = unread_counter_new();
     events_peer(broker, peer, "joined");
     list_append(&broker->peers, &peer->node);
     table_put(broker->routes, route, peer, 0);

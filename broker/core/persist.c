@@ -15,10 +15,6 @@ typedef struct {
     int64_t integer;
 } value_head_t;
 
-static bool is_in_use(const broker_t *broker) {
-    return digest_is_set(&broker->persist.scope) && !broker->persist.mixed;
-}
-
 // The size of a linked program depends on the linker and the libraries of the worker's host.
 static bool is_lasting(query_t query) {
     return !SPACES[query.space].uncacheable && !digest_is_set(&query.manifest);
@@ -101,7 +97,7 @@ static void save(broker_t *broker, cache_record_t record, slice_t tail) {
 }
 
 void persist_step(broker_t *broker, const digest_t *state, slice_t action, const step_t *step) {
-    if (is_in_use(broker)) {
+    if (uses_disk(broker)) {
         cache_record_t record = {.kind = RESULT_STEP,
                                  .scope = broker->persist.scope,
                                  .state = *state,
@@ -112,7 +108,7 @@ void persist_step(broker_t *broker, const digest_t *state, slice_t action, const
 }
 
 void persist_load(broker_t *broker, const item_t *item, const result_t *load) {
-    if (!is_in_use(broker) || !digest_is_set(&broker->persist.load_scope)) {
+    if (!uses_disk(broker) || !digest_is_set(&broker->persist.load_scope)) {
         return;
     }
     cache_record_t record = load_record(broker, item);
@@ -126,7 +122,7 @@ void persist_load(broker_t *broker, const item_t *item, const result_t *load) {
 }
 
 void persist_value(broker_t *broker, const digest_t *state, query_t query, const value_t *value) {
-    if (is_in_use(broker) && is_lasting(query) && !cache_value(&broker->cache, state, query)) {
+    if (uses_disk(broker) && is_lasting(query) && !cache_value(&broker->cache, state, query)) {
         value_head_t head = {value->kind, value->integer};
         cache_record_t record = {.kind = RESULT_VALUE,
                                  .scope = broker->persist.scope,
@@ -135,19 +131,6 @@ void persist_value(broker_t *broker, const digest_t *state, query_t query, const
                                  .value = TABLE_KEY(head)};
         save(broker, record, value->data);
     }
-}
-
-bool persist_look_up(broker_t *broker, job_t *job) {
-    persist_t *persist = &broker->persist;
-    if (!is_in_use(broker) || persist->suspended || job->lookup || job->history.diverged) {
-        return false;
-    }
-    if (persist->unasked.count + persist->asked.count == 0) {
-        persist->heard_ms = broker->now_ms;
-    }
-    job->lookup = ++persist->last_lookup;
-    list_append(&persist->unasked, &job->node);
-    return true;
 }
 
 static void write_find(const job_t *job, cache_record_t record, buffer_t *records) {

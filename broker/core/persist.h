@@ -6,30 +6,14 @@
 #ifndef BROKER_CORE_PERSIST_H
 #define BROKER_CORE_PERSIST_H
 
-#include "broker/core/broker.h"
 #include "broker/core/cache_record.h"
+#include "broker/core/options.h"
 #include "common/env/space.h"
+#include "common/wire/message.h"
 
 enum { PERSIST_PATIENCE_MS = 2000 }; // after this much silence, jobs go on without the disk
 
-struct job;
-
-typedef struct {
-    digest_t scope; // set by the first worker
-    digest_t
-        load_scope; // the same, with its program generators; absent once workers differ in those
-    bool mixed;     // workers differ in their build, so the disk is out of use for good
-    bool suspended; // until the disk is next heard from
-    list_t unasked; // jobs
-    list_t asked;
-    uint64_t last_lookup;
-    int64_t heard_ms;
-    buffer_t saves;
-    uint64_t lookups;
-    uint64_t found;
-    disk_status_t totals;
-    char problem[256];
-} persist_t;
+struct cJSON;
 
 // ---- For the shell
 
@@ -46,9 +30,6 @@ void persist_suspend(broker_t *broker, const char *why);
 
 // Notes the software of a worker that joins.
 void persist_greet(broker_t *broker, const message_t *hello);
-
-// Returns true if the job now waits for the disk, which it does at most once.
-bool persist_look_up(broker_t *broker, struct job *job);
 
 // Gives up on a disk that is silent.
 void persist_tick(broker_t *broker);

@@ -1,6 +1,7 @@
 #include "broker/core/report.h"
 
 #include "broker/core/outbox.h"
+#include "broker/core/persist.h"
 
 #include <cjson/cJSON.h>
 
@@ -73,7 +74,7 @@ static cJSON *describe_peer(const broker_t *broker, const peer_t *peer) {
     } else if (peer->role == ROLE_CLIENT) {
         add_count(json, "items", peer->client.jobs.count);
         add_count(json, "request_bytes", peer->client.request_bytes);
-        add_count(json, "unread_bytes", outbox_unread_bytes(peer));
+        add_count(json, "unread_bytes", unread_counter_bytes(peer->unread));
     }
     return json;
 }

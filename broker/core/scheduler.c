@@ -1,3 +1,9 @@
+// A job passes three stages here. plan() gives it a worker: the one that has its state open, or
+// else the least loaded. level() and steal_work() move it if it would end sooner elsewhere, the
+// cost of the move included. feed() sends it once its worker's window has room.
+//
+// Loads and costs are weights, in which one pass is 1. A worker's `load` is always the sum of its
+// jobs' weights; assignment.c keeps that so. A wrong choice here costs time, and never a result.
 #include "broker/core/scheduler.h"
 
 #include "broker/core/assignment.h"
@@ -9,10 +15,11 @@
 
 enum {
     MOVE_WEIGHT = 4, // fetching and parsing a state, in steps
-    LOAD_WEIGHT = 8,
-    RUN_WEIGHT = 32,
+    LOAD_WEIGHT = 8, // parsing and linking a program's sources
+    RUN_WEIGHT = 32, // generating code, linking and running
     // Jobs are planned this far ahead. The rest wait with their clients, who take turns.
     PLANNED_WINDOWS = 2,
+    // For this long after a request of a client with few jobs, the window is this small.
     SHORT_QUEUE_WINDOW = 8,
     SHORT_QUEUE_MS = 2000,
     FEW_JOBS = 8,
@@ -20,8 +27,8 @@ enum {
     SETTLED_MS = 20,
     // To move a whole queue is dear, and passes over a large program can take some hundred ms.
     STALL_MS = 1000,
-    CANCELLED_STALL_MS = 250,
-    SUSPECT_LOSSES = 2,
+    CANCELLED_STALL_MS = 250, // sooner if it may be in a pass that nobody wants any more
+    SUSPECT_LOSSES = 2,       // a job that so many workers have died with may be the cause
 };
 
 static bool is_short_queue(const broker_t *broker) {
@@ -76,8 +83,8 @@ static state_holders_t *find_state_holders(broker_t *broker, const job_t *job, s
                : NULL;
 }
 
-// Weighs the job, and places it if its state is live. A step uses the live module up, so of many
-// jobs from one state only the first has a home.
+// Weighs the job, and places it if a worker has its state open: that is its home. Of many jobs from
+// one state only the first has a home, so that the others spread over the fleet.
 static bool place_at_home(broker_t *broker, job_t *job) {
     size_t base = 0;
     state_holders_t *where = find_state_holders(broker, job, &base);
@@ -200,7 +207,7 @@ static void steal_work(broker_t *broker, worker_t *busy) {
     }
 }
 
-// So that the next death can be laid at its door, and at no other's.
+// If the worker dies, it is then certain which job was the cause.
 static bool runs_alone(node_t *node) {
     return node &&
            (job_at(node)->history.losses >= SUSPECT_LOSSES || job_at(node)->history.wants_empty);

@@ -1,5 +1,7 @@
 #include "broker/core/sequence.h"
 
+#include "broker/core/persist.h"
+
 static void extend(broker_t *broker, sequence_name_t *name, slice_t action) {
     broker->key.size = 0;
     buffer_append(&broker->key, name, sizeof *name);

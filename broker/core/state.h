@@ -12,17 +12,19 @@
 #ifndef BROKER_CORE_STATE_H
 #define BROKER_CORE_STATE_H
 
-#include "broker/core/broker.h"
 #include "broker/core/cache.h"
+#include "broker/core/cache_record.h"
+#include "broker/core/envelope.h"
 #include "broker/core/heap.h"
-#include "broker/core/persist.h"
+#include "broker/core/options.h"
 #include "common/wire/encode.h"
+#include "common/wire/packet.h"
 
 typedef struct {
-    table_t *by_id;
-    list_t jobs;
-    list_t ready;
-    node_t turn; // in broker.turns
+    table_t *by_id; // the client's id of an item -> job_t
+    list_t jobs;    // owns them
+    list_t ready;   // those that wait for a worker
+    node_t turn;    // in broker.turns
     size_t request_bytes;
     bool ignored;       // it went on asking without reading, and must start over once it has read
     uint64_t rows_sent; // the log, as far as it has passed through here
@@ -73,7 +75,7 @@ typedef struct {
     slice_t name;
     slice_t host;
     slice_t fingerprint;
-    struct unread_counter *unread_counter; // of its unread envelopes
+    unread_counter_t *unread;
     uint64_t resident_bytes;
     uint64_t pid;
     uint64_t supervisor_pid;
@@ -163,30 +165,53 @@ typedef struct {
     char message[256];
 } failure_t;
 
+// The cache on disk, as the core sees it; see persist.h.
+typedef struct {
+    digest_t scope; // names the software that results come from; set by the first worker
+    digest_t
+        load_scope; // the same with its program generators; absent once workers differ in those
+    bool mixed;     // workers differ in their build, so the disk is out of use for good
+    bool suspended; // until the disk is next heard from
+    list_t unasked; // jobs whose lookup has not gone to the disk yet
+    list_t asked;   // jobs in the order that it answers them
+    uint64_t last_lookup;
+    int64_t heard_ms;
+    buffer_t saves; // records that have not gone to the disk yet
+    uint64_t lookups;
+    uint64_t found;
+    disk_status_t totals;
+    char problem[256];
+} persist_t;
+
 struct broker {
     broker_options_t options;
-    int64_t now_ms; // from 0, and nearly still while the process is suspended
-    int64_t outside_ms;
+    int64_t now_ms;     // from 0, and nearly still while the process is suspended
+    int64_t outside_ms; // the caller's clock, as last given
     int64_t tick_at_ms;
     char fingerprint[WIRE_MAX_NAME_BYTES + 1];
     uint64_t last_serial; // of peers and tickets
 
+    // `peers` owns each peer, and the four tables after it point into that list.
     list_t peers;
-    table_t *routes;
-    table_t *client_names;
-    table_t *worker_names;
-    table_t *workers; // by serial; only the ready and the stalled
+    table_t *routes;       // route -> peer_t, while its connection lasts
+    table_t *client_names; // name -> peer_t, by which a peer that reconnects is known
+    table_t *worker_names; // the same for workers
+    table_t *workers;      // serial -> peer_t; only the ready and the stalled
     peer_t *logger;
     size_t logger_backlog_bytes; // relayed since it was last heard
 
     cache_t cache;
     persist_t persist;
-    table_t *directory;
-    table_t *blobs;
-    table_t *fetches;
-    table_t *leaders;
-    table_t *histories;
-    table_t *tickets;
+
+    // These own their values, and evict under a limit in bytes. To lose an entry costs only time.
+    table_t *directory; // state id -> state_holders_t
+    table_t *blobs;     // state id -> its bitcode, fetched from one worker for another
+    table_t *histories; // client and item -> history_t, while the client answers a `need`
+
+    // These have an entry exactly as long as its value lives, and own nothing.
+    table_t *fetches; // state id -> the fetch under way, which its holder's `fetches` owns
+    table_t *leaders; // what is left to compute -> the job_t that equal jobs follow
+    table_t *tickets; // ticket -> job_t that has been sent to a worker
 
     list_t turns;        // clients that may have ready jobs
     heap_t lightest;     // ready workers, but for those that only time
@@ -198,15 +223,19 @@ struct broker {
     list_t to_rebalance; // workers whose queue is known exactly just now
     size_t slots;        // of all jobs that have a worker
     size_t jobs;
-    int64_t behind_until_ms;
+    int64_t behind_until_ms;      // see broker_fall_behind()
     int64_t short_queue_until_ms; // see scheduler_shorten_queues()
 
     list_t with_output;
     list_t envelopes;
-    buffer_t key;
+    buffer_t key; // room to build a table's key in; valid until the next use
     counters_t counters;
     failure_t failures[RECENT_FAILURES]; // a ring, indexed by their count
 };
+
+static inline bool uses_disk(const broker_t *broker) {
+    return digest_is_set(&broker->persist.scope) && !broker->persist.mixed;
+}
 
 static inline job_t *job_at(node_t *node) {
     return LIST_OWNER(node, job_t, node);

@@ -7,6 +7,7 @@
 #include "broker/core/events.h"
 #include "broker/core/item.h"
 #include "broker/core/job.h"
+#include "broker/core/persist.h"
 #include "broker/core/scheduler.h"
 #include "broker/core/sequence.h"
 

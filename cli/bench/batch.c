@@ -108,7 +108,8 @@ static void add_medians(bench_context_t *bench) {
         for (const cJSON *at = figure_samples(bench, figure)->child; at; at = at->next) {
             values[count++] = at->valuedouble;
         }
-        cJSON_AddNumberToObject(bench->result, KEYS[figure], samples_quantile(values, count, 0.5));
+        cJSON_AddNumberToObject(bench->result, KEYS[figure],
+                                statistics_quantile(values, count, 0.5));
     }
 }
 

@@ -47,7 +47,7 @@ int bench_info_command(int argc, char **argv) {
 }
 
 static double mean_of(const series_t *series) {
-    return series ? samples_mean(series->samples, series->count) : (double)NAN;
+    return series ? statistics_mean(series->samples, series->count) : (double)NAN;
 }
 
 // Of the mean of `series`, or of its differences from `paired`.
@@ -68,11 +68,9 @@ static double noise_of(const series_t *base, const series_t *new) {
     if (least < 2) {
         return (double)INFINITY;
     }
-    double inverse = 1 / (double)(least - 1);
-    double student = 1.96 + 2.4 * inverse + 3 * pow(inverse, 2) + 5.3 * pow(inverse, 4); // to 2%
-    return student * sqrt(base->count == new->count
-                              ? squared_error(new, base)
-                              : squared_error(base, NULL) + squared_error(new, NULL));
+    return statistics_student(least - 1) *
+           sqrt(base->count == new->count ? squared_error(new, base)
+                                          : squared_error(base, NULL) + squared_error(new, NULL));
 }
 
 static double change_of(const series_t *base, const series_t *new) {
@@ -100,7 +98,7 @@ static cJSON *compare_row(const series_t *base, const series_t *new, verdict_t v
     cJSON *row = cJSON_CreateObject();
     cJSON_AddStringToObject(row, "name", (new ? new : base)->label);
     cJSON_AddNumberToObject(row, "max",
-                            new ? samples_quantile(new->samples, new->count, 1) : (double)NAN);
+                            new ? statistics_quantile(new->samples, new->count, 1) : (double)NAN);
     cJSON_AddNumberToObject(row, "mean", mean_of(new));
     cJSON_AddNumberToObject(row, "ops", 1 / mean_of(new));
     cJSON_AddNumberToObject(row, "base_ops", 1 / mean_of(base));

@@ -12,33 +12,6 @@
 
 enum { MOST_FILE_MIB = 1024, MOST_SERIES = 4096 };
 
-double samples_mean(const double *samples, size_t count) {
-    double sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        sum += samples[i];
-    }
-    return count ? sum / (double)count : (double)NAN;
-}
-
-static int compare_doubles(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-double samples_quantile(const double *samples, size_t count, double share) {
-    if (count == 0) {
-        return (double)NAN;
-    }
-    double *sorted = memory_new(count, sizeof *sorted);
-    memcpy(sorted, samples, count * sizeof *sorted);
-    qsort(sorted, count, sizeof *sorted, compare_doubles);
-    double rank = share * (double)(count - 1);
-    size_t below = (size_t)rank;
-    size_t above = below + 1 < count ? below + 1 : below;
-    double value = sorted[below] + (sorted[above] - sorted[below]) * (rank - (double)below);
-    free(sorted);
-    return value;
-}
-
 duration_t duration_of(double seconds) {
     static const char *const UNITS[] = {"s", "ms", "us", "ns"};
     duration_t duration = {"-"};
@@ -191,9 +164,9 @@ static void print_table(const summary_t *summary) {
     for (size_t i = 0; i < summary->count; i++) {
         const series_t *at = &summary->series[i];
         printf("%-36s %7zu %10s %10s %10s %9" PRIu64 "\n", at->label, at->count,
-               duration_of(samples_quantile(at->samples, at->count, 0.5)).text,
-               duration_of(samples_quantile(at->samples, at->count, 0.99)).text,
-               duration_of(samples_mean(at->samples, at->count)).text, at->failures);
+               duration_of(statistics_quantile(at->samples, at->count, 0.5)).text,
+               duration_of(statistics_quantile(at->samples, at->count, 0.99)).text,
+               duration_of(statistics_mean(at->samples, at->count)).text, at->failures);
     }
     for (size_t i = 0; i < summary->count; i++) {
         if (summary->series[i].message) {
@@ -218,9 +191,9 @@ void summary_print(const summary_t *summary, bool json) {
         const series_t *at = &summary->series[i];
         cJSON *row = cJSON_AddObjectToObject(rows, at->label);
         cJSON_AddNumberToObject(row, "n", (double)at->count);
-        cJSON_AddNumberToObject(row, "p50", samples_quantile(at->samples, at->count, 0.5));
-        cJSON_AddNumberToObject(row, "p99", samples_quantile(at->samples, at->count, 0.99));
-        cJSON_AddNumberToObject(row, "mean", samples_mean(at->samples, at->count));
+        cJSON_AddNumberToObject(row, "p50", statistics_quantile(at->samples, at->count, 0.5));
+        cJSON_AddNumberToObject(row, "p99", statistics_quantile(at->samples, at->count, 0.99));
+        cJSON_AddNumberToObject(row, "mean", statistics_mean(at->samples, at->count));
         cJSON_AddNumberToObject(row, "failures", (double)at->failures);
     }
     json_print(&object);

@@ -1,8 +1,8 @@
-// The rows of many sheets, pooled by name and by whether they were cached.
+// The rows of many results, pooled by name and by whether they were cached.
 #ifndef CLI_BENCH_SUMMARY_H
 #define CLI_BENCH_SUMMARY_H
 
-#include "common/base/error.h"
+#include "client/util/statistics.h"
 #include "common/base/table.h"
 
 #include <cjson/cJSON.h>
@@ -32,16 +32,12 @@ typedef struct {
 // Returns false if `result` is not one.
 bool summary_add(summary_t *summary, const cJSON *result);
 
-// Adds a file of sheets, or every *.jsonl in a folder.
+// Adds a file of results, or every *.jsonl in a folder.
 status_t summary_read(summary_t *summary, const char *path, err_t *err);
 
 const series_t *summary_find(const summary_t *summary, const char *label);
 void summary_print(const summary_t *summary, bool json);
 void summary_release(summary_t *summary);
-
-// Each is NaN without samples. The quantile interpolates between ranks.
-double samples_mean(const double *samples, size_t count);
-double samples_quantile(const double *samples, size_t count, double share);
 
 // Such as "1.25 ms", or "-" for NaN.
 typedef struct {

@@ -1,10 +1,11 @@
-// Exports with a line for each program or episode.
+#include "cli/log/best.h"
+
 #include "cli/json.h"
-#include "cli/log/export.h"
 #include "client/env/program.h"
 #include "common/env/catalog.h"
 #include "common/env/pipeline.h"
 #include "common/os/diag.h"
+#include "log/queries.h"
 
 #include <math.h>
 
@@ -18,7 +19,7 @@ static state_refs_t read_refs(reader_t *reader, const char *sql) {
     size_t capacity = 0;
     for (sqlite3_stmt *query = reader_query(reader, sql, 0, 0); reader_next(reader, query);) {
         refs.at = memory_grow(refs.at, &capacity, refs.count + 1, sizeof(state_ref_t));
-        refs.at[refs.count++] = log_read_ref(query);
+        refs.at[refs.count++] = state_ref_read(query);
     }
     return refs;
 }
@@ -177,21 +178,7 @@ static status_t put_best(export_t *export, state_ref_t ref, arena_t *arena, void
 }
 
 status_t export_best(export_t *export, err_t *err) {
-    return put_each(export, LOG_BEST_QUERY, put_best, NULL, err);
-}
-
-// The log has no times of steps, so `walltime` is 0.
-static void put_result(buffer_t *out, slice_t uri, double reward, slice_t flags) {
-    format_text(out, FORMAT_CSV, uri);
-    buffer_append_text(out, ",");
-    if (!isnan(reward)) {
-        format_real(out, FORMAT_CSV, reward);
-    }
-    buffer_append_text(out, ",0.0,");
-    char *command = text_format("opt %.*s input.bc -o output.bc", SLICE_ARGS(flags));
-    format_text(out, FORMAT_CSV, slice_of(command));
-    free(command);
-    buffer_append_text(out, "\n");
+    return put_each(export, QUERY_BEST, put_best, NULL, err);
 }
 
 static bool add_flag(buffer_t *flags, long action) {
@@ -227,9 +214,9 @@ static status_t put_episode(export_t *export, state_ref_t ref, arena_t *arena, v
     }
     if (status == OPTFLEET_OK) {
         compilergym_append_uri(&uri, path.benchmark);
-        put_result(&export->out, buffer_slice(&uri),
-                   ((double)path.start.instructions - (double)path.end.instructions) / divisor,
-                   buffer_slice(&flags));
+        format_result(&export->out, buffer_slice(&uri),
+                      ((double)path.start.instructions - (double)path.end.instructions) / divisor,
+                      0, buffer_slice(&flags));
     }
     buffer_release(&flags);
     buffer_release(&uri);
@@ -239,12 +226,7 @@ static status_t put_episode(export_t *export, state_ref_t ref, arena_t *arena, v
 // States has no episodes. The sequences that no other extends stand for them.
 static status_t put_states(export_t *export, err_t *err) {
     reader_t *reader = export->session.reader;
-    sqlite3_stmt *query = reader_query(
-        reader,
-        "SELECT benchmark_uri, ir_instruction_count_oz_reward, actions FROM States s "
-        "WHERE NOT EXISTS (SELECT 1 FROM States WHERE benchmark_uri = s.benchmark_uri AND "
-        "actions > s.actions || ' ' AND actions < iif(s.actions = '', ':', s.actions || '!'))",
-        0, 0);
+    sqlite3_stmt *query = reader_query(reader, QUERY_COMPILERGYM_ENDS, 0, 0);
     while (reader_next(reader, query)) {
         buffer_t flags = {0};
         char *end = NULL;
@@ -254,8 +236,9 @@ static status_t put_states(export_t *export, err_t *err) {
         }
         if (known) {
             bool has_reward = sqlite3_column_type(query, 1) != SQLITE_NULL;
-            put_result(&export->out, column_bytes(query, 0),
-                       has_reward ? sqlite3_column_double(query, 1) : NAN, buffer_slice(&flags));
+            format_result(&export->out, column_bytes(query, 0),
+                          has_reward ? sqlite3_column_double(query, 1) : NAN, 0,
+                          buffer_slice(&flags));
         }
         buffer_release(&flags);
         TRY(export_drain(export, err));
@@ -263,18 +246,15 @@ static status_t put_states(export_t *export, err_t *err) {
     return OPTFLEET_OK;
 }
 
+// The log has no times of steps, so `walltime` is 0.
 status_t export_results(export_t *export, err_t *err) {
-    buffer_append_text(&export->out, "benchmark,reward,walltime,commandline\n");
+    buffer_append_text(&export->out, FORMAT_RESULTS_HEADER);
     if (!export->session.reader->has_steps) {
         return put_states(export, err);
     }
     compilergym_tables_t *tables = compilergym_new(&export->session.fetcher);
-    status_t status = put_each(
-        export,
-        export->best ? LOG_BEST_QUERY
-                     : "SELECT e.program, s.episode, max(s.step) + 1, s.next_state FROM Steps s "
-                       "CROSS JOIN Episodes e ON e.id = s.episode GROUP BY s.episode",
-        put_episode, tables, err);
+    status_t status =
+        put_each(export, export->best ? QUERY_BEST : QUERY_EPISODE_ENDS, put_episode, tables, err);
     compilergym_destroy(&tables);
     return status;
 }

@@ -1,5 +1,4 @@
-// `optfleet log export`. export.c has the command, rows.c the formats with a row for each
-// transition, and best.c those with one for each program or episode.
+// An export under way, which the writer of each format appends to.
 #ifndef CLI_LOG_EXPORT_H
 #define CLI_LOG_EXPORT_H
 
@@ -21,10 +20,5 @@ typedef struct {
 
 // Writes `out` to the file, and empties it.
 status_t export_drain(export_t *export, err_t *err);
-
-status_t export_rows(export_t *export, format_t format, err_t *err);
-status_t export_numpy(export_t *export, err_t *err);
-status_t export_best(export_t *export, err_t *err);
-status_t export_results(export_t *export, err_t *err);
 
 #endif

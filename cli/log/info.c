@@ -1,5 +1,6 @@
 #include "cli/json.h"
 #include "cli/log/session.h"
+#include "log/queries.h"
 
 #include <stdio.h>
 
@@ -41,12 +42,12 @@ static void add_counts(reader_t *reader, cJSON *info, const char *key, const cha
 
 static void add_best(reader_t *reader, cJSON *info) {
     cJSON *list = cJSON_AddArrayToObject(info, "best");
-    for (sqlite3_stmt *query = reader_query(reader, LOG_BEST_QUERY, 0, 0);
+    for (sqlite3_stmt *query = reader_query(reader, QUERY_BEST, 0, 0);
          reader_next(reader, query);) {
         arena_t arena = {0};
         action_path_t path;
         bool whole =
-            action_path_read(reader, log_read_ref(query), &arena, &path, NULL) == OPTFLEET_OK;
+            action_path_read(reader, state_ref_read(query), &arena, &path, NULL) == OPTFLEET_OK;
         action_path_shorten(&path);
         cJSON *best = cJSON_CreateObject();
         cJSON_AddItemToArray(list, best);
@@ -63,35 +64,18 @@ static void add_best(reader_t *reader, cJSON *info) {
 }
 
 static void describe_steps(reader_t *reader, cJSON *info) {
-    add_members(reader, info,
-                "SELECT (SELECT count(*) FROM Steps) AS transitions, "
-                "(SELECT count(*) FROM Episodes) AS episodes, "
-                "(SELECT count(*) FROM Programs) AS programs, "
-                "(SELECT count(*) FROM Clients) AS clients, "
-                "(SELECT coalesce(max(id), 0) FROM Steps) AS cursor");
-    add_counts(reader, info, "fingerprints",
-               "SELECT fingerprint, count(*) FROM Clients GROUP BY 1");
-    add_counts(reader, info, "outcomes", "SELECT outcome, count(*) FROM Transitions GROUP BY 1");
-    add_counts(
-        reader, info, "observations",
-        "SELECT name, sum(n) FROM (SELECT space, count(*) AS n FROM Vectors GROUP BY 1 UNION "
-        "ALL SELECT space, count(value) FROM Recorded GROUP BY 1) "
-        "JOIN Spaces ON id = space GROUP BY 1");
-    add_counts(reader, info, "tags", "SELECT name, count(*) FROM Notes WHERE step < 0 GROUP BY 1");
+    add_members(reader, info, QUERY_TOTALS);
+    add_counts(reader, info, "fingerprints", QUERY_FINGERPRINT_COUNTS);
+    add_counts(reader, info, "outcomes", QUERY_OUTCOME_COUNTS);
+    add_counts(reader, info, "observations", QUERY_OBSERVATION_COUNTS);
+    add_counts(reader, info, "tags", QUERY_TAG_COUNTS);
     add_best(reader, info);
-    add_list(reader, info, "passes",
-             "SELECT a.name AS action, count(*) AS uses, avg(state != next_state) AS effect, "
-             "avg(reward) AS mean_reward, sum(outcome != 0) AS failures FROM Steps s "
-             "CROSS JOIN Actions a ON a.id = s.action GROUP BY 1 ORDER BY 4 DESC, 3 DESC");
+    add_list(reader, info, "passes", QUERY_PASSES);
 }
 
 static void describe_states(reader_t *reader, cJSON *info) {
-    add_members(reader, info,
-                "SELECT (SELECT count(*) FROM States) AS compilergym_states, "
-                "(SELECT count(*) FROM Observations) AS compilergym_observations");
-    add_list(reader, info, "compilergym_best",
-             "SELECT benchmark_uri AS benchmark, max(ir_instruction_count_oz_reward) AS reward, "
-             "actions FROM States GROUP BY 1");
+    add_members(reader, info, QUERY_COMPILERGYM_TOTALS);
+    add_list(reader, info, "compilergym_best", QUERY_COMPILERGYM_BEST);
 }
 
 static void print_value(cJSON *value) {

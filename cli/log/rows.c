@@ -1,33 +1,34 @@
-// Exports with a row for each transition.
-#include "cli/log/export.h"
+#include "cli/log/rows.h"
+
 #include "common/env/vector.h"
 #include "log/page.h"
+#include "log/queries.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <sodium.h>
 
-// The columns of a .npy file, after which come the observations. A width is a query.
+// The columns of a .npy file, after which come the observations.
 static const struct {
     const char *name;
     int column;
     char type; // NumPy's letter
-    const char *width;
+    size_t width;
+    const char *width_query; // where the log decides it
 } FIELDS[] = {
-    {"cursor", PAGE_CURSOR, 'i'},
-    {"episode_id", 0, 'S',
-     "SELECT max(length(name)) + 1 + (SELECT length(max(number)) FROM Episodes) FROM Clients"},
-    {"step", 1, 'i'},
-    {"benchmark_uri", 2, 'S', "SELECT max(length(CAST(uri AS BLOB))) FROM Programs"},
-    {"state_id", 3, 'S', "SELECT 40"},
-    {"action", 4, 'S', "SELECT max(length(CAST(name AS BLOB))) FROM Actions"},
-    {"action_index", 12, 'i'},
-    {"next_state_id", 5, 'S', "SELECT 40"},
-    {"reward", 6, 'f'},
-    {"terminated", 7, 'b'},
-    {"truncated", 8, 'b'},
-    {"outcome", 9, 'S', "SELECT 14"},
-    {"instructions", 13, 'i'},
+    {"cursor", PAGE_CURSOR, 'i', 8},
+    {"episode_id", 0, 'S', 0, QUERY_LONGEST_EPISODE_ID},
+    {"step", 1, 'i', 8},
+    {"benchmark_uri", 2, 'S', 0, QUERY_LONGEST_URI},
+    {"state_id", 3, 'S', DIGEST_HEX_SIZE - 1},
+    {"action", 4, 'S', 0, QUERY_LONGEST_ACTION},
+    {"action_index", 12, 'i', 8},
+    {"next_state_id", 5, 'S', DIGEST_HEX_SIZE - 1},
+    {"reward", 6, 'f', 8},
+    {"terminated", 7, 'b', 1},
+    {"truncated", 8, 'b', 1},
+    {"outcome", 9, 'S', sizeof "COMPILE_FAILED" - 1},
+    {"instructions", 13, 'i', 8},
 };
 
 // A query that stands on the value of a row's state, or of its next one. The caller resets it.
@@ -148,11 +149,7 @@ static void put_header(buffer_t *out, sqlite3_stmt *query, int count) {
 
 static status_t put_states(export_t *export, format_t format, err_t *err) {
     reader_t *reader = export->session.reader;
-    sqlite3_stmt *query =
-        reader_query(reader,
-                     "SELECT s.*, o.ir_instruction_count, o.autophase, o.instcount FROM States s "
-                     "LEFT JOIN Observations o USING (state_id)",
-                     0, 0);
+    sqlite3_stmt *query = reader_query(reader, QUERY_COMPILERGYM_ROWS, 0, 0);
     if (format == FORMAT_CSV) {
         put_header(&export->out, query, sqlite3_column_count(query));
         buffer_append_text(&export->out, "\n");
@@ -223,9 +220,8 @@ status_t export_numpy(export_t *export, err_t *err) {
     buffer_append(out, "\x93NUMPY\x01\x00\x00\x00", HEADER_AT);
     buffer_append_text(out, "{'descr': [");
     for (size_t i = 0; i < COUNT_OF(FIELDS); i++) {
-        widths[i] = FIELDS[i].width         ? reader_integer(reader, FIELDS[i].width, 0, 0)
-                    : FIELDS[i].type == 'b' ? 1
-                                            : 8;
+        const char *query = FIELDS[i].width_query;
+        widths[i] = query ? reader_integer(reader, query, 0, 0) : FIELDS[i].width;
         widths[i] += widths[i] == 0;
         text_print(text, sizeof text, "('%s', '<%c%zu'), ", FIELDS[i].name, FIELDS[i].type,
                    widths[i]);
@@ -237,9 +233,7 @@ status_t export_numpy(export_t *export, err_t *err) {
         put_name(export, i, "('", length ? text : "', '<i8'), ");
     }
     text_print(text, sizeof text, "], 'fortran_order': False, 'shape': (%" PRIu64 ",)}",
-               reader_integer(reader,
-                              "SELECT count(*) FROM Transitions WHERE cursor > ? AND cursor <= ?",
-                              export->after, export->end.cursor));
+               reader_integer(reader, QUERY_ROWS_BETWEEN, export->after, export->end.cursor));
     buffer_append_text(out, text);
     while ((out->size + 1) % ALIGNMENT) {
         buffer_append_text(out, " ");

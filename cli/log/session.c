@@ -3,29 +3,16 @@
 #include "cli/commands.h"
 #include "common/os/file.h"
 #include "log/merge.h"
-
-const char LOG_BEST_QUERY[] =
-    "SELECT p.id, s.episode, s.step + 1, coalesce(s.next_state, p.state), "
-    "coalesce(s.instructions, p.instructions), c.name || '-' || e.number FROM Programs p "
-    "LEFT JOIN (SELECT e.program, s.id, min(s.instructions + s.id / 1e10) FROM Steps s "
-    "CROSS JOIN Episodes e ON e.id = s.episode WHERE s.state != s.next_state GROUP BY e.program) b "
-    "ON b.program = p.id LEFT JOIN Steps s ON s.id = b.id AND s.instructions < p.instructions "
-    "LEFT JOIN Episodes e ON e.id = s.episode LEFT JOIN Clients c ON c.id = e.client ORDER BY p.id";
-
-state_ref_t log_read_ref(sqlite3_stmt *query) {
-    return (state_ref_t){column_integer(query, 0), column_integer(query, 1),
-                         column_integer(query, 2), column_digest(query, 3)};
-}
+#include "log/queries.h"
 
 static status_t open_fleet(void *context, optfleet_t **fleet, err_t *err) {
     log_session_t *session = context;
     TRY(cli_open(&session->cli, err));
     const char *own = link_fingerprint(session->cli.fleet->shards[0].link);
-    sqlite3_stmt *query = reader_query(
-        session->reader, "SELECT DISTINCT fingerprint FROM Clients WHERE fingerprint != ''", 0, 0);
+    sqlite3_stmt *query = reader_query(session->reader, QUERY_FINGERPRINTS, 0, 0);
     status_t status = OPTFLEET_OK;
     while (reader_next(session->reader, query)) {
-        // A log from before "steps" was part of it has the same ids, and each replay checks them.
+        // A log's fingerprint may lack the last parts. Each replay checks the ids in any case.
         if (*own && !slice_starts_with(slice_of(own), column_text(query, 0))) {
             status = err_set(err, OPTFLEET_REFUSED,
                              "%s has rows from a fleet with '%s', and this one has '%s'; to replay "

@@ -22,12 +22,6 @@ status_t log_session_open(log_session_t *session, err_t *err);
 // Prints the error, if `status` is one, and releases everything. Returns the exit status.
 int log_session_finish(log_session_t *session, status_t status, const err_t *err);
 
-// For each program, the earliest of the rows with the fewest instructions, or else its start. Each
-// gives the four members of a state_ref_t, and then `instructions` and `episode_id`.
-extern const char LOG_BEST_QUERY[];
-
-state_ref_t log_read_ref(sqlite3_stmt *query);
-
 int log_export_command(int argc, char **argv);
 int log_info_command(int argc, char **argv);
 int log_tail_command(int argc, char **argv);

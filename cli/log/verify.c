@@ -2,8 +2,9 @@
 #include "cli/log/session.h"
 #include "common/base/random.h"
 #include "common/env/vector.h"
+#include "log/check.h"
 #include "log/page.h"
-#include "log/row_batch.h"
+#include "log/queries.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,59 +20,10 @@ typedef struct {
     cJSON *faults;
 } verifier_t;
 
-// Each gives a line for each fault.
-static const char *const STEP_CHECKS[] = {
-    "SELECT 'a row of ' || \"table\" || ' names one of ' || parent || ' that is missing' "
-    "FROM pragma_foreign_key_check WHERE \"table\" != 'States' GROUP BY 1",
-    "SELECT 'the row at cursor ' || id || ' does not follow the one before it in its episode' FROM "
-    "(SELECT id, step, state, lag(step) OVER w AS last_step, lag(next_state) OVER w AS last_state "
-    "FROM Steps WINDOW w AS (PARTITION BY episode ORDER BY step)) "
-    "WHERE step != last_step + 1 OR state != last_state",
-    "SELECT 'the row at cursor ' || max(s.id) || ' is there twice' FROM Steps s "
-    "CROSS JOIN Episodes e ON e.id = s.episode GROUP BY e.client, s.sequence HAVING count(*) > 1",
-};
-
-static void complain(verifier_t *verifier, const char *fault) {
+static void complain(void *context, const char *fault) {
+    verifier_t *verifier = context;
     if (cJSON_GetArraySize(verifier->faults) < MOST_FAULTS) {
         cJSON_AddItemToArray(verifier->faults, json_of_slice(slice_of(fault)));
-    }
-}
-
-static void check(verifier_t *verifier, const char *sql) {
-    reader_t *reader = verifier->session.reader;
-    for (sqlite3_stmt *query = reader_query(reader, sql, 0, 0); reader_next(reader, query);) {
-        complain(verifier, column_text(query, 0));
-    }
-}
-
-static void check_files(verifier_t *verifier) {
-    reader_t *reader = verifier->session.reader;
-    sqlite3_stmt *query = reader_query(reader, "SELECT digest, data FROM Files", 0, 0);
-    while (reader_next(reader, query)) {
-        digest_t stored = column_digest(query, 0);
-        digest_t actual = digest_of(column_bytes(query, 1));
-        if (!digest_equal(&stored, &actual)) {
-            complain(verifier, "a program's file does not match its digest");
-        }
-    }
-}
-
-static void check_states(verifier_t *verifier) {
-    reader_t *reader = verifier->session.reader;
-    check(verifier, "SELECT DISTINCT 'the state ' || state_id || ' has no row in Observations' "
-                    "FROM States WHERE state_id NOT IN (SELECT state_id FROM Observations)");
-    sqlite3_stmt *query =
-        reader_query(reader,
-                     "SELECT 'the observations of ' || state_id || ' do not decompress', "
-                     "compressed_llvm_ir, pickled_compressed_programl FROM Observations",
-                     0, 0);
-    while (reader_next(reader, query)) {
-        buffer_t expanded = {0};
-        if (!zlib_expand(column_bytes(query, 1), &expanded) ||
-            !zlib_expand(column_bytes(query, 2), &expanded)) {
-            complain(verifier, column_text(query, 0));
-        }
-        buffer_release(&expanded);
     }
 }
 
@@ -115,17 +67,12 @@ static status_t replay(verifier_t *verifier, state_ref_t ref, slice_t space, sli
 
 static status_t replay_row(verifier_t *verifier, uint64_t cursor, err_t *err) {
     reader_t *reader = verifier->session.reader;
-    sqlite3_stmt *query = reader_query(
-        reader,
-        "SELECT e.program, s.episode, s.step + 1, s.next_state, p.name, v.data FROM Steps s "
-        "JOIN Episodes e ON e.id = s.episode LEFT JOIN Vectors v ON v.id = s.next_vector "
-        "LEFT JOIN Spaces p ON p.id = v.space WHERE s.id = ?",
-        cursor, 0);
+    sqlite3_stmt *query = reader_query(reader, QUERY_STEP_AT, cursor, 0);
     if (!reader_next(reader, query)) {
         return OPTFLEET_OK;
     }
     arena_t arena = {0};
-    state_ref_t ref = log_read_ref(query);
+    state_ref_t ref = state_ref_read(query);
     slice_t space = arena_copy(&arena, column_bytes(query, 4));
     slice_t vector = arena_copy(&arena, column_bytes(query, 5));
     sqlite3_reset(query);
@@ -156,17 +103,8 @@ static status_t replay_sample(verifier_t *verifier, err_t *err) {
 static status_t run(verifier_t *verifier, err_t *err) {
     TRY(log_session_open(&verifier->session, err));
     reader_t *reader = verifier->session.reader;
-    check(verifier, "SELECT * FROM pragma_integrity_check WHERE integrity_check != 'ok'");
-    if (reader->has_states) {
-        check_states(verifier);
-    }
-    if (reader->has_steps) {
-        for (size_t i = 0; i < COUNT_OF(STEP_CHECKS); i++) {
-            check(verifier, STEP_CHECKS[i]);
-        }
-        check_files(verifier);
-        TRY(replay_sample(verifier, err));
-    }
+    check_log(reader, (fault_sink_t){complain, verifier});
+    TRY(reader->has_steps ? replay_sample(verifier, err) : OPTFLEET_OK);
     if (reader_check(reader, err) != OPTFLEET_OK) {
         complain(verifier, err->message);
     }

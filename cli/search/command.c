@@ -129,7 +129,7 @@ static status_t reuse_result(run_t *run, const program_search_t *item, err_t *er
     const cJSON *found =
         digest_equal(&key, &latest_key) ? latest : result_files_find(&run->files, key);
     if (!found) {
-        if (latest && !run->meter.quiet) {
+        if (latest && !run->meter.line.quiet) {
             diag("search",
                  "searching %s again: its result is not known to be of this content and "
                  "these settings",
@@ -167,7 +167,7 @@ static status_t begin(run_t *run, program_search_t *item, char *const *paths, si
     if (signals_stop_count() > 0) {
         return err_set(err, OPTFLEET_INTERRUPTED, "interrupted");
     }
-    meter_erase(&run->meter);
+    progress_erase(&run->meter.line);
     TRY(cli_load(&run->cli, paths, count, &item->program, err));
     status_t status = run->files.resume ? reuse_result(run, item, err) : OPTFLEET_FAILED;
     if (status != OPTFLEET_FAILED) {
@@ -246,7 +246,7 @@ static status_t search_all(run_t *run, err_t *err) {
 // After Ctrl-C, each search that is under way gives its best so far.
 static status_t search_or_stop(run_t *run, err_t *err) {
     status_t status = search_all(run, err);
-    meter_erase(&run->meter);
+    progress_erase(&run->meter.line);
     if (status != OPTFLEET_INTERRUPTED) {
         return status;
     }
@@ -393,7 +393,7 @@ int search_command(int argc, char **argv) {
          .help = "write the results in CompilerGym's format"},
         {"report", 0, FLAG_TEXT, &run.files.report_path, "FILE", .help = "write an HTML page"},
         {"json", 0, FLAG_SWITCH, &run.json, .help = "print a line of JSON for each program"},
-        {"quiet", 'q', FLAG_SWITCH, &run.meter.quiet, .help = "show no progress"},
+        {"quiet", 'q', FLAG_SWITCH, &run.meter.line.quiet, .help = "show no progress"},
         {0},
     };
     const usage_t usage = {

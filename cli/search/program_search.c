@@ -9,33 +9,17 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { REDRAW_MS = 100, NEW_LINE_MS = 2000 };
-
-void meter_erase(meter_t *meter) {
-    if (meter->is_open) {
-        (void)fputs("\r\033[K", stderr);
-    }
-    meter->is_open = false;
-}
-
-// On a terminal one line is redrawn. Elsewhere a new one is added now and then.
 static void meter_show(meter_t *meter, const optfleet_progress_t *progress) {
-    if (meter->quiet || clock_now_ms() < meter->next_ms) {
-        return;
-    }
-    meter_erase(meter);
-    meter->is_open = isatty(STDERR_FILENO);
-    meter->next_ms = clock_now_ms() + (meter->is_open ? REDRAW_MS / 2 : NEW_LINE_MS);
     char place[48] = "";
     if (meter->total > 1) {
         text_print(place, sizeof place, "[%zu/%zu] ", meter->finished + 1, meter->total);
     }
-    (void)fprintf(stderr,
+    progress_show(&meter->line,
                   "%s%5.1f s  best %" PRId64 "  -Oz %" PRId64 " (%.3fx)  %" PRIu64
-                  " candidates  %" PRIu64 " steps%s",
+                  " candidates  %" PRIu64 " steps",
                   place, (double)progress->elapsed_ms / 1000, progress->best, progress->baseline,
                   progress->best ? (double)progress->baseline / (double)progress->best : 1,
-                  progress->evaluations, progress->steps, meter->is_open ? "" : "\n");
+                  progress->evaluations, progress->steps);
 }
 
 static void on_progress(const optfleet_progress_t *progress, void *opaque) {
@@ -88,7 +72,7 @@ status_t program_search_begin(program_search_t *item, cli_t *cli, char *const *p
 
 status_t program_search_conclude(program_search_t *item, const char *objective, cJSON **result,
                                  err_t *err) {
-    meter_erase(item->meter);
+    progress_erase(&item->meter->line);
     TRY(optfleet_search_finish(&item->search, &item->best, err));
     *result = result_new(optfleet_program_name(item->program), objective, item->best,
                          &item->progress, &item->curve);

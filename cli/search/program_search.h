@@ -4,17 +4,14 @@
 
 #include "cli/cli.h"
 #include "cli/search/result.h"
+#include "common/os/progress.h"
 
 // The progress line on stderr, which all searches of a run share.
 typedef struct {
-    bool quiet;
-    bool is_open; // on a terminal, and not yet erased
-    int64_t next_ms;
+    progress_line_t line;
     size_t finished;
     size_t total;
 } meter_t;
-
-void meter_erase(meter_t *meter);
 
 // The caller sets `meter`, `output` and `program`, and zeroes the rest. It must not move once
 // begun.

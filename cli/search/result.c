@@ -79,21 +79,11 @@ void result_write_csv(const cJSON *result, buffer_t *text) {
     double initial = json_number(result, "initial");
     double reward = (initial - json_number(result, "best")) /
                     fmax(initial - json_number(result, "baseline"), 1);
-    char numbers[80];
-    text_print(numbers, sizeof numbers, ",%.17g,%.3f,", reward, json_number(result, "seconds"));
-    buffer_t command = {0};
-    buffer_append_text(&command, "opt ");
-    result_write_actions(result, &command);
-    buffer_append_text(&command, " input.bc -o output.bc");
-    // Only a path can start like a spreadsheet's formula, and after ./ it names the same file.
-    const char *benchmark = result_text(result, "benchmark");
-    char *name = text_format("%s%s", strspn(benchmark, "=+-@\t\r") ? "./" : "", benchmark);
-    format_text(text, FORMAT_CSV, slice_of(name));
-    free(name);
-    buffer_append_text(text, numbers);
-    format_text(text, FORMAT_CSV, buffer_slice(&command));
-    buffer_append_text(text, "\n");
-    buffer_release(&command);
+    buffer_t flags = {0};
+    result_write_actions(result, &flags);
+    format_result(text, slice_of(result_text(result, "benchmark")), reward,
+                  json_number(result, "seconds"), buffer_slice(&flags));
+    buffer_release(&flags);
 }
 
 void result_print(const cJSON *result) {

@@ -22,7 +22,6 @@ bool result_is_checked(const cJSON *result);
 void result_write_actions(const cJSON *result, buffer_t *text);
 
 // Appends its row of CompilerGym's results CSV.
-#define RESULT_CSV_HEADER "benchmark,reward,walltime,commandline\n"
 void result_write_csv(const cJSON *result, buffer_t *text);
 
 void result_print(const cJSON *result);

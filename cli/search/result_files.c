@@ -4,6 +4,7 @@
 #include "cli/search/resume.h"
 #include "common/os/diag.h"
 #include "common/os/file.h"
+#include "log/format.h"
 
 #include <unistd.h>
 
@@ -92,7 +93,7 @@ static char *place_unfinished(const result_files_t *files, const char *path) {
 
 static status_t write_csv(const result_files_t *files, const char *path, err_t *err) {
     buffer_t text = {0};
-    buffer_append_text(&text, RESULT_CSV_HEADER);
+    buffer_append_text(&text, FORMAT_RESULTS_HEADER);
     for (const cJSON *at = files->results->child; at; at = at->next) {
         if (!is_interrupted(at)) {
             result_write_csv(at, &text);

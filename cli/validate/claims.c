@@ -222,7 +222,7 @@ status_t claims_read(claims_t *claims, const char *path, err_t *err) {
         status = err_set(err, OPTFLEET_BAD_ARGUMENT, "%s is not text; save it as UTF-8", path);
     }
     if (status == OPTFLEET_OK) {
-        at += slice_starts_with(slice_of(at), "\xef\xbb\xbf") ? 3 : 0;
+        at = slice_skip_bom(slice_of(at)).data;
         status = at[strspn(at, BLANKS)] == '{' ? read_lines(claims, at, path, err)
                                                : read_csv(claims, at, path, err);
     }

@@ -1,5 +1,7 @@
 #include "client/dataset/catalog.h"
 
+#include "client/util/path.h"
+
 // Addresses, hashes and layouts are those of CompilerGym 0.2.5.
 #define COMPILER_GYM "https://dl.fbaipublicfiles.com/compiler_gym"
 #define BITCODES COMPILER_GYM "/llvm_bitcodes-10.0.0-"
@@ -219,4 +221,10 @@ const entry_t *catalog_find(slice_t name) {
         }
     }
     return NULL;
+}
+
+const char *catalog_skip_scheme(const char *name) {
+    const char *rest = path_after(name, "benchmark://");
+    rest = rest ? rest : path_after(name, "generator://");
+    return rest ? rest : name;
 }

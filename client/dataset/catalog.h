@@ -2,7 +2,7 @@
 #ifndef CLIENT_DATASET_CATALOG_H
 #define CLIENT_DATASET_CATALOG_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 #include <stdint.h>
 
@@ -43,5 +43,8 @@ typedef struct {
 // Each returns null if there is none.
 const entry_t *catalog_at(size_t index);
 const entry_t *catalog_find(slice_t name);
+
+// What follows any "benchmark://" or "generator://".
+const char *catalog_skip_scheme(const char *name);
 
 #endif

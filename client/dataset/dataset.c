@@ -3,7 +3,6 @@
 #include "client/dataset/store.h"
 #include "client/dataset/walk.h"
 #include "client/program/command.h"
-#include "client/source/locate.h"
 #include "client/util/path.h"
 #include "client/util/sized.h"
 #include "common/base/random.h"
@@ -32,7 +31,7 @@ static status_t refuse_name(const char *name, err_t *err) {
 }
 
 status_t optfleet_dataset_open(const char *name, optfleet_dataset_t **dataset, err_t *error) {
-    slice_t bare = slice_of(locate_skip_scheme(name));
+    slice_t bare = slice_of(catalog_skip_scheme(name));
     while (bare.size > 1 && bare.data[bare.size - 1] == '/') {
         bare.size--;
     }

@@ -70,19 +70,18 @@ static status_t write_bitcode(install_job_t *job, const optfleet_source_t *sourc
 static status_t build(install_job_t *job, const char *recipe) {
     const char *name = job_text(job, "%.*s", (int)strcspn(recipe, "."), recipe);
     const char *path = job_text(job, "%s/%s", job->stage, recipe);
-    optfleet_source_options_t options = {
-        .size = sizeof options,
-        .inputs = &(optfleet_input_t){.path = path},
-        .input_count = 1,
-        .interrupt = job->options->interrupt,
-        .interrupt_context = job->options->interrupt_context,
-    };
+    optfleet_source_options_t options = {.interrupt = job->options->interrupt,
+                                         .interrupt_context = job->options->interrupt_context};
+    plan_t plan = {.interrupt = job_interrupt(job)};
     optfleet_source_t *source = NULL;
     job_say(job, "compiling %s", name);
-    TRY(optfleet_source_new(&options, &source, job->err));
+    status_t status = plan_add_file(&plan, path, (slice_t){0}, job->err);
+    status = status == OPTFLEET_OK ? source_from_plan(&plan, &options, &source, job->err) : status;
+    plan_release(&plan);
+    TRY(status);
     argv_t written = {0};
     buffer_t text = {0};
-    status_t status = write_bitcode(job, source, name, &written);
+    status = write_bitcode(job, source, name, &written);
     manifest_print_list(&text, "sources", &written);
     buffer_append_text(&text, source->manifest->text.data);
     status = status == OPTFLEET_OK ? file_write(path, buffer_slice(&text), job->err) : status;

@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { TERMINAL_EVERY_MS = 100, LOG_EVERY_MS = 5000, TOOL_LIMIT_MS = 1800000 };
+enum { TOOL_LIMIT_MS = 1800000 };
 
 status_t job_check(const install_job_t *job) {
     return interrupt_asked(job_interrupt(job))
@@ -54,36 +54,22 @@ void job_say(install_job_t *job, const char *format, ...) {
     va_start(arguments, format);
     const char *text = keep(job, format, arguments);
     va_end(arguments);
-    if (job->mid_line) {
-        file_write_all(STDERR_FILENO, slice_of("\n"));
-    }
-    job->mid_line = false;
-    job->shown_ms = 0;
+    progress_erase(&job->progress);
+    job->progress.next_ms = 0;
     if (!job->options->quiet && *text) {
         diag("datasets", "%s: %s", job->entry->name, text);
     }
 }
 
 void job_show(install_job_t *job, const char *verb, uint64_t done, uint64_t total) {
-    int64_t now_ms = clock_now_ms();
-    if (job->options->quiet || (job->shown_ms && now_ms - job->shown_ms < TERMINAL_EVERY_MS)) {
-        return;
-    }
-    bool terminal = isatty(STDERR_FILENO);
-    if (job->shown_ms && !terminal && now_ms - job->shown_ms < LOG_EVERY_MS) {
-        return;
-    }
+    job->progress.quiet = job->options->quiet;
     char share[48] = "";
-    char line[160];
     if (total > 0) {
         text_print(share, sizeof share, " of %.1f MB (%.0f%%)", (double)total / 1e6,
                    100.0 * (double)done / (double)total);
     }
-    text_print(line, sizeof line, "%soptfleet datasets: %s: %s %.1f MB%s%s", terminal ? "\r" : "",
-               job->entry->name, verb, (double)done / 1e6, share, terminal ? "" : "\n");
-    file_write_all(STDERR_FILENO, slice_of(line));
-    job->shown_ms = now_ms;
-    job->mid_line = terminal;
+    progress_show(&job->progress, "optfleet datasets: %s: %s %.1f MB%s", job->entry->name, verb,
+                  (double)done / 1e6, share);
 }
 
 // The first line that reports an error in the manner of apt or pip, or else the first line.

@@ -4,6 +4,7 @@
 
 #include "client/dataset/catalog.h"
 #include "common/os/process.h"
+#include "common/os/progress.h"
 
 #include <optfleet.h>
 
@@ -14,8 +15,7 @@ typedef struct {
     const char *stage;     // empty at first; becomes the dataset's folder
     const char *scratch;   // empty at first; removed afterwards
     const char *downloads; // kept after a failure, so that the next try goes on from there
-    int64_t shown_ms;
-    bool mid_line;
+    progress_line_t progress;
     err_t *err;
 } install_job_t;
 

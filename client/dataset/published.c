@@ -28,7 +28,7 @@ static status_t choose_hash(install_job_t *job, const download_t *download, arch
     char *rest = NULL;
     for (char *line = sums.data ? strtok_r(sums.data, "\r\n", &rest) : NULL; line;
          line = strtok_r(NULL, "\r\n", &rest)) {
-        line += path_after(line, "\xef\xbb\xbf") ? 3 : 0;
+        line = (char *)slice_skip_bom(slice_of(line)).data;
         const char *name = line + strcspn(line, " \t");
         if (name - line == HASH_DIGITS &&
             strcmp(path_last(name + strspn(name, " \t*")), archive->name) == 0) {

@@ -174,8 +174,7 @@ static bool read_manifest(const char *path, table_t *claimed) {
     toml_t *root = NULL;
     bool parsed = file_read(path, MANIFEST_MAX_TEXT_BYTES, &text, NULL) == OPTFLEET_OK &&
                   toml_parse(buffer_slice(&text), path, &arena, &root, NULL) == OPTFLEET_OK;
-    const char *all = buffer_slice(&text).data;
-    all += path_after(all, "\xef\xbb\xbf") ? 3 : 0;
+    const char *all = slice_skip_bom(buffer_slice(&text)).data;
     bool counts = !parsed && (path_after(all, "sources") || strstr(all, "\nsources"));
     for (const toml_t *entry = parsed ? root->first : NULL; entry; entry = entry->next) {
         if (strcmp(entry->key, "sources") == 0) {

@@ -2,7 +2,7 @@
 #ifndef CLIENT_ENV_ACTION_H
 #define CLIENT_ENV_ACTION_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 #include <stdint.h>
 

@@ -73,9 +73,8 @@ static status_t read_response(expansion_t *expansion, const response_t *file, ar
         status = err_set(expansion->err, OPTFLEET_BAD_PROGRAM,
                          "the response file %s has NUL bytes; save it as UTF-8", file->path);
     }
-    const char *unmarked = path_after(all, "\xef\xbb\xbf");
     if (status == OPTFLEET_OK) {
-        status = split(unmarked ? unmarked : all, false, words, expansion->err);
+        status = split(slice_skip_bom(slice_of(all)).data, false, words, expansion->err);
     }
     free(all);
     buffer_release(&text);

@@ -1,17 +1,11 @@
 #include "client/program/source.h"
 
 #include "client/program/compile.h"
-#include "client/source/locate.h"
 #include "client/util/path.h"
-#include "client/util/sized.h"
 #include "common/env/ir_file.h"
 #include "common/os/file.h"
 
-enum { LONGEST_NAME = 4096, MOST_INPUTS = WIRE_MAX_SOURCES + 1 + MANIFEST_MAX_INPUTS };
-
-// The paths under which optfleet_source_file() gives a manifest and its inputs.
-#define EXPORTED_MANIFEST "run://manifest"
-#define EXPORTED_INPUT "run://inputs/"
+enum { LONGEST_NAME = 4096 };
 
 // Text for the wire and the log, which is UTF-8 and of limited length.
 static slice_t copy_name(arena_t *arena, slice_t name) {
@@ -93,23 +87,6 @@ static status_t add_unit(optfleet_source_t *source, unit_t *unit,
     return status;
 }
 
-static status_t plan_input(plan_t *plan, optfleet_input_t input, err_t *err) {
-    if (!input.path) {
-        return err_set(err, OPTFLEET_BAD_ARGUMENT, "each input needs a path, such as \"main.c\"");
-    }
-    slice_t data = {input.data, input.data ? input.bytes : 0};
-    if (strcmp(input.path, EXPORTED_MANIFEST) == 0) {
-        manifest_t *manifest = NULL;
-        TRY(manifest_parse(data, input.path, NULL, &manifest, err));
-        return plan_set_manifest(plan, &manifest, err);
-    }
-    if (plan->manifest && path_after(input.path, EXPORTED_INPUT)) {
-        return manifest_fill(plan->manifest, input.path + strlen(EXPORTED_INPUT), data, err);
-    }
-    return data.data ? plan_add_file(plan, input.path, data, err)
-                     : locate_program(input.path, plan, err);
-}
-
 static status_t adopt_manifest(optfleet_source_t *source, plan_t *plan, err_t *err) {
     manifest_t *manifest = source->manifest = plan->manifest;
     plan->manifest = NULL;
@@ -119,16 +96,6 @@ static status_t adopt_manifest(optfleet_source_t *source, plan_t *plan, err_t *e
             keep_joined(&source->arena, EXPORTED_INPUT, manifest->inputs[i].name.data);
     }
     return manifest_seal(manifest, err);
-}
-
-static status_t make_plan(plan_t *plan, const optfleet_source_options_t *options, err_t *err) {
-    for (size_t i = 0; i < options->cflag_count; i++) {
-        plan->at_o1 |= strcmp(options->cflags[i], "-O1") == 0;
-    }
-    for (size_t i = 0; i < options->input_count; i++) {
-        TRY(plan_input(plan, options->inputs[i], err));
-    }
-    return OPTFLEET_OK;
 }
 
 static status_t build(optfleet_source_t *source, plan_t *plan,
@@ -159,32 +126,13 @@ static void name_source(optfleet_source_t *source, const optfleet_source_options
     buffer_release(&joined);
 }
 
-status_t optfleet_source_new(const optfleet_source_options_t *options, optfleet_source_t **source,
-                             err_t *error) {
-    return source_build(options, source, NULL, error);
-}
-
-status_t source_build(const optfleet_source_options_t *options, optfleet_source_t **source,
-                      plan_files_t *used, err_t *error) {
-    optfleet_source_options_t own;
-    *source = NULL;
-    TRY(sized_copy(&own, sizeof own, options, error));
-    if (own.input_count == 0 || own.input_count > MOST_INPUTS) {
-        return err_set(error, OPTFLEET_BAD_ARGUMENT, "a program has 1 to %d inputs, not %zu",
-                       WIRE_MAX_SOURCES, own.input_count);
-    }
+status_t source_from_plan(plan_t *plan, const optfleet_source_options_t *options,
+                          optfleet_source_t **source, err_t *err) {
     *source = memory_new(1, sizeof **source);
     (*source)->references = 1;
-    plan_t plan = {.llvm_major = own.llvm_major,
-                   .interrupt = {own.interrupt, own.interrupt_context}};
-    status_t status = make_plan(&plan, &own, error);
-    if (used) {
-        plan_list_files(&plan, used);
-    }
-    status = status == OPTFLEET_OK ? build(*source, &plan, &own, error) : status;
-    plan_release(&plan);
+    status_t status = build(*source, plan, options, err);
     if (status == OPTFLEET_OK) {
-        name_source(*source, &own);
+        name_source(*source, options);
     } else {
         optfleet_source_destroy(source);
     }

@@ -11,6 +11,10 @@
 // A file that holds no IR, but asks the workers to generate some.
 #define SOURCE_GENERATED_SUFFIX ".generated"
 
+// The paths under which optfleet_source_file() gives a manifest and its inputs.
+#define EXPORTED_MANIFEST "run://manifest"
+#define EXPORTED_INPUT "run://inputs/"
+
 struct optfleet_source {
     atomic_size_t references;
     arena_t arena; // holds all of the below but the manifest
@@ -22,9 +26,9 @@ struct optfleet_source {
     manifest_t *manifest; // sealed; null unless the program is runnable
 };
 
-// optfleet_source_new(), which also fills `used`, unless that is null, even if it fails.
-status_t source_build(const optfleet_source_options_t *options, optfleet_source_t **source,
-                      plan_files_t *used, err_t *error);
+// Reads and compiles the plan's units, and takes its manifest.
+status_t source_from_plan(plan_t *plan, const optfleet_source_options_t *options,
+                          optfleet_source_t **source, err_t *err);
 
 optfleet_source_t *source_retain(optfleet_source_t *source);
 

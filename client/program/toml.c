@@ -285,7 +285,8 @@ static status_t read_document(reader_t *reader, toml_t *root) {
 static status_t prepare(reader_t *reader, slice_t text) {
     char *clean = arena_new(reader->arena, text.size + 1, 1);
     size_t size = 0;
-    for (size_t i = slice_starts_with(text, "\xef\xbb\xbf") ? 3 : 0; i < text.size; i++) {
+    text = slice_skip_bom(text);
+    for (size_t i = 0; i < text.size; i++) {
         unsigned char byte = (unsigned char)text.data[i];
         if (byte == '\r' && i + 1 < text.size && text.data[i + 1] == '\n') {
             continue;

@@ -4,12 +4,6 @@
 #include "client/program/command.h"
 #include "client/util/path.h"
 
-const char *locate_skip_scheme(const char *name) {
-    const char *rest = path_after(name, "benchmark://");
-    rest = rest ? rest : path_after(name, "generator://");
-    return rest ? rest : name;
-}
-
 static status_t locate_file(const char *path, plan_t *plan, err_t *err) {
     const char *mark = path_exists(path) ? NULL : strstr(path, ".json#");
     argv_add(&plan->files_read, "%.*s",
@@ -23,7 +17,7 @@ static status_t locate_file(const char *path, plan_t *plan, err_t *err) {
 }
 
 status_t locate_program(const char *name, plan_t *plan, err_t *err) {
-    const char *uri = locate_skip_scheme(name);
+    const char *uri = catalog_skip_scheme(name);
     const char *file = path_after(name, "file://");
     file = file ? file : path_after(name, "benchmark://file-v0");
     if (file || (uri == name && path_exists(name) && !path_is_folder(name))) {

@@ -4,9 +4,6 @@
 
 #include "client/program/plan.h"
 
-// What follows any "benchmark://" or "generator://".
-const char *locate_skip_scheme(const char *name);
-
 // Adds the program to the plan. `name` is a path or a URI; one that could be both is a path.
 status_t locate_program(const char *name, plan_t *plan, err_t *err);
 

@@ -2,7 +2,7 @@
 #ifndef CLIENT_TUNE_CHOICES_H
 #define CLIENT_TUNE_CHOICES_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 // Passes, for the whole module or for one function.
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef CLIENT_UTIL_PATH_H
 #define CLIENT_UTIL_PATH_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 // Each returns a new string. `path` itself if it is absolute, or `folder` is null or ".".
 char *path_join(const char *folder, const char *path);

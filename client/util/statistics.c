@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static double mean_of(const double *values, size_t count) {
+double statistics_mean(const double *values, size_t count) {
     double sum = 0;
     for (size_t i = 0; i < count; i++) {
         sum += values[i];
@@ -16,21 +16,29 @@ static int compare(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-double statistics_estimate(optfleet_estimator_t estimator, const double *values, size_t count) {
-    if (estimator == OPTFLEET_MEAN || count == 0) {
-        return mean_of(values, count);
+double statistics_quantile(const double *values, size_t count, double share) {
+    if (count == 0) {
+        return (double)NAN;
     }
-    double *sorted = memcpy(memory_new(count, sizeof *sorted), values, count * sizeof *sorted);
+    double *sorted = memory_new(count, sizeof *sorted);
+    memcpy(sorted, values, count * sizeof *sorted);
     qsort(sorted, count, sizeof *sorted, compare);
-    double estimate = estimator == OPTFLEET_MINIMUM
-                          ? sorted[0]
-                          : (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
+    double rank = share * (double)(count - 1);
+    size_t below = (size_t)rank;
+    size_t above = below + 1 < count ? below + 1 : below;
+    double value = sorted[below] + (sorted[above] - sorted[below]) * (rank - (double)below);
     free(sorted);
-    return estimate;
+    return value;
+}
+
+double statistics_estimate(optfleet_estimator_t estimator, const double *values, size_t count) {
+    return estimator == OPTFLEET_MEAN
+               ? statistics_mean(values, count)
+               : statistics_quantile(values, count, estimator == OPTFLEET_MINIMUM ? 0 : 0.5);
 }
 
 double statistics_deviation(const double *values, size_t count) {
-    double mean = mean_of(values, count);
+    double mean = statistics_mean(values, count);
     double squares = 0;
     for (size_t i = 0; i < count; i++) {
         squares += (values[i] - mean) * (values[i] - mean);
@@ -38,8 +46,8 @@ double statistics_deviation(const double *values, size_t count) {
     return count > 1 ? sqrt(squares / (double)(count - 1)) : NAN;
 }
 
-// The 97.5% quantile. Past the table, a series in 1 / freedom is right to three decimals.
-static double student(size_t freedom) {
+// Past the table, a series in 1 / freedom is right to three decimals.
+double statistics_student(size_t freedom) {
     static const double FIRST[] = {NAN, 12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365};
     double x = 1 / (double)(freedom ? freedom : 1);
     return freedom < COUNT_OF(FIRST) ? FIRST[freedom]
@@ -51,8 +59,9 @@ interval_t statistics_speedup(const double *before, const double *after, size_t 
     for (size_t i = 0; i < count; i++) {
         logs[i] = log(before[i] / after[i]);
     }
-    double mean = mean_of(logs, count);
-    double margin = student(count - 1) * statistics_deviation(logs, count) / sqrt((double)count);
+    double mean = statistics_mean(logs, count);
+    double margin =
+        statistics_student(count - 1) * statistics_deviation(logs, count) / sqrt((double)count);
     free(logs);
     return (interval_t){exp(mean), exp(mean - margin), exp(mean + margin)};
 }

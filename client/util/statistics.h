@@ -10,8 +10,16 @@ typedef struct {
     double high;
 } interval_t;
 
+double statistics_mean(const double *values, size_t count);
+
+// Interpolates between ranks.
+double statistics_quantile(const double *values, size_t count, double share);
+
 double statistics_estimate(optfleet_estimator_t estimator, const double *values, size_t count);
 double statistics_deviation(const double *values, size_t count);
+
+// The 97.5% quantile of Student's t.
+double statistics_student(size_t freedom);
 
 // The geometric mean of before[i] / after[i], and Student's 95% interval for it. Pairing cancels
 // whatever slowed both runs of a round.

@@ -2,6 +2,8 @@
 #ifndef COMMON_BASE_ERROR_H
 #define COMMON_BASE_ERROR_H
 
+#include "common/base/text.h"
+
 #include <optfleet/status.h>
 #include <stddef.h>
 
@@ -10,7 +12,6 @@ typedef optfleet_outcome_t outcome_t;
 typedef optfleet_error_t err_t;
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 // Checked in release builds too. Nothing that comes from the wire or a user may reach one.
 #define INVARIANT(condition)                                                                       \

@@ -1,6 +1,7 @@
 #include "common/base/memory.h"
 
 #include <stdalign.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 enum { ARENA_BLOCK_BYTES = 4000 };
@@ -31,6 +32,23 @@ void *memory_grow(void *array, size_t *capacity, size_t count, size_t element_by
     size_t doubled = *capacity < 8 ? 16 : *capacity * 2;
     *capacity = count > doubled ? count : doubled;
     return memory_check(reallocarray(array, *capacity, element_bytes));
+}
+
+char *text_copy(slice_t slice) {
+    char *copy = memory_new(slice.size + 1, 1);
+    if (slice.size > 0) {
+        memcpy(copy, slice.data, slice.size);
+    }
+    return copy;
+}
+
+char *text_format(const char *format, ...) {
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return memory_check(size < 0 ? NULL : text);
 }
 
 void buffer_append(buffer_t *buffer, const void *data, size_t size) {

@@ -2,7 +2,7 @@
 #ifndef COMMON_BASE_MEMORY_H
 #define COMMON_BASE_MEMORY_H
 
-#include "common/base/text.h"
+#include "common/base/error.h"
 
 #include <stdlib.h>
 
@@ -17,6 +17,10 @@ void *memory_new(size_t count, size_t element_bytes) __attribute__((returns_nonn
 // Returns `array`, moved if need be, with room for `count` elements. New room is not zeroed.
 void *memory_grow(void *array, size_t *capacity, size_t count, size_t element_bytes)
     __attribute__((returns_nonnull));
+
+// Each returns a new NUL-terminated string that the caller frees.
+char *text_copy(slice_t slice);
+char *text_format(const char *format, ...) PRINTF_LIKE(1);
 
 // All zeroes is an empty buffer. Once written to, its data is followed by a NUL.
 typedef struct {

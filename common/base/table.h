@@ -3,7 +3,7 @@
 #ifndef COMMON_BASE_TABLE_H
 #define COMMON_BASE_TABLE_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 #include <stdint.h>
 

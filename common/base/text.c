@@ -1,26 +1,7 @@
 #include "common/base/text.h"
 
-#include "common/base/memory.h"
-
 #include <stdarg.h>
 #include <stdio.h>
-
-char *text_copy(slice_t slice) {
-    char *copy = memory_new(slice.size + 1, 1);
-    if (slice.size > 0) {
-        memcpy(copy, slice.data, slice.size);
-    }
-    return copy;
-}
-
-char *text_format(const char *format, ...) {
-    char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int size = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    return memory_check(size < 0 ? NULL : text);
-}
 
 void text_print(char *buffer, size_t size, const char *format, ...) {
     va_list arguments;

@@ -2,10 +2,10 @@
 #ifndef COMMON_BASE_TEXT_H
 #define COMMON_BASE_TEXT_H
 
-#include "common/base/error.h"
-
 #include <stdbool.h>
 #include <string.h>
+
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 // Not NUL-terminated. A null `data` means absent.
 typedef struct {
@@ -38,9 +38,10 @@ static inline slice_t slice_head(slice_t slice, size_t size) {
     return (slice_t){slice.data, slice.size < size ? slice.size : size};
 }
 
-// Each returns a new NUL-terminated string that the caller frees.
-char *text_copy(slice_t slice);
-char *text_format(const char *format, ...) PRINTF_LIKE(1);
+// Without the byte-order mark that some editors put before UTF-8.
+static inline slice_t slice_skip_bom(slice_t text) {
+    return slice_starts_with(text, "\xef\xbb\xbf") ? (slice_t){text.data + 3, text.size - 3} : text;
+}
 
 // Formats into a fixed buffer, cutting what does not fit.
 void text_print(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3);

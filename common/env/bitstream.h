@@ -2,7 +2,7 @@
 #ifndef COMMON_ENV_BITSTREAM_H
 #define COMMON_ENV_BITSTREAM_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 #include <stdint.h>
 

@@ -2,7 +2,7 @@
 #ifndef COMMON_ENV_ELF_H
 #define COMMON_ENV_ELF_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 #include <elf.h>
 

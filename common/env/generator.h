@@ -3,7 +3,7 @@
 #ifndef COMMON_ENV_GENERATOR_H
 #define COMMON_ENV_GENERATOR_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 #include <stdint.h>
 

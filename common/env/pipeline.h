@@ -3,7 +3,7 @@
 #ifndef COMMON_ENV_PIPELINE_H
 #define COMMON_ENV_PIPELINE_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 enum { PIPELINE_MAX_BYTES = 32768, PIPELINE_MAX_DEPTH = 32 };
 

@@ -2,7 +2,8 @@
 
 #include "common/env/pipeline.h"
 
-// tests/e2e/test_soundness.py has a program that each of the faulty ones gets wrong.
+// tests/e2e/test_soundness.py has programs that some of these get wrong, and
+// tests/soak/soundness.py looks for more.
 static const char *const UNSAFE[][2] = {
     {"coro-cleanup", "breaks a coroutine that is not yet split"},
     {"coro-split", "breaks a coroutine unless coro-early came first"},

@@ -2,7 +2,7 @@
 #ifndef COMMON_ENV_RISK_H
 #define COMMON_ENV_RISK_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 typedef enum {
     RISK_NONE,     // clang runs these passes on every program for a CPU, or they only tidy up

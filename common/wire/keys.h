@@ -2,7 +2,7 @@
 #ifndef COMMON_WIRE_KEYS_H
 #define COMMON_WIRE_KEYS_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 #include <cjson/cJSON.h>
 

@@ -3,7 +3,7 @@
 #ifndef COMMON_WIRE_PRESCAN_H
 #define COMMON_WIRE_PRESCAN_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 // Succeeds if the frame is exactly one MessagePack value, within the limits of depth and count.
 status_t prescan_frame(slice_t frame, err_t *err);

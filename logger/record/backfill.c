@@ -2,6 +2,8 @@
 
 #include "common/env/vector.h"
 #include "common/os/clock.h"
+#include "log/page.h"
+#include "log/queries.h"
 
 enum {
     IN_FLIGHT = 16,     // fetches; their answers can be large
@@ -39,16 +41,12 @@ typedef struct {
 } batch_builder_t;
 
 log_offset_t backfill_end(reader_t *reader) {
-    return (log_offset_t){reader_integer(reader, "SELECT max(id) FROM Steps", 0, 0),
-                          reader_integer(reader, "SELECT max(id) FROM Episodes", 0, 0)};
+    return (log_offset_t){page_end(reader), reader_integer(reader, QUERY_LAST_EPISODE, 0, 0)};
 }
 
 sqlite3_stmt *backfill_find(reader_t *reader, const digest_t *state,
                             const recorded_space_t *space) {
-    sqlite3_stmt *query = reader_query(reader,
-                                       "SELECT value, message FROM Recorded WHERE state = ? AND "
-                                       "space = (SELECT id FROM Spaces WHERE name = ?)",
-                                       0, 0);
+    sqlite3_stmt *query = reader_query(reader, QUERY_RECORDED, 0, 0);
     if (query) {
         sqlite3_bind_blob(query, 1, state, DIGEST_BYTES, SQLITE_TRANSIENT);
         sqlite3_bind_text(query, 2, space->name.text, -1, SQLITE_TRANSIENT);
@@ -58,10 +56,7 @@ sqlite3_stmt *backfill_find(reader_t *reader, const digest_t *state,
 
 sqlite3_stmt *backfill_find_vector(reader_t *reader, uint64_t vector,
                                    const recorded_space_t *space) {
-    sqlite3_stmt *query = reader_query(reader,
-                                       "SELECT data, NULL FROM Vectors WHERE id = ? AND "
-                                       "space = (SELECT id FROM Spaces WHERE name = ?)",
-                                       vector, 0);
+    sqlite3_stmt *query = reader_query(reader, QUERY_VECTOR, vector, 0);
     if (query) {
         sqlite3_bind_text(query, 2, space->name.text, -1, SQLITE_TRANSIENT);
     }
@@ -82,8 +77,7 @@ static bool is_stored(const batch_builder_t *builder, const digest_t *state,
                (target != builder->log &&
                 has_row(builder->log, backfill_find(builder->log, state, space)));
     }
-    sqlite3_stmt *query =
-        reader_query(target, "SELECT 1 FROM Observations WHERE state_id = ?", 0, 0);
+    sqlite3_stmt *query = reader_query(target, QUERY_COMPILERGYM_HAS_STATE, 0, 0);
     if (query) {
         sqlite3_bind_text(query, 1, digest_hex(state).text, -1, SQLITE_TRANSIENT);
     }
@@ -247,18 +241,8 @@ static status_t run(batch_builder_t *builder, log_offset_t end, err_t *err) {
         row_batch_add(builder->batch, ROW_BATCH_SPACE, &name, 1, 0);
     }
     offset->episode = backfill->tables ? offset->episode : end.episode;
-    TRY(scan(builder,
-             "SELECT id, program, id, first_step, 0, 0, 0, '', '', 0, 0, 0, 0, 0 "
-             "FROM Episodes WHERE id > ? AND id <= ? AND parent_number IS NULL ORDER BY id",
-             &offset->episode, end.episode, take_start, err));
-    TRY(scan(builder,
-             "SELECT s.id, e.program, s.episode, s.step, s.state, s.next_state, "
-             "s.instructions, a.name, a.pipeline, s.outcome, s.terminated OR s.truncated, "
-             "p.state, s.vector, s.next_vector FROM Steps s "
-             "CROSS JOIN Episodes e ON e.id = s.episode CROSS JOIN Actions a ON a.id = s.action "
-             "CROSS JOIN Programs p ON p.id = e.program WHERE s.id > ? AND s.id <= ? "
-             "ORDER BY s.id",
-             &offset->cursor, end.cursor, take_step, err));
+    TRY(scan(builder, QUERY_STARTS_BETWEEN, &offset->episode, end.episode, take_start, err));
+    TRY(scan(builder, QUERY_STEPS_BETWEEN, &offset->cursor, end.cursor, take_step, err));
     while (builder->ended < builder->begun) {
         TRY(end_request(builder, err));
     }

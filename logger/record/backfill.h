@@ -1,4 +1,5 @@
-// Goes through a log, and has a fleet compute what is wished for, once for each distinct state.
+// Goes through a log, and has a fleet compute the observations to record, once for each distinct
+// state.
 #ifndef LOGGER_RECORD_BACKFILL_H
 #define LOGGER_RECORD_BACKFILL_H
 

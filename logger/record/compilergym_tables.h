@@ -7,9 +7,8 @@
 
 enum { COMPILERGYM_SPACE_COUNT = 5 };
 
-extern const char SCHEMA_COMPILERGYM[]; // SQL that creates them, if need be
-extern const char *const
-    COMPILERGYM_SPACES[COMPILERGYM_SPACE_COUNT]; // what a row of Observations is made from
+// What a row of Observations is made from.
+extern const char *const COMPILERGYM_SPACES[COMPILERGYM_SPACE_COUNT];
 
 typedef struct tables compilergym_tables_t;
 

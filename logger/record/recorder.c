@@ -109,31 +109,13 @@ static void *record(void *context) {
     return NULL;
 }
 
-// Adds the row if there is none. With `moves`, it sets the offset; otherwise it reads it.
-static status_t keep_offset(recorder_t *recorder, log_offset_t *offset, bool moves, err_t *err) {
-    sqlite3_stmt *statement = NULL;
-    TRY(statement_prepare(recorder->database,
-                          "INSERT INTO Recordings (what, cursor, episode) VALUES (?1, ?2, ?3) "
-                          "ON CONFLICT (what) DO UPDATE SET cursor = iif(?4, ?2, cursor), "
-                          "episode = iif(?4, ?3, episode) RETURNING cursor, episode",
-                          &statement, err));
-    const value_t cells[] = {cell_text(slice_of(recorder->what)), cell_integer(offset->cursor),
-                             cell_integer(offset->episode), cell_integer(moves)};
-    uint64_t kept[2] = {0};
-    status_t status =
-        statement_run(recorder->database, statement, cells, COUNT_OF(cells), kept, err);
-    sqlite3_finalize(statement);
-    *offset = (log_offset_t){kept[0], kept[1]};
-    return status;
-}
-
 static status_t set_up(recorder_t *recorder, err_t *err) {
     if (recorder->spec->compilergym) {
         TRY(database_run(recorder->database, SCHEMA_COMPILERGYM, err));
     }
     recorder->stored = recorder->end = backfill_end(recorder->reader);
     TRY(reader_check(recorder->reader, err));
-    TRY(keep_offset(recorder, &recorder->stored, false, err));
+    TRY(log_offset_keep(recorder->database, recorder->what, &recorder->stored, false, err));
     recorder->fetcher = (fetcher_t){.open = open_fleet, .context = recorder};
     TRY(reader_open_own(recorder->database->path, &recorder->fetcher.reader, err));
     recorder->backfill = (backfill_t){recorder->spec, &recorder->fetcher, recorder->fetcher.reader};
@@ -211,11 +193,11 @@ bool recorder_has_batch(recorder_t *recorder, int64_t now_ms) {
 static status_t store(recorder_t *recorder, err_t *err) {
     database_t *database = recorder->database;
     log_offset_t offset = recorder->batch.offset;
-    TRY(database_run(database, "BEGIN IMMEDIATE", err));
+    TRY(database_begin(database, err));
     TRY(row_batch_store(&recorder->batch, database, err));
-    TRY(keep_offset(recorder, &offset, true, err));
+    TRY(log_offset_keep(recorder->database, recorder->what, &offset, true, err));
     TRY(database_check_in_place(database, err));
-    return database_run(database, "COMMIT", err);
+    return database_commit(database, err);
 }
 
 // While `has_batch` is set, the recording thread leaves the batch alone.

@@ -1,6 +1,7 @@
 #include "python/binding/program.h"
 
 #include "client/program/source.h"
+#include "client/source/open.h"
 #include "python/binding/values.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef TESTS_C_CHECK_H
 #define TESTS_C_CHECK_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 #include <stdint.h>
 

@@ -3,7 +3,7 @@
 #ifndef TESTS_FUZZ_RECORDS_H
 #define TESTS_FUZZ_RECORDS_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 #include <stdint.h>
 

@@ -1,6 +1,5 @@
 #include "worker/identity/probe.h"
 
-#include "worker/identity/tape.h"
 #include "worker/ir/print.h"
 
 // What was taken out of a global: its initialiser, or one of its blocks.
@@ -89,44 +88,43 @@ digest_t probe_attribute(LLVMContextRef context, LLVMAttributeRef attribute) {
     return digest;
 }
 
-static void note_detached(detached_list_t *detached_list, LLVMValueRef owner, LLVMValueRef value) {
-    if (detached_list->count == detached_list->capacity) {
-        detached_list->at = memory_grow(detached_list->at, &detached_list->capacity,
-                                        detached_list->count + 1, sizeof(detached_t));
+static void note_detached(detached_list_t *list, LLVMValueRef owner, LLVMValueRef value) {
+    if (list->count == list->capacity) {
+        list->at = memory_grow(list->at, &list->capacity, list->count + 1, sizeof(detached_t));
     }
-    detached_list->at[detached_list->count++] = (detached_t){owner, value};
+    list->at[list->count++] = (detached_t){owner, value};
 }
 
-static void take_out(LLVMModuleRef module, detached_list_t *detached_list) {
+static void take_out(LLVMModuleRef module, detached_list_t *list) {
     for (LLVMValueRef at = LLVMGetFirstGlobal(module); at; at = LLVMGetNextGlobal(at)) {
         LLVMValueRef initialiser = LLVMGetInitializer(at);
         if (initialiser) {
-            note_detached(detached_list, at, initialiser);
+            note_detached(list, at, initialiser);
             LLVMSetInitializer(at, LLVMGetPoison(LLVMTypeOf(initialiser)));
         }
     }
     for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
         for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(at); block;
              block = LLVMGetFirstBasicBlock(at)) {
-            note_detached(detached_list, at, LLVMBasicBlockAsValue(block));
+            note_detached(list, at, LLVMBasicBlockAsValue(block));
             LLVMRemoveBasicBlockFromParent(block);
         }
     }
 }
 
 digest_t probe_skeleton(LLVMModuleRef module, unsigned *probes) {
-    detached_list_t detached_list = {0};
-    take_out(module, &detached_list);
+    detached_list_t list = {0};
+    take_out(module, &list);
     char *text = print_module(module);
-    for (size_t i = 0; i < detached_list.count; i++) {
-        const detached_t *detached = &detached_list.at[i];
+    for (size_t i = 0; i < list.count; i++) {
+        const detached_t *detached = &list.at[i];
         if (LLVMValueIsBasicBlock(detached->value)) {
             LLVMAppendExistingBasicBlock(detached->owner, LLVMValueAsBasicBlock(detached->value));
         } else {
             LLVMSetInitializer(detached->owner, detached->value);
         }
     }
-    free(detached_list.at);
+    free(list.at);
     // coro-split turns such a parameter into such an alloca.
     *probes = strstr(text, "swifterror") ? PROBE_INSTRUCTIONS : 0;
     digest_t digest = digest_of(slice_of(text));

@@ -3,8 +3,17 @@
 #define WORKER_IDENTITY_PROBE_H
 
 #include "common/base/digest.h"
+#include "common/base/memory.h"
 
 #include <llvm-c/Core.h>
+
+// Properties that show only in print, which is slow. No standard pass makes one from nothing, so
+// a state is searched for those that its parent has, and any other module for all.
+enum {
+    PROBE_INSTRUCTIONS = 1 << 0,
+    PROBE_RANGES = 1 << 1,
+    PROBE_ALL = PROBE_INSTRUCTIONS | PROBE_RANGES,
+};
 
 // Whether an alloca is marked inalloca or swifterror, or an atomic has a scope of its target's own.
 bool probe_instructions(LLVMModuleRef module);

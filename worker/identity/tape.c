@@ -1,7 +1,5 @@
 #include "worker/identity/tape.h"
 
-#include "worker/identity/probe.h"
-
 enum { FEW_ATTRIBUTES = 64, OPCODE_LIMIT = 128, PROFILE_KIND = 2 };
 
 static const uint8_t OPCODE_CONTENT[OPCODE_LIMIT] = {

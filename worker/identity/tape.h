@@ -6,7 +6,7 @@
 #ifndef WORKER_IDENTITY_TAPE_H
 #define WORKER_IDENTITY_TAPE_H
 
-#include "common/base/memory.h"
+#include "worker/identity/probe.h"
 
 #include <llvm-c/Core.h>
 #include <llvm/Config/llvm-config.h>
@@ -58,14 +58,6 @@ enum {
     HOLDS_SQUARE_ROOT = 1 << 21,
     HOLDS_TYPE_TEST = 1 << 22,
     HOLDS_UNNAMED_GLOBAL = 1 << 23,
-};
-
-// Properties that show only in print, which is slow. No standard pass makes one from nothing, so
-// a state is searched for those that its parent has, and any other module for all.
-enum {
-    PROBE_INSTRUCTIONS = 1 << 0,
-    PROBE_RANGES = 1 << 1,
-    PROBE_ALL = PROBE_INSTRUCTIONS | PROBE_RANGES,
 };
 
 // What has been seen on the way.

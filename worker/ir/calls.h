@@ -8,7 +8,7 @@
 #ifndef WORKER_IR_CALLS_H
 #define WORKER_IR_CALLS_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 #include <llvm-c/Error.h>
 #include <llvm-c/TargetMachine.h>

@@ -1,6 +1,6 @@
 #include "worker/ir/machine.h"
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 #include <llvm-c/Core.h>
 #include <llvm/Config/llvm-config.h>

@@ -2,7 +2,7 @@
 #ifndef WORKER_IR_NAMES_H
 #define WORKER_IR_NAMES_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 #include <llvm-c/Core.h>
 

@@ -2,7 +2,7 @@
 #ifndef WORKER_IR_PRODUCER_H
 #define WORKER_IR_PRODUCER_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 typedef struct {
     char version[32]; // "22.1.8", or empty if the file does not say

@@ -258,11 +258,11 @@ static state_t *find_other(task_t *task, const digest_t *state) {
 }
 
 // Sets the result's `need` if a state is lacking.
-static status_t try_run_plan(task_t *task, run_plan_t *run_plan, trial_t *trial) {
+static status_t try_run_plan(task_t *task, run_plan_t *plan, trial_t *trial) {
     state_t *held[SIDE_COUNT] = {0};
     size_t most_bytes = 0;
     for (size_t i = 0; i < SIDE_COUNT && !task->result->need; i++) {
-        side_t *side = &run_plan->sides[i];
+        side_t *side = &plan->sides[i];
         if (side_needs_bitcode(side)) {
             held[i] = find_other(task, &side->build_key.state);
             side->bitcode = held[i] ? state_bitcode(held[i]) : (slice_t){0};
@@ -272,12 +272,11 @@ static status_t try_run_plan(task_t *task, run_plan_t *run_plan, trial_t *trial)
     }
     status_t status = OPTFLEET_OK;
     if (!task->result->need && !task->abandoned) {
-        run_plan->memory_mb =
-            task->item->memory_mb ? task->item->memory_mb : task->tools->memory_mb;
-        run_plan->interrupt = (interrupt_t){task->tools->pulse, task->tools->context};
+        plan->memory_mb = task->item->memory_mb ? task->item->memory_mb : task->tools->memory_mb;
+        plan->interrupt = (interrupt_t){task->tools->pulse, task->tools->context};
         enter(task, PHASE_OBSERVE, 0, most_bytes / BYTES_PER_INSTRUCTION);
-        status = leave(
-            task, runner_carry_out(task->tools->runner, run_plan, task->arena, trial, &task->err));
+        status = leave(task,
+                       runner_carry_out(task->tools->runner, plan, task->arena, trial, &task->err));
     }
     for (size_t i = 0; i < SIDE_COUNT; i++) {
         state_release(&held[i]);
@@ -290,13 +289,13 @@ static status_t try_order(task_t *task, const order_t *order, uint32_t minsize, 
                           sections_t *sections) {
     build_key_t own = {task->state->id, .codegen_level = (uint32_t)order->codegen_level,
                        .minsize = minsize, .sanitizer = order->sanitizer};
-    run_plan_t run_plan;
-    TRY(runner_plan(task->tools->runner, order, own, &run_plan, &task->err));
-    status_t status = try_run_plan(task, &run_plan, trial);
-    if (run_plan.sides[SIDE_OWN].executable) {
-        *sections = run_plan.sides[SIDE_OWN].executable->sections;
+    run_plan_t plan;
+    TRY(runner_plan(task->tools->runner, order, own, &plan, &task->err));
+    status_t status = try_run_plan(task, &plan, trial);
+    if (plan.sides[SIDE_OWN].executable) {
+        *sections = plan.sides[SIDE_OWN].executable->sections;
     }
-    runner_finish(&run_plan);
+    runner_finish(&plan);
     return status;
 }
 

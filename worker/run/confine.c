@@ -1,8 +1,8 @@
 #include "worker/run/confine.h"
 
 #include "common/os/file.h"
+#include "worker/run/exec_request.h"
 #include "worker/run/syscalls.h"
-#include "worker/run/warden.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>

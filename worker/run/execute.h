@@ -3,7 +3,7 @@
 #define WORKER_RUN_EXECUTE_H
 
 #include "worker/run/access.h"
-#include "worker/run/warden.h"
+#include "worker/run/exec_request.h"
 
 typedef struct {
     int endings;    // readable when a child has ended

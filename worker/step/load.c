@@ -21,9 +21,7 @@ static status_t refuse_newer(const char *name, const producer_t *producer, err_t
 
 static status_t parse_text(context_t *context, slice_t file, const char *name,
                            LLVMModuleRef *module, err_t *err) {
-    size_t mark = slice_starts_with(file, "\xef\xbb\xbf") ? 3 : 0;
-    slice_t text = {file.data + mark, file.size - mark};
-    if (context_read_text(context, text, name, module, err) == OPTFLEET_OK) {
+    if (context_read_text(context, slice_skip_bom(file), name, module, err) == OPTFLEET_OK) {
         return OPTFLEET_OK;
     }
     producer_t producer = producer_of(file);

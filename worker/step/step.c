@@ -222,47 +222,45 @@ typedef struct {
     uint64_t content;
 } sequence_run_t;
 
-typedef enum { SEQUENCE_GOES_ON, SEQUENCE_ENDS, SEQUENCE_SPOILT } progress_t;
+// After SEQUENCE_INVALID the module is no state's, and the sequence is taken again up to there.
+typedef enum { SEQUENCE_GOES_ON, SEQUENCE_ENDS, SEQUENCE_INVALID } continuation_t;
 
-static progress_t sequence_over(sequence_run_t *sequence_run, const char *pipeline) {
-    parsed_t *parsed = sequence_run->parsed;
-    const change_scan_t *before = sequence_run->latest;
-    if (inert_on(pipeline, sequence_run->content)) {
+static continuation_t run_next(sequence_run_t *run, const char *pipeline) {
+    parsed_t *parsed = run->parsed;
+    const change_scan_t *before = run->latest;
+    if (inert_on(pipeline, run->content)) {
         return SEQUENCE_GOES_ON;
     }
     traits_t traits = traits_of(slice_of(pipeline));
-    if (!traits_allow_sequence(traits) || !scan_suffices(sequence_run->from, parsed, traits) ||
-        !parsed_tidy(parsed, sequence_run->engine, before, traits)) {
+    if (!traits_allow_sequence(traits) || !scan_suffices(run->from, parsed, traits) ||
+        !parsed_tidy(parsed, run->engine, before, traits)) {
         return SEQUENCE_ENDS;
     }
-    if (parsed_run(parsed, sequence_run->engine, before, pipeline, traits, &(err_t){0})) {
-        return SEQUENCE_SPOILT;
+    if (parsed_run(parsed, run->engine, before, pipeline, traits, &(err_t){0})) {
+        return SEQUENCE_INVALID;
     }
-    change_scan_t *scan = &sequence_run->scans[before == &sequence_run->scans[0]];
+    change_scan_t *scan = &run->scans[before == &run->scans[0]];
     change_scan_relink(scan, &parsed->context, parsed->module);
-    buffer_append(&sequence_run->ran, pipeline, strlen(pipeline) + 1);
+    buffer_append(&run->ran, pipeline, strlen(pipeline) + 1);
     parsed->identity.headers *= !traits.renames_types;
-    sequence_run->latest = scan;
-    sequence_run->content =
-        parsed_content(parsed, scan) | HOLDS_PROFILE | (sequence_run->content & HOLDS_ATOMIC);
+    run->latest = scan;
+    run->content = parsed_content(parsed, scan) | HOLDS_PROFILE | (run->content & HOLDS_ATOMIC);
     return has_doubtful_names(parsed, scan, before) ||
                    scan->totals.block_addresses != before->totals.block_addresses
-               ? SEQUENCE_SPOILT
+               ? SEQUENCE_INVALID
                : SEQUENCE_GOES_ON;
 }
 
-static progress_t sequence_through(sequence_run_t *sequence_run, sequence_t *sequence,
-                                   size_t count) {
+static continuation_t run_all(sequence_run_t *run, sequence_t *sequence, size_t count) {
     for (sequence->taken = 0; sequence->taken < count; sequence->taken++) {
         if (sequence->begin) {
             allocator_use(SCOPE_SYSTEM);
-            sequence->begin(sequence->context, sequence->taken,
-                            sequence_run->latest->totals.instructions);
+            sequence->begin(sequence->context, sequence->taken, run->latest->totals.instructions);
             allocator_use(SCOPE_WORKSPACE);
         }
-        progress_t progress = sequence_over(sequence_run, sequence->pipelines[sequence->taken]);
-        if (progress != SEQUENCE_GOES_ON) {
-            return progress;
+        continuation_t next = run_next(run, sequence->pipelines[sequence->taken]);
+        if (next != SEQUENCE_GOES_ON) {
+            return next;
         }
     }
     return SEQUENCE_ENDS;
@@ -275,20 +273,20 @@ static status_t take_sequence(engine_t *engine, state_t **state, sequence_t *seq
     sequence->taken = 0;
     TRY(open_state(engine, *state, &parsed, &err));
     begin_changes(*state);
-    sequence_run_t sequence_run = {engine, *state, parsed, &parsed->scan,
-                                   .content = (*state)->summary.content};
-    if (sequence_through(&sequence_run, sequence, count) == SEQUENCE_SPOILT) {
+    sequence_run_t run = {engine, *state, parsed, &parsed->scan,
+                          .content = (*state)->summary.content};
+    if (run_all(&run, sequence, count) == SEQUENCE_INVALID) {
         return sequence->taken ? take_sequence(engine, state, sequence, sequence->taken)
                                : OPTFLEET_FAILED;
     }
-    change_scan_release(&sequence_run.scans[0]);
-    change_scan_release(&sequence_run.scans[1]);
-    if (sequence_run.ran.size == 0) {
+    change_scan_release(&run.scans[0]);
+    change_scan_release(&run.scans[1]);
+    if (run.ran.size == 0) {
         workspace_assign(*state);
         return sequence->taken ? OPTFLEET_OK : OPTFLEET_FAILED;
     }
-    bitcode_t *ran = bitcode_of_bytes(buffer_slice(&sequence_run.ran));
-    buffer_release(&sequence_run.ran);
+    bitcode_t *ran = bitcode_of_bytes(buffer_slice(&run.ran));
+    buffer_release(&run.ran);
     parsed_scan(parsed, (*state)->summary.probes);
     status_t status = parsed_verify(parsed, &err);
     status = status ? status : identify(engine, state, parsed, bitcode_slice(ran), &err);

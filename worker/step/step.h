@@ -7,14 +7,14 @@
 //
 //     the module lacks what the pass acts on       nothing is run
 //     a pass is not a standard action's            the plain path
-//     the scan could miss a change              the plain path
+//     the scan could miss a change                 the plain path
 //     the pass depends on addresses                parse anew, and go on as below
 //     it names globals, and names have clashed     parse anew, and go on as below
 //     earlier passes left what cannot be tidied    parse anew, and go on as below
 //     otherwise                                    run the pass on the open module, and then:
-//         its scan is as before                     the state is the same
-//         another pass has named a global              parse anew, and run it again
-//         otherwise                                    verify and identify what changed
+//         its scan is as before                    the state is the same
+//         another pass has named a global          parse anew, and run it again
+//         otherwise                                verify and identify what changed
 //
 // To open a state that has no image and no bitcode takes its steps again. Any call may therefore
 // fail with OPTFLEET_NOT_FOUND, if those lead to another id. No failure changes a state.

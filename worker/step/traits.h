@@ -2,7 +2,7 @@
 #ifndef WORKER_STEP_TRAITS_H
 #define WORKER_STEP_TRAITS_H
 
-#include "common/base/text.h"
+#include "common/base/memory.h"
 
 typedef struct {
     // Every pass is one of the standard actions', which are tested to need no fresh module.
