@@ -1,4 +1,4 @@
-"""Looks for wrong programs, by differential runs. docs/testing.md has the method.
+"""Looks for wrong programs, by differential runs. docs/results.md has the method.
 
 python tests/soak/soundness.py builds FOLDER...   each C or C++ program there, against clang's build
 python tests/soak/soundness.py passes [--actions sound] [--sequences N] PROGRAM...

@@ -197,7 +197,7 @@ void episode_play(play_t play, uint64_t seed) {
         if (play == PLAY_MOVED && random_below(&moves, STEPS_PER_MOVE) == 0) {
             move(&state, &moves);
         }
-        size_t skipped = play == PLAY_SEQUENCE_RUN
+        size_t skipped = play == PLAY_SEQUENCE
                              ? try_sequence(&state, actions + i, EPISODE_STEPS - i, &moves)
                              : 0;
         bool passed =

@@ -21,7 +21,7 @@ enum {
     EPISODES_PER_CSMITH = 4
 };
 
-static const char *const PLAY_NAMES[PLAY_COUNT] = {"plain", "quick", "moved", "striding"};
+static const char *const PLAY_NAMES[PLAY_COUNT] = {"plain", "quick", "moved", "sequence"};
 
 typedef struct {
     glob_t files;
@@ -119,7 +119,7 @@ static const char *judge(campaign_t *campaign, const process_run_t *runs, size_t
         bool ended = runs[PLAY_PLAIN].output.size < end;
         for (*play = 0; *play < PLAY_COUNT; ++*play) {
             const process_run_t *run = &runs[*play];
-            if ((run->output.size < end) != ended && !(ended && *play == PLAY_SEQUENCE_RUN)) {
+            if ((run->output.size < end) != ended && !(ended && *play == PLAY_SEQUENCE)) {
                 return "another end than the plain player's";
             }
             const char *fault =
@@ -204,7 +204,7 @@ static bool run_trial(uint64_t episodes, uint64_t first_seed, const char *patter
         try_episode(&campaign, first_seed + i);
     }
     printf("%" PRIu64 " episodes, %" PRIu64 " cut short; %" PRIu64 " steps, %" PRIu64
-           " with an effect, %" PRIu64 " failed, %" PRIu64 " exotic; %zu states; %" PRIu64
+           " with an effect, %" PRIu64 " failed, %" PRIu64 " unhashable; %zu states; %" PRIu64
            " faults\n",
            episodes, campaign.cut_short, campaign.steps, campaign.changes, campaign.failed_steps,
            campaign.unhashable_steps, table_count(campaign.text_of_state), campaign.faults);
