@@ -1,4 +1,4 @@
-// The books of which worker has which job. Every such change goes through here, which keeps the
+// Which worker has which job. Every such change goes through here, which keeps the
 // loads, windows, tickets and heaps in step.
 #ifndef BROKER_CORE_ASSIGNMENT_H
 #define BROKER_CORE_ASSIGNMENT_H

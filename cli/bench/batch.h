@@ -4,10 +4,10 @@
 
 #include "cli/bench/bench_context.h"
 
-// Adds two rows to the rig's sheet, and the medians of its runs as keys of their own.
+// Adds two rows to the program's result, and the medians of its runs as keys of their own.
 status_t batch_measure(bench_context_t *bench, err_t *err);
 
-// Prints those medians, if the sheet has them.
+// Prints those medians, if the result has them.
 void batch_print(const cJSON *result);
 
 #endif

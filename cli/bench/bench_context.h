@@ -29,7 +29,7 @@ typedef struct {
 
 typedef status_t (*bench_context_task_t)(bench_context_t *bench, err_t *err);
 
-// Reads or compiles a program, and starts its sheet. One that cannot be loaded gets the key
+// Reads or compiles a program, and starts its result. One that cannot be loaded gets the key
 // "skipped", and is no error. Whatever it returns, bench_context_drop() must follow.
 status_t bench_context_take(bench_context_t *bench, char *path, err_t *err);
 void bench_context_drop(bench_context_t *bench);

@@ -9,7 +9,7 @@
 
 cJSON *bench_result_new(const char *benchmark);
 
-// Finds or adds a row, which the sheet owns.
+// Finds or adds a row, which the result owns.
 cJSON *bench_result_row(cJSON *result, const char *name, bool cached);
 
 // The sample is the time since `start_ns` on the monotonic clock, divided by `operations`.

@@ -1,4 +1,4 @@
-// The rows that time one environment. Each call adds its rows to the rig's sheet.
+// The rows that time one environment. Each call adds its rows to the program's result.
 #ifndef CLI_BENCH_SINGLE_H
 #define CLI_BENCH_SINGLE_H
 

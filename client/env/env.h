@@ -14,7 +14,7 @@
 typedef struct {
     bool ordered;     // the item had an order, even if it has been sent again without
     bool rewarded;    // the environment's schedule gives the rewards
-    bool measured;    // by the caller's wish, so a failure is only reported
+    bool measured;    // at the caller's request, so a failure is only reported
     bool keeps_steps; // also if the run fails
     history_t *rival;
     run_result_t *result;

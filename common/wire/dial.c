@@ -16,13 +16,16 @@ enum {
     UNACKNOWLEDGED_LIMIT_MS = 10000,
     RECEIVE_QUEUE = 128,
     PROOFS_NEEDED = 2,
+    MECHANISM_AT = 12, // in a greeting
+    GREETING_BYTES = 64,
     FAILURES = ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |
                ZMQ_EVENT_HANDSHAKE_FAILED_AUTH,
 };
 
-// A broker hangs up without a word on a peer that has the wrong public key for it. So does one that
-// is dying, and so does a tunnel with nothing behind it. A probe tells them apart: it connects
-// without keys, sends no message, and only a live broker answers that it wants some.
+// A broker hangs up without a word on a peer that has the wrong public key for it, and sometimes on
+// one that lacks keys. So does one that is dying, and so does a tunnel with nothing behind it. A
+// probe tells them apart. It sends only the start of ZeroMQ's greeting, to which a live broker
+// replies with all of its own, and that says whether it uses keys.
 struct dial {
     // A context of its own, not czmq's global one: that does not survive fork(), and installs
     // signal and exit handlers that a library must not leave in its host.
@@ -34,6 +37,9 @@ struct dial {
     char *key_file;
     address_t address;
     bool probing;
+    bool greeted;      // the probe has sent its part
+    buffer_t greeting; // as much of the broker's as the probe has read
+    int64_t probe_until_ms;
     unsigned proofs; // that the broker is alive, each between two hang-ups
     int64_t redial_ms;
     int64_t reread_ms;
@@ -53,6 +59,8 @@ static void hang_up(dial_t *dial) {
         zmq_close(dial->monitor);
     }
     dial->socket = dial->monitor = NULL;
+    dial->greeted = false;
+    buffer_release(&dial->greeting);
 }
 
 void dial_configure(void *socket, const address_t *address, bool with_keys) {
@@ -78,7 +86,7 @@ static bool open_sockets(dial_t *dial) {
     char name[48];
     text_print(name, sizeof name, "inproc://monitor-%llu",
                (unsigned long long)++dial->sockets_made);
-    dial->socket = zmq_socket(dial->context, ZMQ_DEALER);
+    dial->socket = zmq_socket(dial->context, dial->probing ? ZMQ_STREAM : ZMQ_DEALER);
     dial->monitor = zmq_socket(dial->context, ZMQ_PAIR);
     if (!dial->socket || !dial->monitor) {
         return false;
@@ -172,41 +180,70 @@ static event_t take_events(const dial_t *dial) {
     return event;
 }
 
-// Returns what the end of a handshake proves to be wrong with the keys, or null.
-static const char *judge(dial_t *dial, event_t event) {
-    static const char NO_KEYS[] = "it uses no keys; leave out --keys and unset $OPTFLEET_KEYS";
-    bool has_keys = keys_are_set(&dial->address.keys);
-    bool mismatch = event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL &&
-                    event.detail == ZMQ_PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH;
-    if (dial->probing) {
-        dial->probing = false;
-        dial->proofs += mismatch;
-        return event.kind == ZMQ_EVENT_HANDSHAKE_SUCCEEDED ? NO_KEYS : NULL;
+typedef enum { KEYS_UNKNOWN, KEYS_USED, KEYS_UNUSED } key_use_t;
+
+// Returns true once the probe is over. A raw socket gives a connection's id, and then its bytes.
+static bool follow_probe(dial_t *dial, int64_t now_ms, key_use_t *use) {
+    static const char START[] = {'\xff', 0, 0, 0, 0, 0, 0, 0, 0, 0x7f, 3};
+    char id[GREETING_BYTES];
+    char data[GREETING_BYTES];
+    for (int id_size; (id_size = zmq_recv(dial->socket, id, sizeof id, 0)) >= 0;) {
+        int size = zmq_recv(dial->socket, data, sizeof data, 0);
+        if (!dial->greeted) {
+            dial->greeted = true;
+            zmq_send(dial->socket, id, (size_t)id_size, ZMQ_SNDMORE | ZMQ_DONTWAIT);
+            zmq_send(dial->socket, START, sizeof START, ZMQ_DONTWAIT);
+        } else if (size <= 0 || size > GREETING_BYTES) {
+            return true; // it hung up, or is no broker
+        }
+        buffer_append(&dial->greeting, data, size > 0 ? (size_t)size : 0);
+        if (dial->greeting.size >= GREETING_BYTES) {
+            const char *mechanism = dial->greeting.data + MECHANISM_AT;
+            *use = strcmp(mechanism, "CURVE") == 0  ? KEYS_USED
+                   : strcmp(mechanism, "NULL") == 0 ? KEYS_UNUSED
+                                                    : KEYS_UNKNOWN;
+            return true;
+        }
     }
-    if (event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) {
-        return "this key is not on its allow-list; get one from 'optfleet keygen --peer'";
+    return now_ms >= dial->probe_until_ms;
+}
+
+// Returns what a probe proves to be wrong with the keys, or null.
+static const char *judge(dial_t *dial, key_use_t use) {
+    if (!keys_are_set(&dial->address.keys)) {
+        return use == KEYS_USED ? "it needs keys; name a key file with --keys or $OPTFLEET_KEYS"
+                                : NULL;
     }
-    if (mismatch) {
-        return has_keys ? NO_KEYS : "it needs keys; name a key file with --keys or $OPTFLEET_KEYS";
-    }
-    dial->probing = has_keys && dial->proofs < PROOFS_NEEDED;
-    return has_keys && !dial->probing ? "these keys were made for another broker; get this one's"
-                                      : NULL;
+    dial->proofs += use == KEYS_USED;
+    return use == KEYS_UNUSED ? "it uses no keys; leave out --keys and unset $OPTFLEET_KEYS" : NULL;
 }
 
 static void follow_handshakes(dial_t *dial, int64_t now_ms, err_t *refusal) {
     event_t event = take_events(dial);
-    if (event.kind == ZMQ_EVENT_HANDSHAKE_SUCCEEDED && !dial->probing) {
+    const char *why = NULL;
+    if (dial->probing) {
+        key_use_t use = KEYS_UNKNOWN;
+        if (!dial->socket || !follow_probe(dial, now_ms, &use)) {
+            return;
+        }
+        dial->probing = false;
+        why = judge(dial, use);
+    } else if (event.kind == 0) {
+        return;
+    } else if (event.kind == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
         dial->proofs = 0;
         dial->trouble = (err_t){0};
         return;
-    }
-    if (event.kind == 0) {
-        return;
+    } else if (event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) {
+        why = "this key is not on its allow-list; get one from 'optfleet keygen --peer'";
+    } else if (dial->proofs >= PROOFS_NEEDED) {
+        why = "these keys were made for another broker; get this one's";
+    } else {
+        dial->probing = true;
+        dial->probe_until_ms = now_ms + CONNECT_LIMIT_MS;
     }
     // After some failures ZeroMQ never connects again, and after others it does so at once.
     hang_up(dial);
-    const char *why = judge(dial, event);
     dial->redial_ms = now_ms + (why ? RECONNECT_MAX_MS : REDIAL_MS);
     if (why && address_file(dial->target) && event.kind != ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) {
         err_format(&dial->trouble, OPTFLEET_REFUSED,

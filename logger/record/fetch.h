@@ -1,4 +1,4 @@
-// Fetches to a fleet about states in a log.
+// Requests to a fleet about states in a log.
 //
 // A fetch names its state by id alone, which a fleet that has just been there can answer. Only
 // if the fleet has lost the state are the path and the program read from the log.

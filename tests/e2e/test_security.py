@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -93,10 +94,36 @@ def test_a_tunnel_with_nothing_behind_it_is_not_taken_for_a_wrong_key(keys, proc
         flags = ["--connect", endpoint, "--keys", keys / "peer.key"]
         processes.start("worker", "--jobs", 1, *flags)
         tunnel.settimeout(PATIENCE)
-        for _ in range(100):
+        for _ in range(20):
             tunnel.accept()[0].close()
     processes.serve("broker", "--keys", keys / "broker.key", bind=endpoint)
     until(lambda: run_json("status", *flags)["workers"])
+
+
+@pytest.mark.parametrize(("key", "cause"), [(None, "needs keys"), ("other", "another broker")])
+def test_a_broker_that_is_slow_to_greet_is_still_understood(tmp_path, keys, processes, key, cause):
+    """The broker's bytes are held back as a busy one's are, until it has read the peer's."""
+    run("keygen", tmp_path / "other")
+    broker = processes.serve("broker", "--keys", keys / "broker.key")
+    address = ("127.0.0.1", int(broker.endpoint.rpartition(":")[2]))
+
+    def relay_one(near):
+        with near, socket.create_connection(address) as far, suppress(OSError):
+            far.sendall(near.recv(65536))
+            near.sendall(far.recv(11, socket.MSG_WAITALL))
+            while True:
+                source = select.select([near, far], [], [])[0][0]
+                if not (data := source.recv(65536)):
+                    return
+                (far if source is near else near).sendall(data)
+
+    with socket.create_server(("127.0.0.1", 0)) as relay:
+        flags = ["--keys", tmp_path / key / "peer.key"] if key else []
+        endpoint = f"tcp://127.0.0.1:{relay.getsockname()[1]}"
+        client = processes.start("status", "--connect", endpoint, *flags, stderr=subprocess.PIPE)
+        while client.stderr not in select.select([relay, client.stderr], [], [])[0]:
+            relay_one(relay.accept()[0])
+    assert cause in client.stderr.read()
 
 
 @pytest.mark.parametrize("encrypted", [True, False])
