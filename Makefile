@@ -15,7 +15,7 @@ EDITABLE = --no-build-isolation -Cbuild-dir=build/python -e
 PYTEST = OPTFLEET_BUILD=$(abspath $(BUILD)) $(VENV)/bin/python -m pytest $(PYTEST_FLAGS)
 
 .PHONY: all archive configure demo install test test-c test-e2e test-llvms test-python test-tools
-.PHONY: bench-peer lint lint-c lint-python format clean
+.PHONY: bench-peer docs lint lint-c lint-python format clean
 .NOTPARALLEL:
 
 all: configure
@@ -68,6 +68,17 @@ bench-peer: $(VENV)/.ready
 	deploy/install-peer.sh $(PEER)
 	$(PIP) --no-deps $(EDITABLE) .
 	$(VENV)/bin/python -m optfleet.bench peer $(PEER) --outdir $(BUILD)/bench $(BENCH_FLAGS)
+
+# The site's tools have an environment of their own, which needs neither PyTorch nor the package.
+$(BUILD)/docs-venv/.ready: pyproject.toml | test-tools
+	python3 -m venv $(@D)
+	python3 -c 'import sys, tomllib; project = tomllib.load(sys.stdin.buffer)["project"]; \
+	    print(*project["optional-dependencies"]["docs"])' <pyproject.toml | \
+	    xargs $(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile
+	touch $@
+
+docs: all $(BUILD)/docs-venv/.ready
+	OPTFLEET_BUILD=$(abspath $(BUILD)) $(BUILD)/docs-venv/bin/mkdocs build -d $(abspath $(BUILD))/site
 
 lint: lint-c lint-python
 
