@@ -1,4 +1,4 @@
-"""What a lean log costs uncached steps. docs/log.md has the method."""
+"""What a lean log costs uncached steps."""
 
 import argparse
 import os

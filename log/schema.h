@@ -1,4 +1,4 @@
-// The tables of a log, as the steps that build them. docs/log.md describes the result.
+// The tables of a log, as the steps that build them. docs/reference/log.md describes the result.
 //
 // A log's user_version is the number of steps applied to it. A released step is never edited: a
 // change is a new step, which adds tables, columns or indexes, or replaces a view by a wider one.

@@ -1,5 +1,5 @@
 // What one program gave: a line of JSON whose rows each keep their raw samples, in seconds.
-// The Python benchmarks write the same lines. docs/performance.md has the format.
+// The Python benchmarks write the same lines. docs/reference/benchmarks.md has the format.
 #ifndef CLI_BENCH_BENCH_RESULT_H
 #define CLI_BENCH_BENCH_RESULT_H
 

@@ -1,6 +1,7 @@
 // A manifest as it travels: one blob whose digest names it, and with it the content of its inputs.
 //
-// The blob is a run of entries, each "KEY VALUE" and a NUL. docs/protocol.md lists the keys.
+// The blob is a run of entries, each "KEY VALUE" and a NUL. docs/reference/protocol.md lists
+// the keys.
 #ifndef COMMON_ENV_RECIPE_H
 #define COMMON_ENV_RECIPE_H
 

@@ -1,4 +1,4 @@
-// CURVE keys, and the private JSON files that hold them. docs/cluster.md has the formats.
+// CURVE keys, and the private JSON files that hold them. docs/reference/fleet.md has the formats.
 #ifndef COMMON_WIRE_KEYS_H
 #define COMMON_WIRE_KEYS_H
 

@@ -1,4 +1,4 @@
-// The messages of the protocol, as typed structs. docs/protocol.md says what each field means.
+// The messages of the protocol, as typed structs. docs/reference/protocol.md explains each field.
 // A decoded message borrows from its packet. In every field, zero means absent.
 #ifndef COMMON_WIRE_MESSAGE_H
 #define COMMON_WIRE_MESSAGE_H

@@ -15,7 +15,7 @@ DEFAULT_BENCHMARK = "builtin-v0/sort"
 
 
 class Options(TypedDict, total=False):
-    """docs/python.md describes each."""
+    """docs/reference/python-options.md describes each."""
 
     benchmark: Benchmark | None
     benchmarks: Benchmarks | None
@@ -33,7 +33,7 @@ class Options(TypedDict, total=False):
     memory_mb: int | None
     render_mode: Literal["ansi"] | None
     tags: Mapping[str, Any] | None
-    run: Literal["each_step", "at_end"] | None  # docs/runtime.md describes this and the rest
+    run: Literal["each_step", "at_end"] | None  # from here on, see docs/reference/runtime.md
     runtime_observation_count: int
     runtime_warmup_runs_count: int
     codegen_level: int

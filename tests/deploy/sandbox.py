@@ -21,7 +21,7 @@ QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 def need(*tools):
     if missing := [tool for tool in tools if not shutil.which(tool)]:
-        sys.exit(f"this check needs {', '.join(missing)} on the PATH; see docs/deploy.md")
+        sys.exit(f"this check needs {', '.join(missing)} on the PATH; see docs/reference/deploy.md")
 
 
 def output(*words, code=0, **options):

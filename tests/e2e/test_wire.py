@@ -12,7 +12,7 @@ from harness import PATIENCE, ROOT, SORT, check_log, status
 
 def test_the_client_in_the_protocol_manual_works(processes):
     endpoint = processes.serve("up", "--workers", 1).endpoint
-    manual = (ROOT / "docs" / "protocol.md").read_text()
+    manual = (ROOT / "docs" / "reference" / "protocol.md").read_text()
     program = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
     program = program.replace("tcp://127.0.0.1:7455", endpoint)
     command = [sys.executable, "-c", program]

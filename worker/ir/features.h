@@ -1,5 +1,5 @@
-// The Autophase and InstCount vectors, as CompilerGym defines them. docs/observations.md lists
-// the entries.
+// The Autophase and InstCount vectors, as CompilerGym defines them. docs/reference/observations.md
+// lists the entries.
 #ifndef WORKER_IR_FEATURES_H
 #define WORKER_IR_FEATURES_H
 

@@ -1,5 +1,6 @@
 // The ProGraML graph of a module, as flat arrays, in time linear in the size of the graph.
-// docs/observations.md defines it. The order of nodes and edges follows from the module alone.
+// docs/reference/observations.md defines it. The order of nodes and edges follows from the module
+// alone.
 #ifndef WORKER_OBSERVE_GRAPH_H
 #define WORKER_OBSERVE_GRAPH_H
 

@@ -15,7 +15,7 @@ Columns = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rows:
-    """Each array has a row for each transition. docs/offline.md describes them."""
+    """Each array has a row for each transition. docs/reference/offline.md describes them."""
 
     observations: NDArray[Any]
     actions: NDArray[np.int64]
