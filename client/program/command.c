@@ -58,10 +58,10 @@ static status_t find_files(command_line_t *line, err_t *err) {
     return status;
 }
 
-static status_t read_line(const argv_t *words, const plan_t *plan, command_line_t *line,
-                          err_t *err) {
+static status_t read_line(const argv_t *words, plan_t *plan, command_line_t *line, err_t *err) {
     line->clang.llvm_major = plan->llvm_major;
     line->clang.interrupt = plan->interrupt;
+    line->clang.response_files = &plan->files_read;
     argv_t arguments = {0};
     status_t status = command_arguments(&line->clang, words, &arguments, &line->cxx, err);
     if (status == OPTFLEET_OK) {
