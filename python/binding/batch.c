@@ -160,7 +160,6 @@ static PyObject *tabulate(const group_t *group, const optfleet_result_t *const *
     for (size_t i = 0; table && i < COUNT_OF(COLUMNS); i++) {
         values_append(&table, values_array(COLUMNS[i], group->count, 0, &data[i]));
     }
-    size_t failures = 0;
     for (size_t i = 0; table && i < group->count; i++) {
         ((double *)data[REWARD])[i] = results[i]->reward;
         ((bool *)data[TERMINATED])[i] = results[i]->terminated;
@@ -169,10 +168,9 @@ static PyObject *tabulate(const group_t *group, const optfleet_result_t *const *
         set_object(data[OUTCOME], i, values_outcome(results[i]->outcome));
         set_object(data[MESSAGE], i, values_text(results[i]->message));
         set_object(data[STATE_ID], i, values_state_id(group->envs[i]->env));
-        failures += results[i]->outcome != OPTFLEET_PASS;
     }
-    if (table) {
-        values_append(&table, PyErr_Occurred() ? NULL : PyLong_FromSize_t(failures));
+    if (PyErr_Occurred()) {
+        Py_CLEAR(table);
     }
     return table;
 }
@@ -196,13 +194,13 @@ static PyObject *receive_all(PyObject *Py_UNUSED(module), PyObject *envs) {
     return table;
 }
 
-static void count_history(const optfleet_env_t *env, bool only_idle, int64_t *counts,
-                          size_t width) {
-    for (const history_t *at = env->history; at; at = at->before) {
+// With `idle_in`, only the steps that left that state as it was.
+static void count_steps(const history_t *steps, const digest_t *idle_in, int64_t *counts,
+                        size_t width) {
+    for (const history_t *at = steps; at; at = at->before) {
         if ((uint64_t)at->action->index < width) {
             counts[at->action->index] +=
-                !only_idle ||
-                (at->had_no_effect && digest_equal(&at->step.state, &env->history->step.state));
+                !idle_in || (at->had_no_effect && digest_equal(&at->step.state, idle_in));
         }
     }
 }
@@ -221,7 +219,9 @@ static PyObject *count_actions(PyObject *Py_UNUSED(module), PyObject *arguments)
         const env_t *env = (env_t *)PyList_GetItem(envs, (Py_ssize_t)i);
         int64_t *row = memset((int64_t *)data + i * width, 0, width * sizeof(int64_t));
         if (env && Py_IS_TYPE(env, &ENV_TYPE)) {
-            count_history(env->env, only_idle, row, width);
+            digest_t present = env->env->program ? env_current(env->env).state : (digest_t){0};
+            count_steps(env->env->history, only_idle ? &present : NULL, row, width);
+            count_steps(env->env->failures, only_idle ? &present : NULL, row, width);
         } else {
             PyErr_SetString(PyExc_TypeError, "expected a list of environments");
             Py_CLEAR(counts);

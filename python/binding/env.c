@@ -1,5 +1,6 @@
 #include "python/binding/env.h"
 
+#include "client/env/env.h"
 #include "python/binding/values.h"
 
 status_t env_claim(env_t *env, err_t *err) {
@@ -104,24 +105,44 @@ static PyObject *env_resume(env_t *env, PyObject *number) {
     return env_leave(env, optfleet_env_resume(env->env, steps, &err), NULL, &err);
 }
 
-static PyObject *env_history(env_t *env, PyObject *Py_UNUSED(nothing)) {
-    size_t count = optfleet_env_depth(env->env);
-    optfleet_move_t *moves = memory_new(count + 1, sizeof *moves);
-    optfleet_env_history(env->env, moves);
+static PyObject *env_add_failure(env_t *env, PyObject *arguments) {
+    const char *state_id = NULL;
+    optfleet_action_t action = {0};
+    if (!PyArg_ParseTuple(arguments, "sL", &state_id, &action.index)) {
+        return NULL;
+    }
+    err_t err;
+    if (env_enter(env, &err) != OPTFLEET_OK) {
+        return errors_raise(&err);
+    }
+    return env_leave(env, optfleet_env_add_failure(env->env, action, state_id, &err), NULL, &err);
+}
+
+// Takes `moves`.
+static PyObject *list_moves(optfleet_move_t *moves, size_t count) {
     // A collection could hand the GIL to a thread that resets the episode, and frees its texts.
     int collects = PyGC_Disable();
-    PyObject *history = PyList_New(0);
-    for (const optfleet_move_t *move = moves; history && move < moves + count; move++) {
-        values_append(&history, Py_BuildValue("LsssKN", (long long)move->action.index,
-                                              move->action.text, move->pipeline, move->state.text,
-                                              (unsigned long long)move->instructions,
-                                              PyBool_FromLong(move->had_no_effect)));
+    PyObject *list = PyList_New(0);
+    for (const optfleet_move_t *move = moves; list && move < moves + count; move++) {
+        values_append(&list, Py_BuildValue("Lss", (long long)move->action.index, move->action.text,
+                                           move->state.text));
     }
     if (collects) {
         PyGC_Enable();
     }
     free(moves);
-    return history;
+    return list;
+}
+
+static PyObject *env_history(env_t *env, PyObject *Py_UNUSED(nothing)) {
+    optfleet_move_t *moves = memory_new(optfleet_env_depth(env->env) + 1, sizeof *moves);
+    optfleet_env_history(env->env, moves);
+    return list_moves(moves, optfleet_env_depth(env->env));
+}
+
+static PyObject *env_failures(env_t *env, PyObject *Py_UNUSED(nothing)) {
+    optfleet_move_t *moves = memory_new(optfleet_env_failures(env->env, NULL) + 1, sizeof *moves);
+    return list_moves(moves, optfleet_env_failures(env->env, moves));
 }
 
 static PyObject *env_action_names(env_t *env, PyObject *Py_UNUSED(nothing)) {
@@ -142,6 +163,10 @@ static PyObject *env_instructions(env_t *env, void *Py_UNUSED(closure)) {
 
 static PyObject *env_steps(env_t *env, void *Py_UNUSED(closure)) {
     return PyLong_FromUnsignedLongLong(optfleet_env_steps(env->env));
+}
+
+static PyObject *env_run_reward(env_t *env, void *Py_UNUSED(closure)) {
+    return PyFloat_FromDouble(env->env->exchange.result.run_reward);
 }
 
 static PyObject *env_is_busy(env_t *env, void *Py_UNUSED(closure)) {
@@ -169,6 +194,8 @@ PyTypeObject ENV_TYPE = {
             {"last_run", METHOD(runtime_last_run), METH_NOARGS},
             {"send_measure", METHOD(runtime_send_measure), METH_VARARGS},
             {"history", METHOD(env_history), METH_NOARGS},
+            {"failures", METHOD(env_failures), METH_NOARGS},
+            {"add_failure", METHOD(env_add_failure), METH_VARARGS},
             {"action_names", METHOD(env_action_names), METH_NOARGS},
             {0},
         },
@@ -177,6 +204,7 @@ PyTypeObject ENV_TYPE = {
             {"state_id", (getter)env_state_id},
             {"instructions", (getter)env_instructions},
             {"steps", (getter)env_steps},
+            {"run_reward", (getter)env_run_reward},
             {"is_busy", (getter)env_is_busy},
             {0},
         },

@@ -1,6 +1,7 @@
 // Builds the module optfleet._core: its types, its functions and the tables of names.
 #include "python/binding/exports.h"
 
+#include "common/env/space.h"
 #include "python/binding/env.h"
 #include "python/binding/program.h"
 #include "python/binding/values.h"
@@ -13,8 +14,10 @@ static PyObject *describe_action(size_t index) {
 }
 
 static PyObject *describe_space(size_t index) {
-    return Py_BuildValue("sin", optfleet_space_name(index), optfleet_space_kind(index),
-                         (Py_ssize_t)optfleet_space_length(index));
+    const space_info_t *space = &SPACES[index];
+    return Py_BuildValue(
+        "sinsN", space->name, optfleet_space_kind(index), (Py_ssize_t)optfleet_space_length(index),
+        space->view ? SPACES[space->source].name : space->name, PyBool_FromLong(space->baseline));
 }
 
 // A list with a row for each name. Without `describe`, a row is the name itself.

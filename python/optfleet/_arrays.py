@@ -1,16 +1,26 @@
-"""Reads the named arrays that a graph or LexedIr travels as (common/env/arrays.h)."""
+"""Helpers for NumPy arrays."""
 
 import struct
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 _HEAD = struct.Struct("<24sII")
 _DTYPES = {width: np.dtype(f"<i{width}") for width in (1, 2, 4, 8)}
 
 
+def objects(items: Sequence[Any]) -> NDArray[np.object_]:
+    """An array with one dimension, whatever the items are."""
+    return np.fromiter(items, object, len(items))
+
+
 def read(blob: bytes) -> dict[str, Any]:
-    """Numbers as read-only arrays that borrow from `blob`, and texts as lists."""
+    """The named arrays that a graph or LexedIr travels as (common/env/arrays.h).
+
+    Numbers are read-only arrays that borrow from `blob`, and texts are lists.
+    """
     arrays: dict[str, Any] = {}
     at = 0
     while at < len(blob):

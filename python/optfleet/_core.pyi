@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 VERSION: str
 ACTIONS: list[tuple[str, str, str | None, bool, bool]]  # flag, pipeline, note, unsafe, sound
-SPACES: list[tuple[str, int, int]]  # name, optfleet_kind_t, length
+# Name, optfleet_kind_t, length, the space that it is a view of (or itself), and is a baseline.
+SPACES: list[tuple[str, int, int, str, bool]]
+DATASETS: list[str]
 REWARDS: list[str]
 
 def space_entries(space: str, /) -> list[str]: ...
@@ -74,9 +76,15 @@ class Source:
         name: bytes,
         llvm_major: int,
         check: Callable[[], object],
+        files: list[str],
+        folders: list[str],
         /,
     ) -> Source:
-        """Reads and compiles (path, content) inputs. `check` raises to stop the compiler."""
+        """Reads and compiles (path, content) inputs. `check` raises to stop the compiler.
+
+        Even if it fails, `files` gets the user's own files that make the program, headers aside,
+        and `folders` where clang runs for them.
+        """
     @property
     def size(self) -> int: ...
     def files(self) -> list[tuple[str, bytes]]:
@@ -85,9 +93,7 @@ class Source:
 @final
 class Program:
     def __new__(cls, fleet: Fleet, source: Source, /) -> Program:
-        """Starts loading. A failure shows in wait(), or in the receive of a reset."""
-    def wait(self) -> str | None:
-        """Returns what loading had to repair."""
+        """Starts loading. A failure shows in the receive of a reset."""
 
 @final
 class Env:
@@ -113,6 +119,9 @@ class Env:
     def instructions(self) -> int: ...
     @property
     def steps(self) -> int: ...
+    @property
+    def run_reward(self) -> float:
+        """The part of the latest result's reward that a run of the program earned."""
     @property
     def is_busy(self) -> bool:
         """True from a send until its receive or cancel."""
@@ -145,7 +154,6 @@ class Env:
         """If the wait fails it stays busy. If the request failed it is as before the send."""
     def cancel(self) -> None: ...
     def fork(self) -> Env: ...
-    def rewind(self, depth: int, /) -> None: ...
     def resume(self, steps: int, /) -> None: ...
     def attach(self, scope: int, name: str, value: int | float | str | bytes | None, /) -> None:
         """optfleet_env_attach(). Bytes are float64 values."""
@@ -168,10 +176,14 @@ class Env:
     def send_measure(
         self, rival: Env | None, runs: int, untimed: bool, sanitizer: str | None, /
     ) -> None: ...
-    def history(self) -> list[tuple[int, str, str, str, int, bool]]:
-        """(index or -1, name, pipeline, state id, instructions, no effect) of what passed."""
+    def history(self) -> list[tuple[int, str, str]]:
+        """(index or -1, name, the id of the state that it led to) of each action that passed."""
+    def failures(self) -> list[tuple[int, str, str]]:
+        """The same of each that failed, with the state that it failed in."""
+    def add_failure(self, state_id: str, index: int, /) -> None: ...
     def action_names(self) -> list[str]: ...
 
+@final
 class Dataset:
     """install(), remove() and list() release the GIL; no other thread may use it meanwhile."""
 
@@ -182,11 +194,11 @@ class Dataset:
     def list(self) -> int: ...
     def program(self, index: int, /) -> str: ...
 
-def dataset_name(index: int, /) -> str | None: ...
+def find_clang(llvm_major: int, /) -> str: ...
 def dataset_shuffle(count: int, seed: int, position: int, /) -> int: ...
 def dataset_folder(name: str, /) -> str: ...
 def command_uri(words: tuple[bytes, ...], /) -> str: ...
-def send_steps(envs: list[Env], actions: NDArray[np.int64], /) -> None:
+def send_steps(envs: list[Env], actions: NDArray[np.int64], own_reward: str | None, /) -> None:
     """Queues one action for each, or for none. `actions` is contiguous."""
 
 def wait(envs: list[Env], least: int, /) -> NDArray[np.int64]:
@@ -195,26 +207,11 @@ def wait(envs: list[Env], least: int, /) -> NDArray[np.int64]:
     That is 0 without an answer, and negated if a receive would raise.
     """
 
-def receive_all(
-    envs: list[Env], /
-) -> tuple[
-    Any,
-    NDArray[np.float64],
-    NDArray[np.bool_],
-    NDArray[np.bool_],
-    NDArray[np.bool_],
-    NDArray[np.object_],
-    NDArray[np.object_],
-    NDArray[np.object_],
-    int,
-]:
-    """Observations, rewards, terminated, truncated, no effect, outcomes, messages, state ids.
-
-    The last item counts the steps that failed.
-    """
+def receive_all(envs: list[Env], /) -> list[Any]:
+    """Observations, then arrays: reward, terminated, truncated, no effect, outcome, message, id."""
 
 def count_actions(envs: list[Env], width: int, only_idle: bool, /) -> NDArray[np.int64]:
-    """How often each action passed; with `only_idle`, without effect in the present state."""
+    """How often each action was taken; with `only_idle`, without effect in the present state."""
 
 def play_in_c(envs: tuple[Env, ...], program: Program, actions: bytes, /) -> float:
     """For the benchmark: an episode in each, by the C API alone. Returns the sum of rewards."""

@@ -2,19 +2,17 @@
 
 import copy
 import json
-import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from optfleet import _core, _migrate, _notes
 from optfleet._rules import Rules
-from optfleet.actions import Action
+from optfleet._runtime_rewards import Tally
 from optfleet.errors import PROGRAM_FAULTS, Error, ObservationError, UsageError
 from optfleet.program import Benchmark, Program, as_program
-from optfleet.runtime import Tally
 from optfleet.sampling import Draw, Pool
 
-_LONGEST_REPLAY = 1024  # actions in one request
+MOST_ACTIONS = 1024  # in one request
 
 
 class Reset(NamedTuple):
@@ -27,7 +25,7 @@ class Reset(NamedTuple):
 
 
 class Episode:
-    __slots__ = ("ahead", "core", "draw", "failures", "program", "reset", "rules", "tally")
+    __slots__ = ("ahead", "core", "draw", "has_failures_tag", "program", "reset", "rules", "tally")
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
@@ -37,8 +35,11 @@ class Episode:
         self.ahead: tuple[Draw, Program] | None = None
         self.reset: Reset | None = None
         self.tally = rules.judge.start
-        # (state id, action index) of the failed steps, which the library's history leaves out.
-        self.failures: tuple[tuple[str, int], ...] = ()
+        self.has_failures_tag = False
+
+    @property
+    def actions(self) -> list[int | str]:
+        return [name if index < 0 else index for index, name, _ in self.core.history()]
 
     def fork(self) -> "Episode":
         twin = copy.copy(self)
@@ -87,9 +88,9 @@ class Episode:
         assert self.reset is not None
         self.program, self.draw = self.reset.program, self.reset.draw
         self.reset = None
-        if self.failures:
+        if self.has_failures_tag:
             self.core.attach(_notes.TAG, _notes.FAILURES, None)
-        self.failures = ()
+            self.has_failures_tag = False
         self.look_ahead(self.draw)
 
     def check_idle(self) -> None:
@@ -115,25 +116,51 @@ class Episode:
         finally:
             self.cancel()
 
-    def note_failure(self, action: Action) -> None:
-        names = self.rules.action_names
-        if isinstance(action, str) and not action.isdigit():
-            if action not in names:
-                return
-            action = names.index(action)
-        index = int(action) if isinstance(action, str) else operator.index(action)
-        self.failures += ((self.core.state_id, index),)
-
     def state_dict(self) -> dict[str, Any]:
         return {
             "program": self.program.to_dict(),
             "draw": list(self.draw),
-            "actions": [name if index < 0 else index for index, name, *_ in self.core.history()],
+            "actions": self.actions,
             "steps": self.core.steps,
-            "failures": self.failures,
+            "failures": [(state_id, at) for at, _, state_id in self.core.failures() if at >= 0],
             "state_id": self.core.state_id,
             "runtime": list(self.tally),
         }
+
+
+def interleave(replays: Iterable[Iterator[None]]) -> None:
+    """Runs generators that yield after each send, so that their requests share a message."""
+    going = list(replays)
+    while going:
+        going = [replay for replay in going if next(replay, False) is None]
+
+
+def _replay(episode: Episode, state: dict[str, Any]) -> Iterator[None]:
+    rules, core, actions = episode.rules, episode.core, tuple(state["actions"])
+    rules.prepare(episode.program)
+    yield  # so that all programs are compiled side by side
+    core.send_reset(rules.library.load(episode.program))
+    yield
+    core.receive()
+    for at in range(0, len(actions), MOST_ACTIONS):
+        core.send(actions[at : at + MOST_ACTIONS], (), False, False)
+        yield
+        core.receive()
+    core.send(())  # so that the log has the observation before the next step
+    yield
+    core.receive()
+    if core.state_id != state["state_id"]:
+        raise ObservationError(
+            f"replaying {episode.program.name} gave state {core.state_id}, not "
+            f"{state['state_id']}; a checkpoint needs the same program, LLVM and CPU setting"
+        )
+    core.resume(state["steps"])
+    for state_id, action in state["failures"]:
+        core.add_failure(state_id, action)
+    if state["failures"]:
+        core.attach(_notes.TAG, _notes.FAILURES, json.dumps(state["failures"]))
+        episode.has_failures_tag = True
+    episode.look_ahead(episode.draw)
 
 
 def restore(rules: Rules, states: Sequence[dict[str, Any]]) -> list[Episode]:
@@ -143,36 +170,10 @@ def restore(rules: Rules, states: Sequence[dict[str, Any]]) -> list[Episode]:
         episode.program = Program.from_dict(state["program"])
         episode.draw = Draw(*state["draw"])
         episode.tally = rules.judge.configure(episode.core, Tally(*state["runtime"]))
-        episode.failures = tuple((state_id, action) for state_id, action in state["failures"])
-        if state["state_id"]:
-            rules.prepare(episode.program)
-    begun = [pair for pair in zip(episodes, states, strict=True) if pair[1]["state_id"]]
-    for episode, _ in begun:
-        episode.core.send_reset(rules.library.load(episode.program))
-    for episode, _ in begun:
-        episode.core.receive()
-    longest = max((len(state["actions"]) for _, state in begun), default=0)
-    for at in range(0, longest, _LONGEST_REPLAY):
-        for episode, state in begun:
-            episode.core.send(tuple(state["actions"][at : at + _LONGEST_REPLAY]), (), False, False)
-        for episode, _ in begun:
-            episode.core.receive()
-    for episode, _ in begun:  # so that the log has the observation before the next step
-        episode.core.send(())
-    for episode, _ in begun:
-        episode.core.receive()
+    begun = {one: state for one, state in zip(episodes, states, strict=True) if state["state_id"]}
+    interleave(map(_replay, begun, begun.values()))
     if begun and rules.mask == "effective":
-        rules.masks([episode for episode, _ in begun])
-    for episode, state in begun:
-        if episode.core.state_id != state["state_id"]:
-            raise ObservationError(
-                f"replaying {episode.program.name} gave state {episode.core.state_id}, not "
-                f"{state['state_id']}; a checkpoint needs the same program, LLVM and CPU setting"
-            )
-        episode.core.resume(state["steps"])
-        if episode.failures:
-            episode.core.attach(_notes.TAG, _notes.FAILURES, json.dumps(episode.failures))
-        episode.look_ahead(episode.draw)
+        rules.masks(list(begun))
     return episodes
 
 

@@ -112,7 +112,7 @@ class Evaluation:
                 return
             job.row = {
                 "benchmark": job.program.name,
-                "actions": [name for _, name, *_ in env.history()],
+                "actions": [name for _, name, _ in env.history()],
                 "state_id": result.state_id,
                 "outcome": result.outcome,
                 "message": result.message,

@@ -46,7 +46,7 @@ class Library:
         """Compiles if need be, and starts loading. A failure to load shows at the reset."""
         entry = self._entry(program)
         with entry.lock:
-            if entry.stamps is None or not entry.stamps.hold():
+            if entry.stamps is None or not entry.stamps.are_current():
                 self._build(entry)
             if entry.loaded is not None:
                 return entry.loaded
@@ -59,6 +59,12 @@ class Library:
         """Whether load() would need no compiler, unless a file has changed."""
         entry = self._entries.get((_folder(), program))
         return entry is not None and entry.stamps is not None
+
+    def files_of(self, program: Program) -> list[str]:
+        """The user's own files that it is made from."""
+        entry = self._entry(program)
+        with entry.lock:
+            return list((entry.stamps or self._build(entry)).files)
 
     def forget(self, program: Program) -> None:
         """After a failure, whose cause may pass."""
@@ -113,29 +119,26 @@ class Library:
         if not self.core.is_open:
             self.core.poll()  # raises, and says why
 
-    def _build(self, entry: Entry) -> None:
+    def _build(self, entry: Entry) -> Stamps:
         program = entry.program
         if entry.stamps is not None:
             entry.prepared_for.clear()
         entry.stamps = entry.loaded = entry.failure = None
         stamps = Stamps()
-        inputs = tuple((os.fsencode(path), content) for path, content in program.inputs)
-        size = sum(len(content) for _, content in inputs if content)
-        name = os.fsencode(program.name)
-        with stamps.watch(program) as flags:
-            try:
-                major = self.core.llvm_major
-                source = _core.Source(inputs, program.cflags + flags, name, major, self._check_open)
-                entry.loaded = _core.Program(self.core, source)
-                size += source.size
-            except Error as failure:
-                entry.failure = failure
+        size = sum(len(content) for _, content in program.inputs if content)
+        try:
+            source = stamps.compile(program, self.core.llvm_major, self._check_open)
+            entry.loaded = _core.Program(self.core, source)
+            size += source.size
+        except Error as failure:
+            entry.failure = failure
         entry.stamps = stamps
         with self._lock:
             if self._entries.get((_folder(), program)) is entry:
                 self._bytes += size - entry.size
                 entry.size = size
                 self._trim()
+        return stamps
 
     def _work(self) -> None:
         while True:

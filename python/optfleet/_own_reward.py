@@ -50,29 +50,14 @@ def _give(episodes: Sequence[Episode], changes: Sequence[Change]) -> list[float]
 
 
 def run(episode: Episode, actions: tuple[Action, ...]) -> _core.Result:
-    """One environment's request. It also notes a failure, which must not depend on the function."""
+    """One environment's request."""
     before = episode.core.fork()
     result = episode.core.run(actions, (), True, True, episode.rules.own_reward)
-    if result.outcome != "PASS":
-        episode.note_failure(actions[result.passed])
     change = _change(episode, before, actions, *result[1:4], result.had_no_effect, result.outcome)
     fields: Any = (result[0], *_give([episode], [change]), *result[2:])
     kind: Any = type(result)
     rewarded: _core.Result = kind(fields)
     return rewarded
-
-
-def send_steps(episodes: Sequence[Episode], actions: NDArray[Any]) -> None:
-    """As _core.send_steps(): for all of them, or for none."""
-    sent = []
-    try:
-        for episode, action in zip(episodes, actions.tolist(), strict=True):
-            episode.core.send((action,), (), True, True, episode.rules.own_reward)
-            sent.append(episode)
-    except BaseException:
-        for episode in sent:
-            episode.cancel()
-        raise
 
 
 def reward_steps(

@@ -9,7 +9,8 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from optfleet import _checks, _core, _notes, actions, rewards, runtime, settings, spaces
+from optfleet import _checks, _core, _notes, actions, rewards, settings, spaces
+from optfleet._runtime_rewards import Judge
 from optfleet.errors import UsageError
 from optfleet.program import Program, as_program
 from optfleet.sampling import Pool
@@ -24,7 +25,7 @@ _MOST_PROBED_STATES = 16384
 class Rules:
     def __init__(self, fleet: "Fleet", env_id: str, given: settings.Options) -> None:
         self.options = options = settings.complete(env_id, given)
-        options["actions"] = actions.resolve(options["actions"])
+        options["actions"] = self._actions = actions.resolve(options["actions"])
         _checks.one_of("on_failure", options["on_failure"], "terminate", "continue")
         _checks.one_of("action_mask", options["action_mask"], None, "tried", "effective")
         if options["benchmark"] is not None and options["benchmarks"] is not None:
@@ -38,9 +39,9 @@ class Rules:
         self.own_reward = rewards.name_of(options["reward_function"])
         self.mask = options["action_mask"]
         self.histogram = options["action_histogram"]
-        self._space, self._plain = spaces.describe(options["observation_space"])
+        self.observation_space, self._plain = spaces.describe(options["observation_space"])
         self.model = self._make_model()  # never reset: each environment starts as a fork of it
-        self.judge = runtime.Judge(options)
+        self.judge = Judge(options)
         self.judge.start = self.judge.configure(self.model, self.judge.start)
         _notes.attach(self.model, _notes.TAG, options["tags"] or {})
         self.action_names = tuple(self.model.action_names())
@@ -55,7 +56,7 @@ class Rules:
             self.library.core,
             observation=options["observation_space"],
             reward=options["reward_space"],
-            actions=actions.resolve(options["actions"]),
+            actions=self._actions,
             terminal_action=options["terminal_action"],
             max_episode_steps=_checks.whole_or_zero(
                 "max_episode_steps", options["max_episode_steps"]
@@ -74,21 +75,18 @@ class Rules:
         )
 
     def _add_histogram(self) -> None:
-        name, space = self.options["observation_space"], self._space
+        name, space = self.options["observation_space"], self.observation_space
         if name is None:
-            self._space = spaces.counts(len(self.action_names))
+            self.observation_space = spaces.counts(len(self.action_names))
         elif isinstance(space, gymnasium.spaces.Box) and len(space.shape) == 1:
             bins = spaces.counts(len(self.action_names))
             low, high = np.append(space.low, bins.low), np.append(space.high, bins.high)
             dtype: Any = space.dtype
-            self._space = gymnasium.spaces.Box(low.astype(dtype), high.astype(dtype), dtype=dtype)
+            low, high = low.astype(dtype), high.astype(dtype)
+            self.observation_space = gymnasium.spaces.Box(low, high, dtype=dtype)
         else:
             raise UsageError(f"action_histogram extends a vector observation, which {name} is not")
         self.form = spaces.Form(spaces.counts)
-
-    @property
-    def observation_space(self) -> gymnasium.Space[Any]:
-        return self._space
 
     def prepare(self, program: Program) -> None:
         needs = self.options["observation_space"], self.options["reward_space"]
@@ -114,11 +112,7 @@ class Rules:
 
     def _count(self, episodes: Sequence["Episode"], only_idle: bool) -> NDArray[np.int64]:
         cores = [episode.core for episode in episodes]
-        bins = _core.count_actions(cores, len(self.action_names), only_idle)
-        for row, episode in enumerate(episodes):
-            for state_id, action in episode.failures:
-                bins[row, action] += not only_idle or state_id == episode.core.state_id
-        return bins
+        return _core.count_actions(cores, len(self.action_names), only_idle)
 
     def masks(self, episodes: Sequence["Episode"]) -> NDArray[np.bool_]:
         """A row for each episode: which actions are worth taking. Never all false."""

@@ -41,14 +41,9 @@ ACTION_SETS = {
 }
 
 
-def _trim(line: str) -> str:
-    """For lists that were read from a file."""
-    return line.removeprefix("\ufeff").strip()
-
-
 def _name_of(action: Action) -> str:
     if isinstance(action, str):
-        return _trim(action)
+        return action.strip()
     if isinstance(action, SupportsIndex) and 0 <= action.__index__() < len(ACTIONS):
         return ACTIONS[action].flag
     raise ActionError(
@@ -72,7 +67,7 @@ def resolve(actions: str | Iterable[Action] | None) -> tuple[str, ...]:
 def as_sequence(actions: str | Iterable[Action]) -> tuple[Action, ...]:
     """A string is split at blanks, as `optfleet eval --actions` does."""
     if isinstance(actions, str):
-        return tuple(actions.removeprefix("\ufeff").split())
+        return tuple(actions.split())
     if not isinstance(actions, Iterable) or isinstance(actions, bytes):
         raise ActionError(f"a sequence is a list of actions or a string, not {actions!r}")
-    return tuple([_trim(one) if isinstance(one, str) else one for one in actions])
+    return tuple([one.strip() if isinstance(one, str) else one for one in actions])

@@ -40,7 +40,7 @@ _KINDS = {
     4: pa.list_(pa.int64()),
     5: pa.list_(pa.float64()),
 }
-_SPACES = {name: _KINDS[kind] for name, kind, _ in _core.SPACES if name not in views.VIEWS} | {
+_SPACES = {name: _KINDS[kind] for name, kind, *_ in _core.SPACES if name not in views.VIEWS} | {
     "InstCountNorm": pa.list_(pa.float32()),
     "Inst2vecPreprocessedText": pa.list_(pa.string()),
     "Inst2vecEmbeddingIndices": pa.list_(pa.int64()),

@@ -216,10 +216,8 @@ class Batch:
             raise
 
     def _queue_steps(self, rows: NDArray[np.int64], actions: NDArray[Any]) -> None:
-        if self._rules.own_reward:
-            _own_reward.send_steps([self._episodes[row] for row in rows.tolist()], actions)
-        else:
-            _core.send_steps(self._cores_of(rows), np.ascontiguousarray(actions, np.int64))
+        indices = np.ascontiguousarray(actions, np.int64)
+        _core.send_steps(self._cores_of(rows), indices, self._rules.own_reward)
         self._sent[slice(None) if rows is self._all else rows] = actions
 
     def _queue_resets(self, rows: NDArray[np.int64], seed: Seeds, benchmark: Choice) -> None:
@@ -228,11 +226,12 @@ class Batch:
         if any(episode.core.is_busy for episode in episodes):
             raise UsageError("an environment has a request under way; recv() or cancel() first")
         seeds = [seed + row for row in ids] if isinstance(seed, int | np.integer) else seed
+        each_seed = _checks.for_each("seed", seeds, len(ids))
         draws = [
             episode.draw if one is None else Draw.first(one)
-            for episode, one in zip(episodes, _for_each("seed", seeds, len(ids)), strict=True)
+            for episode, one in zip(episodes, each_seed, strict=True)
         ]
-        choices = _for_each("benchmark", benchmark, len(ids))
+        choices = _checks.for_each("benchmark", benchmark, len(ids))
         try:
             for episode, draw, choice in zip(episodes, draws, choices, strict=True):
                 if choice is None and (draw is not episode.draw or not episode.core.state_id):
@@ -277,7 +276,7 @@ class Batch:
 
     def _receive(self, rows: NDArray[np.int64]) -> Transitions:
         before = self._states_before(rows) if self._rules.own_reward else None
-        values, rewards, terminated, truncated, no_effect, outcomes, messages, state_ids, failed = (
+        values, rewards, terminated, truncated, no_effect, outcomes, messages, state_ids = (
             _core.receive_all(self._cores_of(rows))
         )
         rules, episodes = self._rules, self._episodes
@@ -289,10 +288,6 @@ class Batch:
                 self._resetting.remove(row)
                 self._episodes[row].finish_reset()
                 self._names[row] = self._episodes[row].program.name
-        if failed:
-            for episode, outcome, action in zip(episodes, outcomes, self._sent[rows], strict=True):
-                if outcome != "PASS":
-                    episode.note_failure(action)
         if before:
             results = rewards, terminated, truncated, no_effect, outcomes
             _own_reward.reward_steps(episodes, before, self._sent[rows], results)
@@ -340,11 +335,3 @@ class Batch:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.load_state_dict(state)
-
-
-def _for_each(name: str, given: Any, count: int) -> list[Any]:
-    if not isinstance(given, list | tuple | np.ndarray):
-        return [given] * count
-    if len(given) != count:
-        raise UsageError(f"expected one {name} for each of {count} environments, not {len(given)}")
-    return list(given)

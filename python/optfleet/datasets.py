@@ -1,6 +1,5 @@
 """Named lists of programs, and the user's own. docs/programs.md is the manual."""
 
-import itertools
 import operator
 import os
 import shlex
@@ -8,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, overload
 
-from optfleet import _core
+from optfleet import _checks, _core
 from optfleet.errors import UsageError
 from optfleet.program import Path
 
@@ -112,16 +111,9 @@ class Dataset(Sequence[str]):
 
     def split(self, test: float = 0.2, seed: int = 0) -> "tuple[Dataset, Dataset]":
         """Training and test programs, with none in both. `test` is a share, or an int count."""
-        count = test if hasattr(test, "__index__") else None
-        if isinstance(test, float) and 0 < test < 1:
-            count = max(1, min(round(test * len(self)), len(self) - 1))
-        if count is None or not 0 < count < len(self):
-            raise UsageError(
-                f"cannot split {self!r} with test={test!r}; give a share between 0 and 1, or a "
-                "count that leaves programs on both sides"
-            )
+        count = _checks.test_count(test, len(self), repr(self))
         shuffled = self.shuffled(seed)
-        return shuffled[int(count) :], shuffled[: int(count)]
+        return shuffled[count:], shuffled[:count]
 
 
 def _open(name: Path) -> "_core.Dataset":
@@ -140,8 +132,7 @@ def load(name: Path) -> Dataset:
 
 def available(*, deprecated: bool = False) -> list[Info]:
     """The datasets that have a name, installed or not."""
-    names = itertools.takewhile(bool, map(_core.dataset_name, itertools.count()))
-    infos = (Info(*_open(str(name)).info()) for name in names)
+    infos = (Info(*_open(name).info()) for name in _core.DATASETS)
     return [info for info in infos if deprecated or info.installed or not info.deprecated]
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from optfleet import _checks, _core, _episode, _notes, _own_reward, runtime, settings
 from optfleet._observations import Observations
 from optfleet._rules import Rules
+from optfleet._runtime_rewards import Tally, measure
 from optfleet.actions import Action, as_sequence
 from optfleet.errors import UsageError
 from optfleet.program import Program
@@ -68,7 +69,7 @@ class Env(gymnasium.Env[Any, Any]):
     @property
     def actions(self) -> list[int | str]:
         """This episode's actions that passed: indices, or text for those outside the space."""
-        return [name if index < 0 else index for index, name, *_ in self._episode.core.history()]
+        return self._episode.actions
 
     @property
     def action_names(self) -> tuple[str, ...]:
@@ -99,24 +100,18 @@ class Env(gymnasium.Env[Any, Any]):
         """Takes an index, a flag or a pipeline."""
         if self._rules.own_reward:
             return self._report(_own_reward.run(self._episode, (action,)))
-        result = self._episode.core.run((action,))
-        if result.outcome != "PASS":
-            self._episode.note_failure(action)
-        return self._report(result)
+        return self._report(self._episode.core.run((action,)))
 
     def multistep(self, actions: str | Iterable[Action]) -> Step:
         """Takes actions in one request, up to the first that fails, which is info["failed_at"]."""
         sequence = as_sequence(actions)
-        episode, rewarded = self._episode, self._rules.own_reward and sequence
-        if rewarded:
+        episode = self._episode
+        if self._rules.own_reward and sequence:
             result = _own_reward.run(episode, sequence)
         else:  # only the mask of tried actions needs the states on the way
             result = episode.core.run(sequence, (), True, True, None, self._rules.mask != "tried")
-        failed = result.outcome != "PASS"
-        if failed and not rewarded:
-            self._episode.note_failure(sequence[result.passed])
         step = self._report(result)
-        step[4]["failed_at"] = result.passed if failed else None
+        step[4]["failed_at"] = None if result.outcome == "PASS" else result.passed
         return step
 
     def _report(self, result: _core.Result, reset: bool = False) -> Step:
@@ -169,7 +164,7 @@ class Env(gymnasium.Env[Any, Any]):
     def runtime_warmup_runs_count(self, count: int) -> None:
         self._set_counts(self._episode.tally._replace(warmups=count))
 
-    def _set_counts(self, tally: runtime.Tally) -> None:
+    def _set_counts(self, tally: Tally) -> None:
         self._episode.tally = self._rules.judge.configure(self._episode.core, tally)
 
     def measure(
@@ -189,7 +184,7 @@ class Env(gymnasium.Env[Any, Any]):
                 f"rival is an unwrapped environment, such as a fork, not {rival!r:.100}"
             )
         other = None if rival is None else rival._episode.core
-        return runtime.measure(self._episode.core, other, runs, timed, sanitizer)
+        return measure(self._episode.core, other, runs, timed, sanitizer)
 
     def render(self) -> Any:
         if self._rules.judge.schedule:

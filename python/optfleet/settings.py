@@ -42,30 +42,15 @@ class Options(TypedDict, total=False):
     penalties: Mapping[str, float] | None
 
 
-_DEFAULTS: Options = {
-    "benchmark": None,
-    "benchmarks": None,
-    "observation_space": None,
-    "reward_space": None,
-    "reward_function": None,
-    "actions": None,
+_DEFAULTS: Any = dict.fromkeys(Options.__annotations__) | {
     "terminal_action": False,
-    "max_episode_steps": None,
     "action_histogram": False,
-    "action_mask": None,
     "failure_reward": 0.0,
     "on_failure": "terminate",
-    "step_timeout": None,
-    "memory_mb": None,
-    "render_mode": None,
-    "tags": None,
-    "run": None,
     "runtime_observation_count": 1,
     "runtime_warmup_runs_count": 0,
     "codegen_level": 2,
     "estimator": "mean",
-    "runtime_reward": None,
-    "penalties": None,
 }
 
 ENV_IDS: dict[str, Options] = {
@@ -110,7 +95,7 @@ def complete(env_id: str, options: Any) -> Options:
         raise TypeError(
             f"unexpected keyword argument {name!r}; the options are {', '.join(_DEFAULTS)}"
         )
-    merged: Options = {**_DEFAULTS, **preset, **options}
+    merged: Options = _DEFAULTS | preset | dict(options)
     if merged["render_mode"] not in (None, "ansi"):
         raise _RenderModeError(f"render_mode must be None or 'ansi', not {merged['render_mode']!r}")
     return merged

@@ -14,7 +14,7 @@ import numpy as np
 from optfleet import _core, _programl, graph, inst2vec, views
 from optfleet.errors import UsageError
 
-OBSERVATION_SPACES = tuple(name for name, _, _ in _core.SPACES)
+OBSERVATION_SPACES = tuple(name for name, *_ in _core.SPACES)
 REWARD_SPACES = tuple(_core.REWARDS)
 
 _LARGEST_COUNT = 2**31 - 1
@@ -141,7 +141,7 @@ def describe(name: str | None) -> tuple[gymnasium.Space[Any], Form]:
     """Returns the space of an environment that observes `name`, and the form of its values."""
     if name is None:
         return _NOTHING.space(0), _NOTHING
-    for known, kind, length in _core.SPACES:
+    for known, kind, length, *_ in _core.SPACES:
         if known == str(name).partition("?")[0]:
             form = _VIEW_FORMS.get(known) or _FORMS[kind]
             return form.space(length), form

@@ -12,6 +12,7 @@ from torchrl.data import Binary, Categorical, Composite, NonTensor, TensorSpec, 
 from torchrl.envs import EnvBase
 
 from optfleet import _adapter, _checks
+from optfleet._arrays import objects
 from optfleet.batch import Batch, Choice, Transitions
 from optfleet.errors import ActionError, UsageError
 from optfleet.fleet import Fleet
@@ -153,7 +154,7 @@ class FleetEnv(EnvBase):  # type: ignore[misc]  # TorchRL declares no types
         rows, observations, _, terminated, truncated, info = transitions
         latest = self._latest
         latest["observation"][rows] = (
-            observations if isinstance(observations, np.ndarray) else _objects(observations)
+            observations if isinstance(observations, np.ndarray) else objects(observations)
         )
         latest["done"][rows, 0] = terminated | truncated
         latest["terminated"][rows, 0] = terminated
@@ -187,7 +188,7 @@ class FleetEnv(EnvBase):  # type: ignore[misc]  # TorchRL declares no types
         self._seeds = list(state["seeds"])
         for name, column in self._latest.items():
             saved = state["latest"][name]
-            column[:] = _objects(saved) if column.dtype == object else saved
+            column[:] = objects(saved) if column.dtype == object else saved
 
     def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
         """An empty one changes nothing: a collector saves that for any plain environment."""
@@ -204,7 +205,3 @@ class FleetEnv(EnvBase):  # type: ignore[misc]  # TorchRL declares no types
 
 def _writable(tensordict: TensorDictBase) -> TensorDictBase:
     return tensordict.clone() if tensordict.is_locked else tensordict
-
-
-def _objects(items: Any) -> NDArray[Any]:
-    return np.fromiter(items, object, len(items))

@@ -1,5 +1,6 @@
 """Gymnasium's VectorEnv on a Batch, with EnvPool's send and recv."""
 
+import itertools
 from collections import Counter
 from typing import Any
 
@@ -43,6 +44,12 @@ def _spread(columns: dict[str, NDArray[Any]], where: NDArray[np.bool_]) -> Info:
     return info
 
 
+def _chosen(name: str, given: Any, where: NDArray[np.bool_]) -> Any:
+    if not isinstance(given, list | tuple | np.ndarray):
+        return given
+    return list(itertools.compress(_checks.for_each(name, given, len(where)), where))
+
+
 class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     """Made by Fleet.make_vec(). It equals a SyncVectorEnv of Fleet.make() step for step."""
 
@@ -82,19 +89,13 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             raise UsageError(f"reset_mask is {self.num_envs} bools, at least one of them true")
         if isinstance(seed, int):
             super().reset(seed=seed)
-        seeds, benchmark = self._chosen(seed, where), self._chosen(given.get("benchmark"), where)
+        seeds = _chosen("seed", seed, where)
+        benchmark = _chosen("benchmark", given.get("benchmark"), where)
         self.batch.cancel(where)
         first = self.batch.reset(where, seed=seeds, benchmark=benchmark)
         self._ended[where] = False
         observations = first.observations if where.all() else self.batch.observe()
         return observations, _spread(first.info, where)
-
-    def _chosen(self, given: Any, where: NDArray[np.bool_]) -> Any:
-        if not isinstance(given, list | tuple | np.ndarray):
-            return given
-        if len(given) != self.num_envs:
-            raise UsageError(f"expected one for each of {self.num_envs}, not {len(given)}")
-        return [one for one, wanted in zip(given, where, strict=True) if wanted]
 
     def step(self, actions: ArrayLike, env_id: Ids = None) -> VectorStep:
         """With `env_id`, or a batch_size below num_envs, this is send() and then recv()."""
@@ -192,8 +193,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         """Sets a count of runs to one value, or to a list or tuple with one for each."""
         if name not in _SETTABLE:
             raise UsageError(f"set_attr() takes {' and '.join(_SETTABLE)}, not {name!r}")
-        each = values if isinstance(values, list | tuple) else [values] * self.num_envs
-        for view, value in zip(self._views(), self._chosen(each, self._everyone), strict=True):
+        each = _checks.for_each("value", values, self.num_envs)
+        for view, value in zip(self._views(), each, strict=True):
             setattr(view, name, value)
 
     def render(self) -> Any:

@@ -39,11 +39,15 @@ def output(*command, **options):
 
 
 def python_names(path):
-    """Members as they are, and parameters as "name=". Raises if `path` itself is gone."""
+    """Members and items as they are, and parameters as "name=". Raises if `path` itself is gone."""
     value = pkgutil.resolve_name(path)
     if inspect.ismodule(value):
         return dir(value)
+    if isinstance(value, dict | tuple):
+        return list(value)
     members = [*dir(value), *inspect.get_annotations(value)] if inspect.isclass(value) else []
+    if inspect.isfunction(value.__init__):  # TorchRL's metaclasses hide it
+        value = value.__init__
     try:
         return members + [f"{name}=" for name in inspect.signature(value).parameters]
     except ValueError:  # a class whose constructor is built in
@@ -52,7 +56,7 @@ def python_names(path):
 
 def flags(command, words):
     text = output(command, *words.split()[1:], "--help")
-    return re.findall(r"(?:^  |, )(--?[a-z][\w-]*)", text, re.MULTILINE)
+    return re.findall(r"(?:^  |, )(--?[a-zA-Z][\w-]*)", text, re.MULTILINE)
 
 
 def symbols(library):
@@ -69,7 +73,9 @@ def key_paths(value, prefix=""):
     if isinstance(value, list):
         return {path for item in value for path in key_paths(item, prefix)}
     items = value.items() if isinstance(value, dict) else ()
-    return {path for key, item in items for path in (prefix + key, *key_paths(item, f"{prefix}{key}."))}
+    return {
+        path for key, item in items for path in (prefix + key, *key_paths(item, f"{prefix}{key}."))
+    }
 
 
 def json_keys(command, words, endpoint, folder):
@@ -85,13 +91,20 @@ def test_python_names_and_parameters(kind):
     assert missing(kind, python_names) == {}
 
 
+def test_a_name_that_is_gone_is_reported(monkeypatch):
+    monkeypatch.delattr("optfleet.Env.fork")
+    monkeypatch.setattr("optfleet.Fleet.close", lambda self: None)
+    gone = {"optfleet.Env": ["fork"], "optfleet.Fleet.close": ["flush="]}
+    assert missing("python", python_names) == gone
+
+
 def test_compilergym_names_and_parameters():
     """In a process of its own, since importing compat makes `gym` importable."""
     assert json.loads(output(sys.executable, __file__)) == {}
 
 
 def test_exported_c_symbols():
-    library = next(Path(optfleet_command.find()).parents[1].glob("lib*/liboptfleet.so*"))
+    library = ROOT / "build" / "python" / "lib" / "liboptfleet.so"  # of the editable install
     assert missing("symbols", lambda _: symbols(library)) == {}
 
 

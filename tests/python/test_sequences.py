@@ -36,7 +36,7 @@ def test_a_sequence_ends_where_its_steps_do_and_outlives_its_worker(fleet, own, 
     env = own.make("llvm-autophase-ic-v0", benchmark=PROGRAM)
     env.reset()
     reward = env.multistep(sequence(seed))[1]
-    assert "" in [move[3] for move in env._episode.core.history()]
+    assert "" in [move[2] for move in env._episode.core.history()]
     expected, total = stepped(fleet, sequence(seed))
     assert (env.state_id, env.actions) == (expected.state_id, expected.actions)
     assert reward == pytest.approx(total)

@@ -9,8 +9,8 @@ import pytest
 import optfleet
 
 
-def test_an_action_list_from_a_windows_file(fleet):
-    lines = "\ufeff-sroa\r\nfunction(gvn)\r\n".splitlines(keepends=True)
+def test_actions_may_have_the_line_ends_of_a_file(fleet):
+    lines = "-sroa\r\nfunction(gvn)\r\n".splitlines(keepends=True)
     clean = ["-sroa", "function(gvn)"]
     assert list(fleet.make(actions=lines).action_names) == clean
     saved, expected = fleet.evaluate("builtin-v0/sort", [lines, clean])

@@ -150,7 +150,9 @@ def random_search(
             "patience": patience,
             "reward": env.reward_space.name,
         }
-        _files.check((folder / name for name in _SEARCH_FILES), env.benchmark._input_files())
+        _files.check(
+            (folder / name for name in _SEARCH_FILES), env.benchmark._input_files(env.fleet)
+        )
         print(f"Searching {uri} by {about['reward']}. Writing logs to {folder}", flush=True)
         with _files.staged(folder, _SEARCH_FILES) as stage:
             _files.write(stage / METADATA, json.dumps(about, indent=2))
@@ -168,7 +170,7 @@ def replay_actions(env: Any, action_names: Sequence[str], outdir: Path) -> None:
     """Takes the actions from a reset, and saves the module from before and after."""
     start, total = time.monotonic(), 0.0
     env.reset()
-    _files.check((outdir / name for name in _REPLAY_FILES), env.benchmark._input_files())
+    _files.check((outdir / name for name in _REPLAY_FILES), env.benchmark._input_files(env.fleet))
     before, rows = env.observation["Bitcode"].tobytes(), []
     for count, name in enumerate(action_names, 1):
         _, reward, _, info = env.step(env.action_space.names.index(name))

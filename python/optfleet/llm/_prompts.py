@@ -156,14 +156,7 @@ def split(dataset: "Dataset", test: float = 0.2, seed: int = 0) -> "DatasetDict"
     members = defaultdict(list)
     for index, group in enumerate(dataset["group"]):
         members[group].append(index)
-    count = test if isinstance(test, int) else 0
-    if isinstance(test, float) and 0 < test < 1:
-        count = max(1, min(round(test * len(members)), len(members) - 1))
-    if not 0 < count < len(members):
-        raise UsageError(
-            f"cannot split {len(members)} distinct programs with test={test!r}; give a share "
-            "between 0 and 1, or a count that leaves programs on both sides"
-        )
+    count = _checks.test_count(test, len(members), f"{len(members)} distinct programs")
     seed = _checks.whole("seed", seed, least=0)
     groups = sorted(members, key=lambda group: _digest(seed, group))
     sides = {"train": groups[count:], "test": groups[:count]}

@@ -7,17 +7,18 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from optfleet import _notes, spaces
+from optfleet import _notes, runtime, spaces
+from optfleet._arrays import objects
 from optfleet.fleet import Fleet
 from optfleet.log import _history
 from optfleet.log._catalog import Catalog, read_datum
 from optfleet.log._file import File
 from optfleet.log._history import History, Pair
-from optfleet.log._rows import Episode, Rows, objects, value_column
+from optfleet.log._rows import Episode, Rows, value_column
 from optfleet.log._states import States, read_values, source_of
 from optfleet.log._ways import Step, Ways
 
-_OUTCOMES = dict(enumerate(("PASS", "OPT_FAILED", "COMPILE_FAILED", "EXEC_FAILED", "EVAL_FAILED")))
+_OUTCOMES = dict(enumerate(("PASS", *runtime.FAILURES)))
 
 
 class Wanted(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optfleet import _migrate, _notes
-from optfleet._episode import Episode
+from optfleet._episode import MOST_ACTIONS, Episode, interleave
 from optfleet._rules import Rules
 from optfleet.errors import ObservationError
 from optfleet.fleet import Fleet
@@ -15,8 +15,7 @@ from optfleet.program import Program
 from optfleet.settings import Options
 
 _AT_ONCE = 64  # episodes
-_MOST_ACTIONS = 1024  # in a request
-_MOST_SPACES = 8
+_MOST_SPACES = 8  # in one request
 
 
 class Stop(NamedTuple):
@@ -54,7 +53,6 @@ def _check(episode: Episode, name: str, stop: Stop, message: str) -> None:
 
 
 def _follow(rules: Rules, route: Route) -> Iterator[None]:
-    """Yields after each send, so that the requests of many routes share a message."""
     episode = Episode(rules)
     core = episode.core
     core.send_reset(rules.library.load(route.program))
@@ -64,7 +62,7 @@ def _follow(rules: Rules, route: Route) -> Iterator[None]:
         spaces = [name for name in stop.names if name != _notes.MASK]
         pipelines, message = list(map(_migrate.bare, stop.pipelines)), ""
         while (pipelines or spaces) and not message:
-            taken, pipelines = pipelines[:_MOST_ACTIONS], pipelines[_MOST_ACTIONS:]
+            taken, pipelines = pipelines[:MOST_ACTIONS], pipelines[MOST_ACTIONS:]
             asked = [] if pipelines else spaces[:_MOST_SPACES]
             core.send(tuple(taken), tuple(asked), False, False)
             yield
@@ -79,6 +77,4 @@ def _follow(rules: Rules, route: Route) -> Iterator[None]:
 def replay(fleet: Fleet, environment: Environment, routes: list[Route]) -> None:
     rules = _make_rules(fleet, environment)
     for at in range(0, len(routes), _AT_ONCE):
-        going = [_follow(rules, route) for route in routes[at : at + _AT_ONCE]]
-        while going:
-            going = [walk for walk in going if next(walk, False) is None]
+        interleave(_follow(rules, route) for route in routes[at : at + _AT_ONCE])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from optfleet._arrays import objects
 from optfleet.log._catalog import EpisodeInfo
 
 Columns = dict[str, NDArray[Any]]
@@ -71,10 +72,6 @@ def _combine(parts: Sequence[Rows], how: Callable[[list[Any]], Any]) -> Rows:
         else:
             fields[field.name] = None if given[0] is None else how(given)
     return Rows(**fields)
-
-
-def objects(items: Sequence[Any]) -> NDArray[np.object_]:
-    return np.fromiter(items, object, len(items))
 
 
 def value_column(items: Sequence[Any]) -> NDArray[Any]:

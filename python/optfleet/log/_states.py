@@ -39,18 +39,9 @@ _DECODERS: dict[int, Callable[[Any], Any]] = {
     3: zlib.decompress,
     4: _read_vector,
 }
-# A log stores a view's source, and so does the binding give it. A view not named here is replayed.
-_SOURCES_OF_VIEWS = {
-    "AutophaseDict": "Autophase",
-    "BitcodeFile": "Bitcode",
-    "Inst2vec": "Inst2vecPreprocessedText",
-    "Inst2vecEmbeddingIndices": "Inst2vecPreprocessedText",
-    "InstCountDict": "InstCount",
-    "InstCountNorm": "InstCount",
-    "InstCountNormDict": "InstCount",
-    "LexedIrTuple": "LexedIr",
-    "ProgramlJson": "Programl",
-}
+# A log stores a view's source, and so does the binding give it.
+_SOURCES_OF_VIEWS = {name: source for name, _, _, source, _ in _core.SPACES}
+_BASELINES = {name for name, *_, is_baseline in _core.SPACES if is_baseline}
 _KINDS = {row[0]: row[1] for row in _core.SPACES}
 
 
@@ -138,7 +129,7 @@ class States:
             return
         sql = "SELECT value FROM Recorded WHERE state = ? AND space = ? AND value IS NOT NULL"
         states = self.ids
-        if name.partition("?")[0].endswith(("O0", "O3", "Oz")):  # stored under the starting state
+        if name.partition("?")[0] in _BASELINES:  # stored under the starting state
             states = [self._catalog.programs[program].state for program, _ in self._numbers]
         for state, facts in zip(states, self.facts, strict=True):
             if name not in facts:

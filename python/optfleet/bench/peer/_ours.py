@@ -1,4 +1,4 @@
-"""optfleet's side. The methods that time something return samples, in seconds an operation."""
+"""optfleet's side of the comparison."""
 
 import json
 import subprocess
@@ -11,11 +11,7 @@ import numpy as np
 
 import optfleet_command
 from optfleet import Env, Fleet, HostError
-
-ENV_ID = "llvm-autophase-ic-v0"
-UNKNOWN = 8564  # Inst2vec's index for a statement that it lacks
-
-Episodes = list[list[int]]
+from optfleet.bench.peer._server import ENV_ID, Episodes, Timings
 
 
 def _cpu_seconds(fleet: Fleet) -> float:
@@ -57,13 +53,9 @@ def floor(path: str, episodes: Episodes) -> float:
     return float(done.stdout) / sum(map(len, episodes))
 
 
-class Ours:
-    """`failures` gathers the messages of what went wrong."""
-
-    env: Env  # from start()
-
+class Ours(Timings):
     def __init__(self, cores: int) -> None:
-        self.failures: list[str] = []
+        self.failures = []
         self.batch_cpu = 0.0  # seconds a step, in the latest batch
         self.played: list[tuple[str, list[int]]] = []
         self._cores = cores
@@ -79,18 +71,11 @@ class Ours:
             self.failures.append(step[4]["message"])
         return bool(step[4]["outcome"] == "PASS")
 
-    def _play(self, env: Env, episodes: Episodes) -> list[float]:
-        samples = []
-        for actions in episodes:
-            env.reset()
-            for action in actions:
-                start = time.perf_counter()
-                step = env.step(action)
-                elapsed = time.perf_counter() - start
-                if not self._passed(step):
-                    break
-                samples.append(elapsed)
-        return samples
+    def _observer(self, space: str, blind: bool) -> tuple[Any, dict[str, Any]]:
+        env = self.env.fleet.make("llvm-ic-v0", benchmark=self._path) if blind else self.env
+        env.reset()
+        env.observation[space]  # the first use imports modules, and loads a vocabulary
+        return env, {}
 
     def _play_together(self, fleet: Fleet, paths: list[str], episodes: Episodes) -> Any:
         """Returns a call that plays the episodes in lockstep and gives its seconds a step."""
@@ -116,60 +101,6 @@ class Ours:
         self.env = self._fleet.make(ENV_ID, benchmark=path)
         self.env.reset()
         return [time.perf_counter() - start] if self._passed(self.env.step(action)) else []
-
-    def step(self, episodes: Episodes) -> list[float]:
-        return self._play(self.env, episodes)
-
-    def multistep(self, episodes: Episodes) -> list[float]:
-        samples = []
-        for actions in episodes:
-            self.env.reset()
-            start = time.perf_counter()
-            if self._passed(self.env.multistep(actions)):
-                samples.append((time.perf_counter() - start) / len(actions))
-        return samples
-
-    def reset(self, actions: list[int]) -> list[float]:
-        samples = []
-        self.env.reset()
-        for action in actions:
-            self.env.step(action)
-            start = time.perf_counter()
-            self.env.reset()
-            samples.append(time.perf_counter() - start)
-        return samples
-
-    def fork(self, actions: list[int]) -> list[float]:
-        samples = []
-        for action in actions:
-            self.env.reset()
-            self.env.step(action)
-            start = time.perf_counter()
-            twin = self.env.fork()
-            samples.append(time.perf_counter() - start)
-            twin.close()
-        return samples
-
-    def observe(self, space: str, actions: list[int], blind: bool = False) -> list[float]:
-        """After each action, whose step observes Autophase unless it is `blind`."""
-        env = self.env.fleet.make("llvm-ic-v0", benchmark=self._path) if blind else self.env
-        env.reset()
-        env.observation[space]  # the first use imports modules, and loads a vocabulary
-        samples = []
-        for action in actions:
-            env.reset()
-            env.step(action)
-            start = time.perf_counter()
-            value = env.observation[space]
-            samples.append(time.perf_counter() - start)
-            del value  # only now, so that freeing it is not timed
-        return samples
-
-    def unknown(self) -> list[float]:
-        """The share of the starting state's statements that Inst2vec does not know."""
-        self.env.reset()
-        indices = list(self.env.observation["Inst2vecEmbeddingIndices"])
-        return [indices.count(UNKNOWN) / len(indices)]
 
     def logged(self, record: str | None, episodes: Episodes) -> list[float]:
         with (

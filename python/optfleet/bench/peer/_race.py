@@ -12,7 +12,8 @@ from typing import Any
 from optfleet import ACTIONS, Error, HostError
 from optfleet.bench import _sheet
 from optfleet.bench.peer import _ours
-from optfleet.bench.peer._ours import Episodes, Ours
+from optfleet.bench.peer._ours import Ours
+from optfleet.bench.peer._server import Episodes
 from optfleet.bench.peer._theirs import Theirs
 
 Work = Callable[[], list[float]]

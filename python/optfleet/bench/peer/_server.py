@@ -1,6 +1,7 @@
-"""CompilerGym's side. It runs under that installation's Python 3.10, without optfleet.
+"""The timed loops that both systems run, and CompilerGym's side of the comparison.
 
-Each line of standard input is a method of Side and its arguments, and is answered by a line.
+That side runs this file as a script under its own Python 3.10, so it must not import optfleet. Each
+line of standard input is a method of CompilerGym and its arguments, and is answered by a line.
 """
 
 import importlib
@@ -19,26 +20,27 @@ UNKNOWN = 8564  # Inst2vec's index for a statement that it lacks
 Episodes = list[list[int]]
 
 
-class Side:
+class Timings:
     """The methods that time something return samples, in seconds an operation."""
 
-    def __init__(self) -> None:
-        self.gym = importlib.import_module("compiler_gym")
-        self.env: Any = None
-        self.failures: list[str] = []
-        self.warm: set[str] = set()
-        self.known: dict[str, Any] = {}
-
-    def _benchmark(self, path: str) -> Any:
-        """Never a member of one of its datasets, since to touch one starts a download."""
-        return self.gym.datasets.Benchmark.from_file(f"benchmark://own-v0/{Path(path).stem}", path)
+    env: Any = None  # from a subclass's start()
+    failures: list[str]  # the messages of what went wrong
 
     def _passed(self, step: Any) -> bool:
-        if step[2]:
-            self.failures.append(str(step[3].get("error_details", "the episode ended")))
-        return not step[2]
+        raise NotImplementedError
 
-    def _play(self, env: Any, actions: list[int]) -> list[float]:
+    def _observer(self, space: str, blind: bool) -> tuple[Any, dict[str, Any]]:
+        """An environment that has observed `space` before, and the keywords of its steps."""
+        raise NotImplementedError
+
+    def _play(self, env: Any, episodes: Episodes) -> list[float]:
+        samples = []
+        for actions in episodes:
+            env.reset()
+            samples += self._time_steps(env, actions)
+        return samples
+
+    def _time_steps(self, env: Any, actions: list[int]) -> list[float]:
         samples = []
         for action in actions:
             start = time.perf_counter()
@@ -49,24 +51,8 @@ class Side:
             samples.append(elapsed)
         return samples
 
-    def close(self) -> None:
-        if self.env is not None:
-            self.env.close()
-            self.env = None
-
-    def start(self, path: str, action: int) -> list[float]:
-        self.close()
-        start = time.perf_counter()
-        self.env = self.gym.make(ENV_ID, benchmark=self._benchmark(path))
-        self.env.reset()
-        return [time.perf_counter() - start] if self._passed(self.env.step(action)) else []
-
     def step(self, episodes: Episodes) -> list[float]:
-        samples = []
-        for actions in episodes:
-            self.env.reset()
-            samples += self._play(self.env, actions)
-        return samples
+        return self._play(self.env, episodes)
 
     def multistep(self, episodes: Episodes) -> list[float]:
         samples = []
@@ -98,16 +84,15 @@ class Side:
             twin.close()
         return samples
 
-    def observe(self, space: str, actions: list[int], blind: bool) -> list[float]:
-        if space not in self.warm:  # the first use imports modules, and loads a vocabulary
-            self.warm.add(space)
-            self.env.observation[space]
+    def observe(self, space: str, actions: list[int], blind: bool = False) -> list[float]:
+        """After each action, whose step observes Autophase unless it is `blind`."""
+        env, keywords = self._observer(space, blind)
         samples = []
         for action in actions:
-            self.env.reset()
-            self.env.step(action, observation_spaces=[] if blind else None)
+            env.reset()
+            env.step(action, **keywords)
             start = time.perf_counter()
-            value = self.env.observation[space]
+            value = env.observation[space]
             samples.append(time.perf_counter() - start)
             del value  # only now, so that freeing it is not timed
         return samples
@@ -118,15 +103,47 @@ class Side:
         indices = list(self.env.observation["Inst2vecEmbeddingIndices"])
         return [indices.count(UNKNOWN) / len(indices)]
 
+
+class CompilerGym(Timings):
+    def __init__(self) -> None:
+        self.gym = importlib.import_module("compiler_gym")
+        self.warm: set[str] = set()
+        self.known: dict[str, Any] = {}
+
+    def _benchmark(self, path: str) -> Any:
+        """Never a member of one of its datasets, since to touch one starts a download."""
+        return self.gym.datasets.Benchmark.from_file(f"benchmark://own-v0/{Path(path).stem}", path)
+
+    def _passed(self, step: Any) -> bool:
+        if step[2]:
+            self.failures.append(str(step[3].get("error_details", "the episode ended")))
+        return not step[2]
+
+    def _observer(self, space: str, blind: bool) -> tuple[Any, dict[str, Any]]:
+        if space not in self.warm:  # the first use imports modules, and loads a vocabulary
+            self.warm.add(space)
+            self.env.observation[space]
+        return self.env, {"observation_spaces": [] if blind else None}
+
+    def close(self) -> None:
+        if self.env is not None:
+            self.env.close()
+            self.env = None
+
+    def start(self, path: str, action: int) -> list[float]:
+        self.close()
+        start = time.perf_counter()
+        self.env = self.gym.make(ENV_ID, benchmark=self._benchmark(path))
+        self.env.reset()
+        return [time.perf_counter() - start] if self._passed(self.env.step(action)) else []
+
     def logged(self, episodes: Episodes) -> list[float]:
         wrappers = importlib.import_module("compiler_gym.wrappers")
         self.env.reset()
         with tempfile.TemporaryDirectory() as folder:
             env = wrappers.SynchronousSqliteLogger(self.env.fork(), Path(folder, "log.db"))
-            start, steps = time.perf_counter(), 0
-            for actions in episodes:
-                env.reset()
-                steps += len(self._play(env, actions))
+            start = time.perf_counter()
+            steps = len(self._play(env, episodes))
             env.flush()
             elapsed = time.perf_counter() - start
             env.close()
@@ -159,7 +176,7 @@ class Side:
             except (ValueError, OSError) as failure:
                 self.failures.append(str(failure))
                 continue
-            steps += len(self._play(self.env, actions))
+            steps += len(self._time_steps(self.env, actions))
         return steps
 
 
@@ -167,7 +184,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever the library prints
-    side = Side()
+    side = CompilerGym()
     try:
         for line in sys.stdin:
             method, *arguments = json.loads(line)

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import time
+from functools import partialmethod
 from pathlib import Path
 from typing import Any
 
@@ -62,38 +63,17 @@ class Theirs:
         self._opening = path, action
         return self._alone("start", path, action)
 
-    def step(self, episodes: list[list[int]]) -> list[float]:
-        return self._alone("step", episodes)
-
-    def multistep(self, episodes: list[list[int]]) -> list[float]:
-        return self._alone("multistep", episodes)
-
-    def reset(self, actions: list[int]) -> list[float]:
-        return self._alone("reset", actions)
-
-    def fork(self, actions: list[int]) -> list[float]:
-        return self._alone("fork", actions)
-
-    def observe(self, space: str, actions: list[int], blind: bool = False) -> list[float]:
-        return self._alone("observe", space, actions, blind)
-
-    def unknown(self) -> list[float]:
-        return self._alone("unknown")
-
-    def logged(self, episodes: list[list[int]]) -> list[float]:
-        return self._alone("logged", episodes)
-
-    def batch(self, episodes: list[list[int]]) -> list[float]:
-        return self._shared("batch", episodes)
-
-    def evaluate(self, episodes: list[list[int]]) -> list[float]:
-        return self._shared("evaluate", episodes)
-
-    def greedy(self, actions: list[int]) -> list[float]:
-        return self._shared("greedy", actions)
-
-    def unseen(self, jobs: list[tuple[str, list[int]]]) -> list[float]:
-        return self._shared("unseen", jobs)
+    step = partialmethod(_alone, "step")
+    multistep = partialmethod(_alone, "multistep")
+    reset = partialmethod(_alone, "reset")
+    fork = partialmethod(_alone, "fork")
+    observe = partialmethod(_alone, "observe")
+    unknown = partialmethod(_alone, "unknown")
+    logged = partialmethod(_alone, "logged")
+    batch = partialmethod(_shared, "batch")
+    evaluate = partialmethod(_shared, "evaluate")
+    greedy = partialmethod(_shared, "greedy")
+    unseen = partialmethod(_shared, "unseen")
 
     def close(self) -> None:
         for process in self._processes:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import optfleet
-from optfleet import _files, _stamps
+from optfleet import _files
 from optfleet.compat.datasets.uri import BenchmarkUri
 from optfleet.compat.errors import BenchmarkInitError, ValidationError
 from optfleet.compat.service import proto as messages
@@ -105,10 +105,11 @@ class Benchmark:
             return optfleet.Program(file.uri, name=name)
         raise ValueError(f'Failed to parse LLVM bitcode: "{name}" is empty')
 
-    def _input_files(self) -> list[str]:
+    def _input_files(self, fleet: optfleet.Fleet) -> list[str]:
         """What no output may replace."""
         file = self._proto.program
-        linked = _stamps.files_of(file.fetch.program) if isinstance(file.fetch, _Linked) else []
+        fetch = file.fetch
+        linked = fleet._library.files_of(fetch.program) if isinstance(fetch, _Linked) else []
         return [*self._read_from, *linked, uri_path(self._proto.uri), uri_path(file.uri)]
 
     @property

@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from optfleet import _files
 from optfleet.compat.datasets.files_dataset import FilesDataset
 from optfleet.compat.errors import DatasetInitError
-from optfleet.compat.util.download import download, write_whole
+from optfleet.compat.util.download import download
 
 _DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {"bz2": bz2.decompress, "gz": gzip.decompress}
 
@@ -98,7 +99,8 @@ class TarDatasetWithManifest(TarDataset):
             path = self.site_data_path / f"manifest-{self.manifest_sha256}.txt"
             if not path.is_file():
                 packed = download(self.manifest_urls, self.manifest_sha256)
-                write_whole(path, _DECOMPRESS[self.manifest_compression](packed))
+                path.parent.mkdir(parents=True, exist_ok=True)
+                _files.write(path, _DECOMPRESS[self.manifest_compression](packed))
             names = path.read_text(encoding="utf-8-sig").splitlines()
             self._uris = [f"{self.name}/{name}" for name in names if name]
         return self._uris

@@ -2,14 +2,13 @@
 
 import hashlib
 import http.client
-import tempfile
 import time
 import urllib.error
 import urllib.request
 from collections.abc import Iterable
 from http import HTTPStatus
-from pathlib import Path
 
+from optfleet import _files
 from optfleet.compat.errors import DownloadFailed, TooManyRequests
 from optfleet.compat.util.runfiles_path import cache_path
 
@@ -57,13 +56,6 @@ def download(urls: str | Iterable[str], sha256: str | None = None, max_retries: 
     if kept.is_file() and hashlib.sha256(content := kept.read_bytes()).hexdigest() == sha256:
         return content
     content = _fetch_any(urls, sha256, max(max_retries, 1))
-    write_whole(kept, content)
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    _files.write(kept, content)
     return content
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """No reader sees a part of the file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        Path(scratch, path.name).write_bytes(content)
-        Path(scratch, path.name).replace(path)

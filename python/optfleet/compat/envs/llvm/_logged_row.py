@@ -28,10 +28,6 @@ class LoggedRow:
         if core is not None:
             core.set_reward(self.reward, False, self.truncated)
 
-    def settle(self, reward: float) -> None:
-        with self:
-            self.reward = reward
-
     def __enter__(self) -> Self:
         self._depth += 1
         return self

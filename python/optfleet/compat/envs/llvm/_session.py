@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import optfleet
 from optfleet import _notes
@@ -11,11 +11,6 @@ from optfleet.compat.errors import ServiceError, ServiceIsClosed, ServiceTranspo
 
 # Default observations that the log is told of. Their native values equal CompilerGym's.
 LOGGED_SPACES = ("Autophase", "InstCount", "InstCountNorm", "Ir", "IrInstructionCount")
-
-
-class Outcome(NamedTuple):
-    values: list[Any]
-    had_no_effect: bool
 
 
 def as_service_error(fleet: optfleet.Fleet, failure: optfleet.Error) -> ServiceError:
@@ -52,11 +47,8 @@ class Session:
         """Puts the episode in the log, even if it takes no step."""
         self._env._episode.core.attach(_notes.EPISODE, _notes.RESET, 1)
 
-    def limit(self, timeout: float) -> None:
-        """A native environment's time limit is fixed, so the episode moves to a new one."""
-        self.move(self.fleet, timeout)
-
     def move(self, fleet: optfleet.Fleet, timeout: float) -> None:
+        """A native environment's fleet and time limit are fixed, so this makes a new one."""
         self.row.release()
         moved = fleet.make(step_timeout=timeout, observation_space=self.space, codegen_level=0)
         moved.load_state_dict(self._env.state_dict())
@@ -64,10 +56,11 @@ class Session:
 
     def run(
         self, actions: tuple[int | str, ...], spaces: Sequence[str], reward: str | None
-    ) -> Outcome:
-        """One request. A failed step raises TimeoutError or ServiceError.
+    ) -> tuple[list[Any], bool]:
+        """One request: the values, and whether it had no effect. A failed step raises
+        TimeoutError or ServiceError.
 
-        With the name of a `reward`, the last action's row of the log waits for settle().
+        With the name of a `reward`, the last action's row of the log waits in `row`.
         """
         core = self._env._episode.core
         if actions:
@@ -82,11 +75,7 @@ class Session:
             raise kind(result.message)
         rest = iter(result.values)
         values = [result.observation if space == own else next(rest) for space in spaces]
-        return Outcome(values, result.had_no_effect)
-
-    def settle(self, reward: float) -> None:
-        """NaN stands for none."""
-        self.row.settle(reward)
+        return values, result.had_no_effect
 
     def fork(self) -> "Session":
         self.row.release()

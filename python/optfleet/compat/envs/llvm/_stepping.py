@@ -236,7 +236,7 @@ class SteppingEnv(CompilerEnv):
         sources = list({spec.source: None for spec in specs})
         try:
             if timeout is not None and timeout != session.timeout:
-                session.limit(timeout)
+                session.move(self.fleet, timeout)
             values, had_no_effect = session.run(actions, sources, reward)
         except optfleet.ObservationError as failure:
             raise ValueError(str(failure)) from None
@@ -294,7 +294,8 @@ class SteppingEnv(CompilerEnv):
                 self.episode_reward += gains[0]
             info = {"action_had_no_effect": no_effect, "new_action_space": False}
         if logged:
-            session.settle(gains[0] if scored is None else math.nan)
+            with session.row as row:
+                row.reward = gains[0] if scored is None else math.nan
         return _shaped(values, seen), _shaped(gains, scored), not self._in_episode, info
 
     def fork(self) -> Self:

@@ -3,7 +3,6 @@
 import os
 import re
 import secrets
-import shutil
 import subprocess
 import tempfile
 import time
@@ -18,7 +17,6 @@ from optfleet.compat.errors import BenchmarkInitError
 from optfleet.errors import PROGRAM_FAULTS
 
 SOURCES = (".c", ".cc", ".cpp", ".cxx")
-_OLDEST_CLANG = 10
 
 # -O1 with the passes off gives IR that is unoptimised, yet free of optnone and noinline.
 NO_PASSES = ["-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-llvm-optzns"]
@@ -32,14 +30,10 @@ def _llvm_major(fleet: optfleet.Fleet | None) -> int:
 
 def find_clang(fleet: optfleet.Fleet | None = None) -> str:
     """The newest clang whose bitcode the workers can read, unless $OPTFLEET_CLANG names one."""
-    major = _llvm_major(fleet)
-    names = [f"clang-{older}" for older in range(major, _OLDEST_CLANG - 1, -1)]
-    found = os.environ.get("OPTFLEET_CLANG") or next(
-        filter(None, map(shutil.which, [*names, "clang"])), None
-    )
-    if found is None:
-        raise BenchmarkInitError(f"no clang found; install clang-{major} or set OPTFLEET_CLANG")
-    return found
+    try:
+        return _core.find_clang(_llvm_major(fleet))
+    except optfleet.NotFoundError as failure:
+        raise BenchmarkInitError(str(failure)) from None
 
 
 def run_compiler(command: list[str], timeout: float, folder: str | None = None) -> None:
@@ -133,7 +127,7 @@ def _compile(name: str, copt: tuple[str, ...], timeout: float, major: int) -> li
             raise BenchmarkInitError(f"compiling {name} took more than {timeout} s")
 
     path = os.fsencode(name)
-    return _core.Source(((path, None),), copt, path, major, check).files()
+    return _core.Source(((path, None),), copt, path, major, check, [], []).files()
 
 
 def snapshot(

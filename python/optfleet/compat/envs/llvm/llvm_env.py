@@ -123,14 +123,14 @@ class LlvmEnv(SteppingEnv):
         return str(self.observation["IrSha1"])
 
     def write_ir(self, path: str | os.PathLike[str]) -> Path:
-        target = Path(path).expanduser()
-        _files.write(target, self.ir, self.benchmark._input_files())
-        return target
+        return self._write(Path(path).expanduser(), self.ir)
 
     def write_bitcode(self, path: str | os.PathLike[str]) -> Path:
-        target = Path(path).expanduser()
-        _files.write(target, self.observation["Bitcode"].tobytes(), self.benchmark._input_files())
-        return target
+        return self._write(Path(path).expanduser(), self.observation["Bitcode"].tobytes())
+
+    def _write(self, path: Path, content: str | bytes) -> Path:
+        _files.write(path, content, self.benchmark._input_files(self.fleet))
+        return path
 
     def render(self, mode: str = "human") -> str | None:
         """Prints the IR, or for "ansi" returns the default observation as text."""
