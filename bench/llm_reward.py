@@ -70,7 +70,7 @@ def main() -> None:
     flags = parser.parse_args()
     rng = random.Random(0)
     with optfleet.Fleet(cache_mb=0) as fleet, tempfile.TemporaryDirectory() as folder:
-        opt = flags.opt or shutil.which(f"opt-{fleet._library.core.llvm_major}") or "opt"
+        opt = flags.opt or shutil.which(f"opt-{fleet._program_cache.core.llvm_major}") or "opt"
         files = {}
         chosen = optfleet.datasets.load(flags.dataset)[: flags.programs]
         for row in fleet.evaluate(chosen, [[]], observe=["Bitcode"]):

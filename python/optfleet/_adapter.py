@@ -19,7 +19,7 @@ DEFAULT_ID = "llvm-autophase-ic-v0"
 Argument = Fleet | str | int | VectorEnv | Batch
 
 
-class Recipe(NamedTuple):
+class BatchSpec(NamedTuple):
     fleet: Fleet
     env_id: str
     num_envs: int | None
@@ -36,7 +36,7 @@ def read_arguments(
     env_id: str | None,
     num_envs: int | None,
     options: Options,
-) -> Batch | Recipe:
+) -> Batch | BatchSpec:
     """Returns the batch that was handed over, or else how to make one."""
     named: dict[str, Any] = {"fleet": fleet, "env_id": env_id, "num_envs": num_envs}
     if given and isinstance(given[0], VectorEnv | Batch):
@@ -59,7 +59,7 @@ def read_arguments(
         raise UsageError(f"fleet is a Fleet or the result of connect(), not {fleet!r:.100}")
     env_id = DEFAULT_ID if named["env_id"] is None else named["env_id"]
     complete(env_id, options)  # so that a misspelling starts no fleet
-    return Recipe(named["fleet"] or default_fleet(), env_id, named["num_envs"], options)
+    return BatchSpec(named["fleet"] or default_fleet(), env_id, named["num_envs"], options)
 
 
 def numeric_space(space: gymnasium.Space[Any], dtype: DTypeLike, user: str) -> gymnasium.Space[Any]:

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from optfleet import _core, _migrate, _notes
-from optfleet._rules import Rules
-from optfleet._runtime_rewards import Tally
+from optfleet import _core, _log_values, _migrate
+from optfleet._env_config import EnvConfig
+from optfleet._runtime_rewards import RunState
 from optfleet.errors import PROGRAM_FAULTS, Error, ObservationError, UsageError
 from optfleet.program import Benchmark, Program, as_program
 from optfleet.sampling import Draw, Pool
@@ -25,16 +25,25 @@ class Reset(NamedTuple):
 
 
 class Episode:
-    __slots__ = ("ahead", "core", "draw", "has_failures_tag", "program", "reset", "rules", "tally")
+    __slots__ = (
+        "ahead",
+        "config",
+        "core",
+        "draw",
+        "has_failures_tag",
+        "program",
+        "reset",
+        "run_state",
+    )
 
-    def __init__(self, rules: Rules) -> None:
-        self.rules = rules
-        self.core = rules.model.fork()
-        self.program = rules.program
+    def __init__(self, config: EnvConfig) -> None:
+        self.config = config
+        self.core = config.template.fork()
+        self.program = config.program
         self.draw = Draw.first(None)
         self.ahead: tuple[Draw, Program] | None = None
         self.reset: Reset | None = None
-        self.tally = rules.judge.start
+        self.run_state = config.runtime.start
         self.has_failures_tag = False
 
     @property
@@ -48,23 +57,23 @@ class Episode:
         return twin
 
     def look_ahead(self, draw: Draw) -> None:
-        rules = self.rules
-        if rules.pool is not None:
-            self.ahead = draw, self._drawn(rules.pool, draw)
-            rules.prepare(self.ahead[1])
+        config = self.config
+        if config.pool is not None:
+            self.ahead = draw, self._drawn(config.pool, draw)
+            config.prepare(self.ahead[1])
 
     def _drawn(self, pool: Pool, draw: Draw) -> Program:
         return self.ahead[1] if self.ahead and self.ahead[0] == draw else pool.at(draw)
 
     def send_reset(self, draw: Draw, benchmark: Benchmark | None = None, skips: int = 0) -> None:
-        pool = self.rules.pool if benchmark is None else None
+        pool = self.config.pool if benchmark is None else None
         while True:
             if pool is None:
                 program = self.program if benchmark is None else as_program(benchmark)
             else:
                 program, draw = self._drawn(pool, draw), draw.following()
             try:
-                self.core.send_reset(self.rules.library.load(program))
+                self.core.send_reset(self.config.program_cache.load(program))
                 break
             except PROGRAM_FAULTS as failure:
                 if pool is None:
@@ -78,10 +87,10 @@ class Episode:
         reset, self.reset = self.reset, None
         if reset is None or not isinstance(failure, PROGRAM_FAULTS):
             raise failure
-        self.rules.library.forget(reset.program)
-        if not reset.sampled or self.rules.pool is None:
+        self.config.program_cache.forget(reset.program)
+        if not reset.sampled or self.config.pool is None:
             raise failure
-        self.rules.pool.skip(reset.program, failure, reset.skips + 1)
+        self.config.pool.skip(reset.program, failure, reset.skips + 1)
         self.send_reset(reset.draw, skips=reset.skips + 1)
 
     def finish_reset(self) -> None:
@@ -89,7 +98,7 @@ class Episode:
         self.program, self.draw = self.reset.program, self.reset.draw
         self.reset = None
         if self.has_failures_tag:
-            self.core.attach(_notes.TAG, _notes.FAILURES, None)
+            self.core.attach(_log_values.TAG, _log_values.FAILURES, None)
             self.has_failures_tag = False
         self.look_ahead(self.draw)
 
@@ -124,7 +133,7 @@ class Episode:
             "steps": self.core.steps,
             "failures": [(state_id, at) for at, _, state_id in self.core.failures() if at >= 0],
             "state_id": self.core.state_id,
-            "runtime": list(self.tally),
+            "runtime": list(self.run_state),
         }
 
 
@@ -136,10 +145,10 @@ def interleave(replays: Iterable[Iterator[None]]) -> None:
 
 
 def _replay(episode: Episode, state: dict[str, Any]) -> Iterator[None]:
-    rules, core, actions = episode.rules, episode.core, tuple(state["actions"])
-    rules.prepare(episode.program)
+    config, core, actions = episode.config, episode.core, tuple(state["actions"])
+    config.prepare(episode.program)
     yield  # so that all programs are compiled side by side
-    core.send_reset(rules.library.load(episode.program))
+    core.send_reset(config.program_cache.load(episode.program))
     yield
     core.receive()
     for at in range(0, len(actions), MOST_ACTIONS):
@@ -158,60 +167,60 @@ def _replay(episode: Episode, state: dict[str, Any]) -> Iterator[None]:
     for state_id, action in state["failures"]:
         core.add_failure(state_id, action)
     if state["failures"]:
-        core.attach(_notes.TAG, _notes.FAILURES, json.dumps(state["failures"]))
+        core.attach(_log_values.TAG, _log_values.FAILURES, json.dumps(state["failures"]))
         episode.has_failures_tag = True
     episode.look_ahead(episode.draw)
 
 
-def restore(rules: Rules, states: Sequence[dict[str, Any]]) -> list[Episode]:
+def restore(config: EnvConfig, states: Sequence[dict[str, Any]]) -> list[Episode]:
     """Makes new episodes from checkpoints, by replays that write no rows."""
-    episodes = [Episode(rules) for _ in states]
+    episodes = [Episode(config) for _ in states]
     for episode, state in zip(episodes, states, strict=True):
         episode.program = Program.from_dict(state["program"])
         episode.draw = Draw(*state["draw"])
-        episode.tally = rules.judge.configure(episode.core, Tally(*state["runtime"]))
+        episode.run_state = config.runtime.configure(episode.core, RunState(*state["runtime"]))
     begun = {one: state for one, state in zip(episodes, states, strict=True) if state["state_id"]}
     interleave(map(_replay, begun, begun.values()))
-    if begun and rules.mask == "effective":
-        rules.masks(list(begun))
+    if begun and config.mask == "effective":
+        config.masks(list(begun))
     return episodes
 
 
-def _restore_format_1(rules: Rules, state: dict[str, Any], names: tuple[str, ...]) -> Episode:
+def _restore_format_1(config: EnvConfig, state: dict[str, Any], names: tuple[str, ...]) -> Episode:
     first, second = (
-        _migrate.episode_from_format_1(state, names, rules.action_names, cflags)
+        _migrate.episode_from_format_1(state, names, config.action_names, cflags)
         for cflags in _migrate.FORMAT_1_CFLAGS
     )
     try:
-        return restore(rules, [first])[0]
+        return restore(config, [first])[0]
     except ObservationError:
-        return restore(rules, [second])[0]
+        return restore(config, [second])[0]
 
 
-def save(rules: Rules, episodes: Sequence[Episode]) -> dict[str, Any]:
+def save(config: EnvConfig, episodes: Sequence[Episode]) -> dict[str, Any]:
     return {
         "format": 2,
-        "action_names": list(rules.action_names),
+        "action_names": list(config.action_names),
         "episodes": [episode.state_dict() for episode in episodes],
-        "skipped": dict(rules.pool.skipped) if rules.pool else {},
+        "skipped": dict(config.pool.skipped) if config.pool else {},
     }
 
 
-def load(rules: Rules, saved: dict[str, Any], count: int) -> list[Episode]:
+def load(config: EnvConfig, saved: dict[str, Any], count: int) -> list[Episode]:
     if not isinstance(saved, dict) or saved.get("format") not in (1, 2):
         raise UsageError("this is not a state_dict() that this release of optfleet can read")
     if len(saved["episodes"]) != count:
         raise UsageError(f"the checkpoint has {len(saved['episodes'])} environments, not {count}")
     names, first_format = tuple(saved["action_names"]), saved["format"] == 1
-    if names != rules.action_names and not (
-        first_format and _migrate.names_fit(names, rules.action_names)
+    if names != config.action_names and not (
+        first_format and _migrate.names_fit(names, config.action_names)
     ):
         raise UsageError("the checkpoint has other actions; make the environment as it was made")
     if first_format:
-        episodes = [_restore_format_1(rules, state, names) for state in saved["episodes"]]
+        episodes = [_restore_format_1(config, state, names) for state in saved["episodes"]]
     else:
-        episodes = restore(rules, saved["episodes"])
-    if rules.pool is not None:
-        rules.pool.skipped.clear()
-        rules.pool.skipped.update(saved["skipped"])
+        episodes = restore(config, saved["episodes"])
+    if config.pool is not None:
+        config.pool.skipped.clear()
+        config.pool.skipped.update(saved["skipped"])
     return episodes

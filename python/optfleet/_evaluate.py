@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from optfleet import _core, spaces, views
-from optfleet._library import Library
+from optfleet._program_cache import ProgramCache
 from optfleet.actions import Action, as_sequence
 from optfleet.errors import PROGRAM_FAULTS, ActionError, Error, UsageError
 from optfleet.program import Benchmark, Program, as_program
@@ -38,12 +38,12 @@ def product(benchmarks: Iterable[Benchmark], sequences: Iterable[Actions]) -> It
 
 
 class Evaluation:
-    def __init__(self, library: Library, observe: Iterable[str], window: int) -> None:
+    def __init__(self, program_cache: ProgramCache, observe: Iterable[str], window: int) -> None:
         self._observe = tuple(dict.fromkeys([observe] if isinstance(observe, str) else observe))
         for name in self._observe:
             spaces.describe(name)
-        self._library = library
-        self._model = _core.Env(library.core, reward="IrInstructionCount")
+        self._program_cache = program_cache
+        self._template = _core.Env(program_cache.core, reward="IrInstructionCount")
         self._window = window
         self._broken: tuple[Program, Error] | None = None  # spares a compile for each sequence
 
@@ -72,32 +72,32 @@ class Evaluation:
                 f"without sequences, give (program, sequence) pairs, not {pair!r:.100}"
             )
         job = _Job(as_program(pair[0]), pair[1])
-        self._library.prepare(job.program, self._model, Evaluation)
+        self._program_cache.prepare(job.program, self._template, Evaluation)
         return job
 
     def _start_some(self, waiting: deque[_Job]) -> list[_Job]:
         """Stops before a second compile, so that the workers have something to do meanwhile."""
         started: list[_Job] = []
-        while waiting and (not started or self._library.has(waiting[0].program)):
+        while waiting and (not started or self._program_cache.has(waiting[0].program)):
             job = waiting.popleft()
             started.append(job)
             if self._broken and self._broken[0] == job.program:
                 job.row = _error_row(job, self._broken[1])
                 continue
             try:
-                loaded = self._library.load(job.program)
+                loaded = self._program_cache.load(job.program)
             except _FAULTS as failure:
                 self._broken = job.program, failure
                 job.row = _error_row(job, failure)
             else:
-                job.env = self._model.fork()
+                job.env = self._template.fork()
                 job.env.send_reset(loaded)
         return started
 
     def _advance(self, active: list[_Job], blocks: bool) -> list[_Job]:
         envs = [(job, job.env) for job in active if job.env is not None]
         if envs:
-            self._library.core.poll()
+            self._program_cache.core.poll()
             arrivals = _core.wait([env for _, env in envs], int(blocks))
             for index in np.flatnonzero(arrivals).tolist():
                 self._receive(*envs[index])
@@ -124,7 +124,7 @@ class Evaluation:
             }
         except _FAULTS as failure:
             if not job.stepping:
-                self._library.forget(job.program)
+                self._program_cache.forget(job.program)
             job.row = _error_row(job, failure)
         job.env = None
 

@@ -29,7 +29,7 @@ _ESTIMATORS: dict[str, Callable[[Seconds], Any]] = {
 MOST_RUNS = 10000
 
 
-class Tally(NamedTuple):
+class RunState(NamedTuple):
     """An episode's own part: its counts of runs, and its totals."""
 
     runs: int
@@ -76,7 +76,7 @@ def _penalties(given: Any, default: float) -> tuple[float, ...]:
     )
 
 
-class Judge:
+class RuntimeRewards:
     """Turns runs into rewards and info, for all environments with equal options."""
 
     def __init__(self, options: Options) -> None:
@@ -96,18 +96,18 @@ class Judge:
         self._own_reward = self._reward is not None or estimator != "mean"
         self._penalties = _penalties(options["penalties"], options["failure_reward"])
         self._level = _checks.whole("codegen_level", options["codegen_level"], 0, 3)
-        self.start = Tally(
+        self.start = RunState(
             options["runtime_observation_count"], options["runtime_warmup_runs_count"]
         )
 
-    def configure(self, core: _core.Env, tally: Tally) -> Tally:
-        runs = _checks.whole("runtime_observation_count", tally.runs, 1, MOST_RUNS)
-        warmups = _checks.whole("runtime_warmup_runs_count", tally.warmups, 0, MOST_RUNS)
+    def configure(self, core: _core.Env, run_state: RunState) -> RunState:
+        runs = _checks.whole("runtime_observation_count", run_state.runs, 1, MOST_RUNS)
+        warmups = _checks.whole("runtime_warmup_runs_count", run_state.warmups, 0, MOST_RUNS)
         schedule = _SCHEDULES.index(self.schedule)
         core.set_runtime(
             schedule, self._level + 1, runs, warmups, self._own_reward, self._penalties
         )
-        return tally._replace(runs=runs, warmups=warmups)
+        return run_state._replace(runs=runs, warmups=warmups)
 
     def _estimate(self, runtimes: Seconds) -> float:
         if not len(runtimes):
@@ -117,7 +117,7 @@ class Judge:
             raise UsageError(f"estimator must give a time above 0, not {seconds}")
         return seconds
 
-    def _compare(self, run: Run, tally: Tally) -> tuple[Seconds, float]:
+    def _compare(self, run: Run, run_state: RunState) -> tuple[Seconds, float]:
         """The previous run times, and the speed-up over them."""
         if run.outcome != "PASS":
             return run.rival_runtimes, math.nan
@@ -126,8 +126,8 @@ class Judge:
         if self.schedule == "each_step":
             previous = run.rival_runtimes
         else:
-            previous = np.array(tally.baseline)
-            if run.host != tally.baseline_host:
+            previous = np.array(run_state.baseline)
+            if run.host != run_state.baseline_host:
                 return previous, math.nan
         return previous, self._estimate(previous) / self._estimate(run.runtimes)
 
@@ -145,8 +145,8 @@ class Judge:
 
     def after_reset(self, episode: "Episode") -> dict[str, Any]:
         run = last_run(episode.core)
-        tally = Tally(episode.tally.runs, episode.tally.warmups)
-        episode.tally = tally._replace(
+        run_state = RunState(episode.run_state.runs, episode.run_state.warmups)
+        episode.run_state = run_state._replace(
             baseline=tuple(run.runtimes.tolist()), baseline_host=run.host
         )
         return self._info(
@@ -156,16 +156,16 @@ class Judge:
     def after_step(
         self, episode: "Episode", reward: float, no_effect: bool
     ) -> tuple[float, dict[str, Any]]:
-        run, tally = last_run(episode.core), episode.tally
-        previous, speedup = self._compare(run, tally)
+        run, run_state = last_run(episode.core), episode.run_state
+        previous, speedup = self._compare(run, run_state)
         if self._own_reward:
             own = self._own(run, previous, speedup)
             if own is not None:
                 reward = own + (reward - episode.core.run_reward)
             episode.core.set_reward(reward)
-        episode.tally = tally._replace(
-            total_speedup=tally.total_speedup * (speedup if run.outcome == "PASS" else 1),
-            total_reward=tally.total_reward + reward,
+        episode.run_state = run_state._replace(
+            total_speedup=run_state.total_speedup * (speedup if run.outcome == "PASS" else 1),
+            total_reward=run_state.total_reward + reward,
         )
         return reward, self._info(episode, run, previous, speedup, not no_effect)
 
@@ -181,13 +181,13 @@ class Judge:
             "host": run.host,
             "own_core": run.own_core,
             "speedup": speedup,
-            "total_speedup": episode.tally.total_speedup,
-            "total_reward": episode.tally.total_reward,
+            "total_speedup": episode.run_state.total_speedup,
+            "total_reward": episode.run_state.total_reward,
             "bytecode_changed": changed,
             "binary_changed": run.binary_changed,
             "duration": run.duration,
         }
-        episode.tally = episode.tally._replace(summary=self._summarise(episode, run, info))
+        episode.run_state = episode.run_state._replace(summary=self._summarise(episode, run, info))
         return info
 
     def _summarise(self, episode: "Episode", run: Run, info: dict[str, Any]) -> str:

@@ -9,9 +9,9 @@ import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from optfleet import _checks, _core, _episode, _notes, _own_reward, settings, views
+from optfleet import _checks, _core, _episode, _log_values, _reward_function, settings, views
+from optfleet._env_config import EnvConfig
 from optfleet._episode import Episode
-from optfleet._rules import Rules
 from optfleet.errors import ActionError, Error, UsageError
 from optfleet.program import Benchmark, Program
 from optfleet.sampling import Draw
@@ -49,13 +49,13 @@ class Batch:
         self, fleet: "Fleet", env_id: str, num_envs: int, options: settings.Options
     ) -> None:
         self.num_envs = _checks.whole("num_envs", num_envs)
-        self._rules = rules = Rules(fleet, env_id, options)
-        self.single_observation_space = rules.observation_space
+        self._config = config = EnvConfig(fleet, env_id, options)
+        self.single_observation_space = config.observation_space
         self.single_action_space: gymnasium.spaces.Discrete[np.int64] = gymnasium.spaces.Discrete(
-            len(rules.action_names)
+            len(config.action_names)
         )
         self._all = np.arange(self.num_envs)
-        self._adopt([Episode(rules) for _ in range(self.num_envs)])
+        self._adopt([Episode(config) for _ in range(self.num_envs)])
 
     def _adopt(self, episodes: list[Episode]) -> None:
         self._episodes = episodes
@@ -66,16 +66,16 @@ class Batch:
 
     @property
     def fleet(self) -> "Fleet":
-        return self._rules.fleet
+        return self._config.fleet
 
     @property
     def options(self) -> settings.Options:
         """Every option, with the defaults filled in."""
-        return self._rules.options.copy()
+        return self._config.options.copy()
 
     @property
     def action_names(self) -> tuple[str, ...]:
-        return self._rules.action_names
+        return self._config.action_names
 
     @property
     def benchmarks(self) -> list[Program]:
@@ -94,7 +94,7 @@ class Batch:
     @property
     def skipped(self) -> Counter[str]:
         """How often each sampled program was skipped because it could not be loaded."""
-        return Counter(self._rules.pool.skipped if self._rules.pool else ())
+        return Counter(self._config.pool.skipped if self._config.pool else ())
 
     def reset(
         self, ids: Ids = None, *, seed: Seeds = None, benchmark: Choice = None
@@ -115,12 +115,12 @@ class Batch:
     def send_reset(self, ids: Ids = None, *, seed: Seeds = None, benchmark: Choice = None) -> None:
         """Starts what reset() does."""
         self._queue_resets(self.indices(ids), seed, benchmark)
-        self._rules.library.core.poll()
+        self._config.connection.poll()
 
     def send(self, ids: Ids, actions: ArrayLike, *, reset: ArrayLike | None = None) -> None:
         """Starts what step() does."""
         self._queue(self.indices(ids), actions, reset)
-        self._rules.library.core.poll()
+        self._config.connection.poll()
 
     def recv(self, count: int | None = None) -> Transitions:
         """Returns the first `count` results to arrive (default: all), in order of id.
@@ -150,16 +150,16 @@ class Batch:
             core.send((), () if space is None else (space,), space is None)
         if space is not None:
             return [views.present(space, core.receive().values[0]) for core in cores]
-        return self._rules.observations(_core.receive_all(cores)[0], episodes)
+        return self._config.observations(_core.receive_all(cores)[0], episodes)
 
     def action_masks(self, ids: Ids = None) -> NDArray[np.bool_]:
         """The actions worth taking, by the `action_mask` option. Without it, all."""
-        return self._rules.masks([self._episodes[row] for row in self.indices(ids).tolist()])
+        return self._config.masks([self._episodes[row] for row in self.indices(ids).tolist()])
 
     def tag(self, ids: Ids = None, /, **tags: Any) -> None:
         """Labels, in the log, each episode whose first step is yet to come. None removes a tag."""
         for core in self._cores_of(self.indices(ids)):
-            _notes.attach(core, _notes.TAG, tags)
+            _log_values.attach(core, _log_values.TAG, tags)
 
     def attach(self, ids: Ids = None, /, **values: Any) -> None:
         """Logs values with the next steps: each has an entry for each of `ids`."""
@@ -169,9 +169,9 @@ class Batch:
             if column.shape[:1] != (len(cores),):
                 raise UsageError(f"{name} needs {len(cores)} entries, not the shape {column.shape}")
             plain = column.ndim == 1 and column.dtype.kind in "bifU"
-            data = column.tolist() if plain else [_notes.datum(name, one) for one in column]
+            data = column.tolist() if plain else [_log_values.datum(name, one) for one in column]
             for core, datum in zip(cores, data, strict=True):
-                core.attach(_notes.NEXT_STEP, name, datum)
+                core.attach(_log_values.NEXT_STEP, name, datum)
 
     def indices(self, ids: Ids) -> NDArray[np.int64]:
         """Checks `ids`, and returns them as indices."""
@@ -217,7 +217,7 @@ class Batch:
 
     def _queue_steps(self, rows: NDArray[np.int64], actions: NDArray[Any]) -> None:
         indices = np.ascontiguousarray(actions, np.int64)
-        _core.send_steps(self._cores_of(rows), indices, self._rules.own_reward)
+        _core.send_steps(self._cores_of(rows), indices, self._config.own_reward)
         self._sent[slice(None) if rows is self._all else rows] = actions
 
     def _queue_resets(self, rows: NDArray[np.int64], seed: Seeds, benchmark: Choice) -> None:
@@ -275,14 +275,16 @@ class Batch:
         return {at: self._cores[row].fork() for at, row in stepping}
 
     def _receive(self, rows: NDArray[np.int64]) -> Transitions:
-        before = self._states_before(rows) if self._rules.own_reward else None
+        before = self._states_before(rows) if self._config.own_reward else None
         values, rewards, terminated, truncated, no_effect, outcomes, messages, state_ids = (
             _core.receive_all(self._cores_of(rows))
         )
-        rules, episodes = self._rules, self._episodes
+        config, episodes = self._config, self._episodes
         if rows is not self._all:
             episodes = [episodes[row] for row in rows.tolist()]
-        resets = [row in self._resetting for row in rows.tolist()] if rules.judge.schedule else ()
+        resets = (
+            [row in self._resetting for row in rows.tolist()] if config.runtime.schedule else ()
+        )
         if self._resetting:
             for row in sorted(self._resetting.intersection(rows.tolist())):
                 self._resetting.remove(row)
@@ -290,7 +292,7 @@ class Batch:
                 self._names[row] = self._episodes[row].program.name
         if before:
             results = rewards, terminated, truncated, no_effect, outcomes
-            _own_reward.reward_steps(episodes, before, self._sent[rows], results)
+            _reward_function.reward_steps(episodes, before, self._sent[rows], results)
         info = {
             "benchmark": self._names.copy() if rows is self._all else self._names[rows],
             "outcome": outcomes,
@@ -299,27 +301,27 @@ class Batch:
             "action_had_no_effect": no_effect,
         }
         if resets:
-            info |= rules.judge.after_batch(episodes, resets, rewards, no_effect)
-        if rules.mask:
-            info["action_mask"] = rules.masks(episodes).view(np.int8)
-        observations = rules.observations(values, episodes)
+            info |= config.runtime.after_batch(episodes, resets, rewards, no_effect)
+        if config.mask:
+            info["action_mask"] = config.masks(episodes).view(np.int8)
+        observations = config.observations(values, episodes)
         return Transitions(rows.copy(), observations, rewards, terminated, truncated, info)
 
     def state_dict(self) -> dict[str, Any]:
         """A checkpoint, of built-in types only. What is sent and not received is left out."""
-        return _episode.save(self._rules, self._episodes)
+        return _episode.save(self._config, self._episodes)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Goes on from the checkpoint of a batch with the same options, on any fleet."""
-        episodes = _episode.load(self._rules, state, self.num_envs)
+        episodes = _episode.load(self._config, state, self.num_envs)
         self.cancel()
         self._adopt(episodes)
 
     def close(self) -> None:
         """Returns once the steps so far are in the log. The fleet stays open."""
         self.cancel()
-        if self._rules.library.core.is_open:
-            self._rules.library.core.flush()
+        if self._config.connection.is_open:
+            self._config.connection.flush()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Batch":
         twin = object.__new__(type(self))
@@ -329,8 +331,8 @@ class Batch:
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        rules = self._rules
-        arguments = (rules.fleet, rules.env_id, self.num_envs, rules.options)
+        config = self._config
+        arguments = (config.fleet, config.env_id, self.num_envs, config.options)
         return type(self), arguments, self.state_dict()
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -9,10 +9,10 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from optfleet import _checks, _core, _episode, _notes, _own_reward, runtime, settings
+from optfleet import _checks, _core, _episode, _log_values, _reward_function, runtime, settings
+from optfleet._env_config import EnvConfig
 from optfleet._observations import Observations
-from optfleet._rules import Rules
-from optfleet._runtime_rewards import Tally, measure
+from optfleet._runtime_rewards import RunState, measure
 from optfleet.actions import Action, as_sequence
 from optfleet.errors import UsageError
 from optfleet.program import Program
@@ -30,31 +30,31 @@ class Env(gymnasium.Env[Any, Any]):
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
 
     def __init__(self, fleet: "Fleet", env_id: str, options: settings.Options) -> None:
-        rules = Rules(fleet, env_id, options)
-        self._adopt(rules, _episode.Episode(rules))
+        config = EnvConfig(fleet, env_id, options)
+        self._adopt(config, _episode.Episode(config))
 
     @classmethod
-    def _onto(cls, rules: Rules, episode: _episode.Episode) -> "Env":
+    def _view_of(cls, config: EnvConfig, episode: _episode.Episode) -> "Env":
         """A view of an episode that a batch owns."""
         view = object.__new__(cls)
-        view._adopt(rules, episode)
+        view._adopt(config, episode)
         return view
 
-    def _adopt(self, rules: Rules, episode: _episode.Episode) -> None:
-        self._rules, self._episode = rules, episode
-        self.observation_space = rules.observation_space
-        self.action_space = gymnasium.spaces.Discrete(len(rules.action_names))
-        self.render_mode = rules.options["render_mode"]
+    def _adopt(self, config: EnvConfig, episode: _episode.Episode) -> None:
+        self._config, self._episode = config, episode
+        self.observation_space = config.observation_space
+        self.action_space = gymnasium.spaces.Discrete(len(config.action_names))
+        self.render_mode = config.options["render_mode"]
         self.spec = gymnasium.envs.registration.EnvSpec(
-            f"optfleet/{rules.env_id}",
+            f"optfleet/{config.env_id}",
             entry_point="optfleet:make",
-            kwargs={"env_id": rules.env_id, "fleet": rules.fleet, **rules.options},
-            nondeterministic=bool(rules.judge.schedule),
+            kwargs={"env_id": config.env_id, "fleet": config.fleet, **config.options},
+            nondeterministic=bool(config.runtime.schedule),
         )
 
     @property
     def fleet(self) -> "Fleet":
-        return self._rules.fleet
+        return self._config.fleet
 
     @property
     def benchmark(self) -> Program:
@@ -73,7 +73,7 @@ class Env(gymnasium.Env[Any, Any]):
 
     @property
     def action_names(self) -> tuple[str, ...]:
-        return self._rules.action_names
+        return self._config.action_names
 
     @property
     def observation(self) -> Observations:
@@ -82,7 +82,7 @@ class Env(gymnasium.Env[Any, Any]):
     @property
     def skipped(self) -> Counter[str]:
         """How often each sampled program was skipped because it could not be loaded."""
-        return Counter(self._rules.pool.skipped if self._rules.pool else ())
+        return Counter(self._config.pool.skipped if self._config.pool else ())
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -98,25 +98,25 @@ class Env(gymnasium.Env[Any, Any]):
 
     def step(self, action: Action) -> Step:
         """Takes an index, a flag or a pipeline."""
-        if self._rules.own_reward:
-            return self._report(_own_reward.run(self._episode, (action,)))
+        if self._config.own_reward:
+            return self._report(_reward_function.run(self._episode, (action,)))
         return self._report(self._episode.core.run((action,)))
 
     def multistep(self, actions: str | Iterable[Action]) -> Step:
         """Takes actions in one request, up to the first that fails, which is info["failed_at"]."""
         sequence = as_sequence(actions)
         episode = self._episode
-        if self._rules.own_reward and sequence:
-            result = _own_reward.run(episode, sequence)
+        if self._config.own_reward and sequence:
+            result = _reward_function.run(episode, sequence)
         else:  # only the mask of tried actions needs the states on the way
-            result = episode.core.run(sequence, (), True, True, None, self._rules.mask != "tried")
+            result = episode.core.run(sequence, (), True, True, None, self._config.mask != "tried")
         step = self._report(result)
         step[4]["failed_at"] = None if result.outcome == "PASS" else result.passed
         return step
 
     def _report(self, result: _core.Result, reset: bool = False) -> Step:
         value, reward, terminated, truncated, outcome, message, _, no_effect, state_id, _ = result
-        rules, episode = self._rules, self._episode
+        config, episode = self._config, self._episode
         info = {
             "benchmark": episode.program.name,
             "outcome": outcome,
@@ -124,48 +124,48 @@ class Env(gymnasium.Env[Any, Any]):
             "state_id": state_id,
             "action_had_no_effect": no_effect,
         }
-        if rules.judge.schedule and reset:
-            info |= rules.judge.after_reset(episode)
-        elif rules.judge.schedule and episode.core.last_run():
-            reward, timings = rules.judge.after_step(episode, reward, no_effect)
+        if config.runtime.schedule and reset:
+            info |= config.runtime.after_reset(episode)
+        elif config.runtime.schedule and episode.core.last_run():
+            reward, timings = config.runtime.after_step(episode, reward, no_effect)
             info |= timings
-        if rules.mask:
+        if config.mask:
             info["action_mask"] = self.action_masks().view(np.int8)
-        return rules.observation(value, episode), reward, terminated, truncated, info
+        return config.observation(value, episode), reward, terminated, truncated, info
 
     def action_masks(self) -> NDArray[np.bool_]:
         """The actions worth taking, by the `action_mask` option. Without it, all."""
-        mask: NDArray[np.bool_] = self._rules.masks([self._episode])[0]
+        mask: NDArray[np.bool_] = self._config.masks([self._episode])[0]
         return mask
 
     def tag(self, **tags: Any) -> None:
         """Labels, in the log, each episode whose first step is yet to come. None removes a tag."""
-        _notes.attach(self._episode.core, _notes.TAG, tags)
+        _log_values.attach(self._episode.core, _log_values.TAG, tags)
 
     def attach(self, **values: Any) -> None:
         """Logs values, such as a log-probability, with the next step."""
-        _notes.attach(self._episode.core, _notes.NEXT_STEP, values)
+        _log_values.attach(self._episode.core, _log_values.NEXT_STEP, values)
 
     @property
     def runtime_observation_count(self) -> int:
         """Timed runs in each observation of run time. Resets and forks keep it."""
-        return self._episode.tally.runs
+        return self._episode.run_state.runs
 
     @runtime_observation_count.setter
     def runtime_observation_count(self, count: int) -> None:
-        self._set_counts(self._episode.tally._replace(runs=count))
+        self._set_counts(self._episode.run_state._replace(runs=count))
 
     @property
     def runtime_warmup_runs_count(self) -> int:
         """Untimed runs before those."""
-        return self._episode.tally.warmups
+        return self._episode.run_state.warmups
 
     @runtime_warmup_runs_count.setter
     def runtime_warmup_runs_count(self, count: int) -> None:
-        self._set_counts(self._episode.tally._replace(warmups=count))
+        self._set_counts(self._episode.run_state._replace(warmups=count))
 
-    def _set_counts(self, tally: Tally) -> None:
-        self._episode.tally = self._rules.judge.configure(self._episode.core, tally)
+    def _set_counts(self, run_state: RunState) -> None:
+        self._episode.run_state = self._config.runtime.configure(self._episode.core, run_state)
 
     def measure(
         self,
@@ -187,8 +187,8 @@ class Env(gymnasium.Env[Any, Any]):
         return measure(self._episode.core, other, runs, timed, sanitizer)
 
     def render(self) -> Any:
-        if self._rules.judge.schedule:
-            return self._episode.tally.summary
+        if self._config.runtime.schedule:
+            return self._episode.run_state.summary
         return self.observation["Ir"] if self.render_mode == "ansi" else None
 
     def fork(self) -> "Env":
@@ -203,17 +203,17 @@ class Env(gymnasium.Env[Any, Any]):
 
     def state_dict(self) -> dict[str, Any]:
         """A checkpoint, of built-in types only."""
-        return _episode.save(self._rules, [self._episode])
+        return _episode.save(self._config, [self._episode])
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Goes on from the checkpoint of an environment with the same options, on any fleet."""
         self._episode.check_idle()
-        (self._episode,) = _episode.load(self._rules, state, 1)
+        (self._episode,) = _episode.load(self._config, state, 1)
 
     def close(self) -> None:
         """Returns once the steps so far are in the log. The fleet stays open."""
-        if self._rules.library.core.is_open:
-            self._rules.library.core.flush()
+        if self._config.connection.is_open:
+            self._config.connection.flush()
 
     def __copy__(self) -> "Env":
         return self.fork()
@@ -222,8 +222,8 @@ class Env(gymnasium.Env[Any, Any]):
         return self.fork()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        rules = self._rules
-        return type(self), (rules.fleet, rules.env_id, rules.options), self.state_dict()
+        config = self._config
+        return type(self), (config.fleet, config.env_id, config.options), self.state_dict()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.load_state_dict(state)

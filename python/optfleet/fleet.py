@@ -12,7 +12,7 @@ from gymnasium.vector import AutoresetMode
 
 from optfleet import _checks, _core
 from optfleet._evaluate import Actions, Evaluation, Pair, Row, product
-from optfleet._library import Library
+from optfleet._program_cache import ProgramCache
 from optfleet.batch import Batch
 from optfleet.env import Env
 from optfleet.errors import UsageError
@@ -34,15 +34,15 @@ _process = _Process()
 os.register_at_fork(after_in_child=_process.__init__)  # type: ignore[misc]
 
 
-def _shut(library: Library) -> None:
+def _close_forgotten(program_cache: ProgramCache) -> None:
     """For a fleet that nobody closed, when it is collected or the process ends."""
-    if library.core.is_open:
+    if program_cache.core.is_open:
         try:
-            library.core.close()
+            program_cache.core.close()
         finally:
-            if library.core.is_open:
-                library.core.abandon()
-            library.stop()
+            if program_cache.core.is_open:
+                program_cache.core.abandon()
+            program_cache.stop()
 
 
 def _absolute(path: Path | None) -> bytes:
@@ -75,7 +75,7 @@ class Fleet:
         cpu: str | None = None,
         patience: float | None = None,
     ) -> None:
-        self._describe("", _limits(step_timeout, memory_mb, patience))
+        self._set_address("", _limits(step_timeout, memory_mb, patience))
         self._open(
             workers=_checks.whole_or_zero("workers", workers),
             log=_absolute(log),
@@ -89,36 +89,36 @@ class Fleet:
             cpu=cpu,
         )
 
-    def _describe(self, endpoint: str, limits: dict[str, Any]) -> None:
+    def _set_address(self, endpoint: str, limits: dict[str, Any]) -> None:
         self._endpoint = endpoint
         self._limits = limits
-        self._opened: Library | None = None
+        self._opened: ProgramCache | None = None
         self._closed = False
 
-    def _open(self, **how: Any) -> Library:
+    def _open(self, **how: Any) -> ProgramCache:
         arguments: dict[str, Any] = {**how, **self._limits}
         core = _core.Fleet(**arguments)
         self._endpoint = core.endpoint
-        self._opened = library = Library(core)
+        self._opened = program_cache = ProgramCache(core)
         _process.by_address.setdefault(_address(self._endpoint, self._limits), self)
-        self._arm()
+        self._register_finalizer()
         # A new multiprocessing child drops the finalizers of what it has just unpickled.
-        multiprocessing.util.register_after_fork(self, Fleet._arm)
-        return library
+        multiprocessing.util.register_after_fork(self, Fleet._register_finalizer)
+        return program_cache
 
-    def _arm(self) -> None:
+    def _register_finalizer(self) -> None:
         """Unlike atexit, multiprocessing's finalizers also run when one of its children ends."""
         if self._opened is not None and self._opened.core.is_open:
             self._finalizer = multiprocessing.util.Finalize(
-                self, _shut, (self._opened,), exitpriority=-100
+                self, _close_forgotten, (self._opened,), exitpriority=-100
             )
 
     @property
-    def _library(self) -> Library:
+    def _program_cache(self) -> ProgramCache:
         """Connects first if this object was unpickled, or inherited through fork()."""
-        library = self._opened
-        if library is not None and library.core.is_open:
-            return library
+        program_cache = self._opened
+        if program_cache is not None and program_cache.core.is_open:
+            return program_cache
         with _process.lock:
             if self._closed:
                 raise UsageError("the fleet is closed")
@@ -182,7 +182,7 @@ class Fleet:
         window: int = 1024,
     ) -> Iterator[Row]:
         """Yields the rows of evaluate(), and reads at most `window` pairs ahead of them."""
-        evaluation = Evaluation(self._library, observe, _checks.whole("window", window))
+        evaluation = Evaluation(self._program_cache, observe, _checks.whole("window", window))
         pairs: Any = benchmarks
         if isinstance(benchmarks, str | os.PathLike | Program):
             pairs = [benchmarks]
@@ -208,24 +208,24 @@ class Fleet:
 
     def status(self) -> dict[str, Any]:
         """The dict of `optfleet status --json`."""
-        report: dict[str, Any] = json.loads(self._library.core.report())
+        report: dict[str, Any] = json.loads(self._program_cache.core.report())
         return report
 
     def flush(self) -> None:
         """Returns once every step taken so far is in the log."""
-        self._library.core.flush()
+        self._program_cache.core.flush()
 
     def close(self, *, flush: bool = True) -> None:
         """Flushes, disconnects, and stops a private fleet. If the flush fails, it stays open."""
-        library = self._opened
-        if library is not None and library.core.is_open:
+        program_cache = self._opened
+        if program_cache is not None and program_cache.core.is_open:
             if flush:
-                library.core.close()
+                program_cache.core.close()
             else:
-                library.core.abandon()
+                program_cache.core.abandon()
             self._closed = True
             self._finalizer.cancel()
-            library.stop()
+            program_cache.stop()
         self._closed = True
 
     def __enter__(self) -> Self:
@@ -258,7 +258,7 @@ def _address(endpoint: str, limits: dict[str, Any]) -> Any:
 
 def _unopened(endpoint: str, limits: dict[str, Any]) -> Fleet:
     fleet = object.__new__(Fleet)
-    fleet._describe(endpoint, limits)
+    fleet._set_address(endpoint, limits)
     return fleet
 
 

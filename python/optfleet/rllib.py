@@ -39,27 +39,27 @@ def configure(
     The arguments are `[fleet,] env_id, num_envs, **options`, or a result of make_vec() to take
     them from. Without a fleet, the runners share this process's default one.
     """
-    recipe = _adapter.read_arguments(arguments, fleet, env_id, num_envs, options)
-    if isinstance(recipe, Batch):
+    spec = _adapter.read_arguments(arguments, fleet, env_id, num_envs, options)
+    if isinstance(spec, Batch):
         # Its options are complete, so the id has nothing to add.
-        recipe = _adapter.Recipe(recipe.fleet, "llvm-v0", recipe.num_envs, recipe.options)
-    trial = recipe.make()  # a bad option raises here, and not in every runner
+        spec = _adapter.BatchSpec(spec.fleet, "llvm-v0", spec.num_envs, spec.options)
+    trial = spec.make()  # a bad option raises here, and not in every runner
     _View(trial.single_observation_space, trial.options, len(trial.action_names))
     config.environment(FleetVectorEnv)
     # Assigned, because environment() would merge it with the options of an earlier call.
-    config.env_config = {"fleet": recipe.fleet, "env_id": recipe.env_id, **trial.options}
+    config.env_config = {"fleet": spec.fleet, "env_id": spec.env_id, **trial.options}
     config.env_runners(gym_env_vectorize_mode="vector_entry_point")
-    if recipe.num_envs is not None:
-        config.env_runners(num_envs_per_env_runner=recipe.num_envs)
+    if spec.num_envs is not None:
+        config.env_runners(num_envs_per_env_runner=spec.num_envs)
     return config
 
 
-def _read(env_config: Mapping[str, Any] | None) -> _adapter.Recipe:
+def _read(env_config: Mapping[str, Any] | None) -> _adapter.BatchSpec:
     options: Any = dict(env_config or {})
     fleet, env_id, num_envs = (options.pop(key, None) for key in ("fleet", "env_id", "num_envs"))
-    recipe = _adapter.read_arguments((), fleet, env_id, num_envs, options)
-    assert isinstance(recipe, _adapter.Recipe)
-    return recipe
+    spec = _adapter.read_arguments((), fleet, env_id, num_envs, options)
+    assert isinstance(spec, _adapter.BatchSpec)
+    return spec
 
 
 class _View:
@@ -87,13 +87,13 @@ class FleetVectorEnv(gymnasium.vector.VectorWrapper):
     """
 
     def __init__(self, env_config: Mapping[str, Any] | None = None) -> None:
-        recipe = _read(env_config)
-        if recipe.num_envs is None:
+        spec = _read(env_config)
+        if spec.num_envs is None:
             raise UsageError(
                 'FleetVectorEnv needs env_runners(gym_env_vectorize_mode="vector_entry_point"), '
                 "which optfleet.rllib.configure() sets"
             )
-        self.batch = batch = recipe.make()
+        self.batch = batch = spec.make()
         super().__init__(VectorEnv(batch))
         self._view = _View(batch.single_observation_space, batch.options, len(batch.action_names))
         self.single_observation_space = self._view.space
@@ -118,12 +118,12 @@ class FleetEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
     """One environment, for RLlib's default vectorisation and for tools that want a single one."""
 
     def __init__(self, env_config: Mapping[str, Any] | None = None) -> None:
-        recipe = _read(env_config)
-        if recipe.num_envs is not None:
+        spec = _read(env_config)
+        if spec.num_envs is not None:
             raise UsageError("FleetEnv is one environment; for many use optfleet.rllib.configure()")
-        env = recipe.fleet.make(recipe.env_id, **recipe.options)
+        env = spec.fleet.make(spec.env_id, **spec.options)
         super().__init__(env)
-        options = complete(recipe.env_id, recipe.options)
+        options = complete(spec.env_id, spec.options)
         self._view = _View(env.observation_space, options, len(env.action_names))
         self.observation_space = self._view.space
 

@@ -147,7 +147,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         """Moves the last results to the "final" keys, and returns the new observations."""
         first = self.batch.reset(last.ids[ended])
         self._ended[first.ids] = False
-        form = self.batch._rules.form
+        form = self.batch._config.form
         final = np.full(len(ended), None, object)
         observations = list(last.observations)
         for row, observation in zip(np.flatnonzero(ended), first.observations, strict=True):
@@ -176,7 +176,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.batch.attach(env_id, **values)
 
     def _views(self) -> list[Env]:
-        return [Env._onto(self.batch._rules, episode) for episode in self.batch._episodes]
+        return [Env._view_of(self.batch._config, episode) for episode in self.batch._episodes]
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """A member of Env, for each environment: a method's result, or an attribute's value."""

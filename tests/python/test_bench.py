@@ -11,7 +11,7 @@ import pytest
 import optfleet
 import optfleet_command
 from optfleet.bench.peer import _ours, _report
-from optfleet.bench.peer._race import OPENINGS, SETTINGS, OutOfTimeError, Race
+from optfleet.bench.peer._comparison import OPENINGS, SETTINGS, Comparison, OutOfTimeError
 
 PEER = os.environ.get("OPTFLEET_PEER")
 
@@ -62,7 +62,7 @@ RUN = {
     "complete": False,
 }
 
-SHEETS = [
+RESULTS = [
     {
         "benchmark": "small",
         "instructions": 100,
@@ -82,12 +82,12 @@ SHEETS = [
 
 def test_a_failure_that_two_rows_share_is_listed_once():
     uncached = row("batch", [1.0], [2.0], failures=1)
-    sheet = {"benchmark": "p", "instructions": 9, "rows": [uncached, uncached | {"cached": True}]}
-    assert _report.table([sheet], RUN).count("| CompilerGym | p, batch |") == 1
+    result = {"benchmark": "p", "instructions": 9, "rows": [uncached, uncached | {"cached": True}]}
+    assert _report.table([result], RUN).count("| CompilerGym | p, batch |") == 1
 
 
 def test_the_table_judges_geometric_means_and_hides_nothing():
-    text = _report.table(SHEETS, RUN)
+    text = _report.table(RESULTS, RUN)
     for line in (
         "| one environment, `step` | 2.00 s | 4.00 s | 2.00 | all | 1.6 | met |",
         "| `Programl` (networkx) | 1.00 s | 9.00 s | 9.00 | 1, up to 100 | 10 | **missed** |",
@@ -99,7 +99,7 @@ def test_the_table_judges_geometric_means_and_hides_nothing():
         "did not reach its end",
     ):
         assert line in text
-    assert "missed" not in _report.table(SHEETS, RUN, targets=False)
+    assert "missed" not in _report.table(RESULTS, RUN, targets=False)
 
 
 def test_a_page_changes_only_between_its_markers(tmp_path):
@@ -123,38 +123,38 @@ class Mirror(_ours.Ours):
         return super().logged(None, episodes)
 
 
-def test_a_race_against_itself_covers_every_target(tmp_path, fleet, monkeypatch):
+def test_a_comparison_with_itself_covers_every_target(tmp_path, fleet, monkeypatch):
     monkeypatch.setenv("OPTFLEET_DATA", str(tmp_path / "no-inst2vec"))
     env = fleet.make("llvm-v0", benchmark="builtin-v0/sudoku")
     env.reset()
     path = tmp_path / "sudoku.bc"
     path.write_bytes(env.observation["Bitcode"])
     ours, theirs = _ours.Ours(1), Mirror(1)
-    race = Race(ours, theirs, SETTINGS["smoke"], 0, lambda sheet, row: None)
+    comparison = Comparison(ours, theirs, SETTINGS["smoke"], 0, lambda result, row: None)
     try:
-        race.unseen(path, [path, path])
-        race.program("sudoku", path)
-        race.program("missing", tmp_path / "missing.bc")
-        race.training([path])
-        race.deadline = 0
+        comparison.unseen(path, [path, path])
+        comparison.program("sudoku", path)
+        comparison.program("missing", tmp_path / "missing.bc")
+        comparison.training([path])
+        comparison.deadline = 0
         with pytest.raises(OutOfTimeError):
-            race.program("late", path)
+            comparison.program("late", path)
     finally:
         ours.close()
         theirs.close()
-    assert "missing.bc" in race.sheets[2]["skipped"]
+    assert "missing.bc" in comparison.results[2]["skipped"]
     about = RUN | {"memory": _ours.memory(str(path), 10)}
-    lines = _report.table(race.sheets, about).splitlines()
+    lines = _report.table(comparison.results, about).splitlines()
     assert [line.split("|")[1] for line in lines if "not measured" in line] == [" `Inst2vec` "]
-    _report.plot(race.sheets, about, tmp_path / "plot.png")
+    _report.plot(comparison.results, about, tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_system_that_cannot_start_ends_the_comparison_at_once(tmp_path):
     broken = types.SimpleNamespace(start=lambda path, action: [], failures=["no libtinfo"])
-    race = Race(None, broken, SETTINGS["smoke"], 0, print)
+    comparison = Comparison(None, broken, SETTINGS["smoke"], 0, print)
     with pytest.raises(optfleet.HostError, match=r"CompilerGym cannot .* no libtinfo"):
-        race.unseen(tmp_path / "first.bc", [])
+        comparison.unseen(tmp_path / "first.bc", [])
 
 
 def test_a_prefix_without_compilergym_gets_the_cure(tmp_path):

@@ -7,7 +7,7 @@ import pickle
 import pytest
 
 import optfleet
-from optfleet import Program, _library
+from optfleet import Program, _program_cache
 
 ID = "llvm-autophase-ic-v0"
 
@@ -65,8 +65,8 @@ def test_a_file_that_changed_is_read_again(fleet, tmp_path, until, name, changed
     (tmp_path / "a.h").write_text("#define N 1000\n")
     (tmp_path / "a.c").write_text('#include "a.h"\nint f(void) { return N + 1000; }\n')
     (tmp_path / "a.toml").write_text('sources = ["a.c"]\n')
-    program, library = Program(tmp_path / name), fleet._library
-    until(lambda: library.load(program) is library.load(program))
+    program, cache = Program(tmp_path / name), fleet._program_cache
+    until(lambda: cache.load(program) is cache.load(program))
     env = fleet.make("llvm-ir-ic-v0", benchmark=program)
     assert "ret i32 2000" in env.reset()[0]
     path = tmp_path / changed
@@ -88,12 +88,12 @@ def test_a_relative_path_follows_the_working_folder(fleet, tmp_path, monkeypatch
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_PROGRAMS", 5), ("MOST_BYTES", 350)])
 def test_the_cache_of_programs_is_bounded(fleet, monkeypatch, limit, value):
-    monkeypatch.setattr(_library, limit, value)
+    monkeypatch.setattr(_program_cache, limit, value)
     with optfleet.connect(fleet.endpoint) as own:
         first = own.make(benchmark=returning(0))
         first.reset()
         own.evaluate(map(returning, range(30)), [[]])
-        assert len(own._library) <= 6
+        assert len(own._program_cache) <= 6
         assert "ret i32 0" in first.observation["Ir"]
 
 
@@ -137,7 +137,7 @@ def test_the_next_program_is_ready_before_its_reset(stalled, until):
     with optfleet.Fleet(workers=1) as own:
         env = own.make(ID, benchmarks=Million())
         first = env.reset(seed=0)[1]["benchmark"]
-        until(lambda: not own._library._threads)
+        until(lambda: not own._program_cache._threads)
         # One worker serves in order: each of these follows a round of the preparation.
         for action in (1, 2, 3, 4):
             env.step(action)

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optfleet import Fleet, Program, _core
-from optfleet.bench._sheet import positive
+from optfleet.bench._results import positive
 from optfleet.settings import DEFAULT_BENCHMARK
 
 ENV_ID = "llvm-autophase-ic-v0"
@@ -35,9 +35,9 @@ def _actions(count: int) -> NDArray[np.int64]:
 
 
 def _c_loop(fleet: Fleet, count: int) -> Loop:
-    model = fleet.make(ENV_ID, max_episode_steps=STEPS)._rules.model
-    envs = tuple(model.fork() for _ in range(count))
-    program = fleet._library.load(Program(DEFAULT_BENCHMARK))
+    template = fleet.make(ENV_ID, max_episode_steps=STEPS)._config.template
+    envs = tuple(template.fork() for _ in range(count))
+    program = fleet._program_cache.load(Program(DEFAULT_BENCHMARK))
     actions = _actions(count).tobytes()
     return lambda: _core.play_in_c(envs, program, actions)
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from optfleet import UsageError
-from optfleet.bench import _sheet
-from optfleet.bench._sheet import positive
+from optfleet.bench import _results
+from optfleet.bench._results import positive
 from optfleet.settings import DEFAULT_BENCHMARK
 
 
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _measure(case: Any, samples: int) -> dict[str, Any]:
-    row = _sheet.new_row(case.name, case.cached)
+    row = _results.new_row(case.name, case.cached)
     try:
         with case.open() as call:
             call()
@@ -41,7 +41,7 @@ def _measure(case: Any, samples: int) -> dict[str, Any]:
                 call()
                 row["samples"].append(time.perf_counter() - start)
     except Exception as failure:  # TorchRL's own too: one broken row must not cost the others
-        _sheet.fail(row, f"{type(failure).__name__}: {failure}", samples - len(row["samples"]))
+        _results.fail(row, f"{type(failure).__name__}: {failure}", samples - len(row["samples"]))
     return row
 
 
@@ -55,12 +55,12 @@ def _describe(row: dict[str, Any]) -> str:
 def run(arguments: argparse.Namespace) -> int:
     if importlib.util.find_spec("torchrl") is None:
         raise UsageError("these rows need TorchRL; install optfleet[torchrl]")
-    from optfleet.bench._cases import open_cases
+    from optfleet.bench._rl_cases import open_cases
 
-    path = arguments.outdir and _sheet.new_file(arguments.outdir, "rl")
+    path = arguments.outdir and _results.new_file(arguments.outdir, "rl")
     rows: list[dict[str, Any]] = []
-    sheet = {"benchmark": arguments.program, "env": arguments.env, "seed": arguments.seed}
-    sheet |= {"frames": arguments.frames, "rows": rows}
+    result = {"benchmark": arguments.program, "env": arguments.env, "seed": arguments.seed}
+    result |= {"frames": arguments.frames, "rows": rows}
     with open_cases(arguments) as cases:
         chosen = [case for case in cases if arguments.only in case.name]
         if not chosen:
@@ -69,9 +69,9 @@ def run(arguments: argparse.Namespace) -> int:
         for case in chosen:
             rows.append(_measure(case, arguments.n))
             if path:
-                _sheet.save(path, sheet)
+                _results.save(path, result)
             if not arguments.json:
                 print(_describe(rows[-1]), flush=True)
     if arguments.json:
-        print(json.dumps(sheet))
+        print(json.dumps(result))
     return 0

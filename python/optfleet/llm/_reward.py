@@ -108,24 +108,24 @@ class Reward:
 
     def _start(self, programs: Iterable[Program]) -> dict[Program, _core.Env]:
         """An environment at the start of each distinct program."""
-        library = (self._fleet or default_fleet())._library
-        model = _core.Env(
-            library.core,
+        program_cache = (self._fleet or default_fleet())._program_cache
+        template = _core.Env(
+            program_cache.core,
             reward=self.reward_space,
             continue_on_failure=True,
             failure_reward=self.failure_reward,
             step_timeout_ms=self._timeout_ms,
         )
-        starts = {program: model.fork() for program in dict.fromkeys(programs)}
+        starts = {program: template.fork() for program in dict.fromkeys(programs)}
         for program in starts:
-            library.prepare(program, model, (Reward, self.reward_space))
+            program_cache.prepare(program, template, (Reward, self.reward_space))
         try:
             for program, env in starts.items():
-                env.send_reset(library.load(program))
+                env.send_reset(program_cache.load(program))
             for program in starts:
                 starts[program].receive()
         except PROGRAM_FAULTS:
-            library.forget(program)
+            program_cache.forget(program)
             raise
         return starts
 

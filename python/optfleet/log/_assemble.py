@@ -7,45 +7,45 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from optfleet import _notes, runtime, spaces
+from optfleet import _log_values, runtime, spaces
 from optfleet._arrays import objects
 from optfleet.fleet import Fleet
 from optfleet.log import _history
+from optfleet.log._action_paths import ActionPaths, Step
 from optfleet.log._catalog import Catalog, read_datum
 from optfleet.log._file import File
 from optfleet.log._history import History, Pair
 from optfleet.log._rows import Episode, Rows, value_column
 from optfleet.log._states import States, read_values, source_of
-from optfleet.log._ways import Step, Ways
 
 _OUTCOMES = dict(enumerate(("PASS", *runtime.FAILURES)))
 
 
-class Wanted(NamedTuple):
+class ReadOptions(NamedTuple):
     observe: tuple[str, ...]
     values: tuple[str, ...]
     inherited: bool
 
 
-class Assembly:
-    def __init__(self, file: File, catalog: Catalog, keys: list[int], wanted: Wanted) -> None:
+class RowBuilder:
+    def __init__(self, file: File, catalog: Catalog, keys: list[int], wanted: ReadOptions) -> None:
         self._file = file
         self._catalog = catalog
         self._wanted = wanted
         self._options = catalog.infos[keys[0]].environment
-        self._ways = ways = Ways(file, catalog, keys)
+        self._paths = paths = ActionPaths(file, catalog, keys)
         self._episodes = {
-            key: ways.inherited(key) + ways.own[key] if wanted.inherited else ways.own[key]
+            key: paths.inherited(key) + paths.own[key] if wanted.inherited else paths.own[key]
             for key in keys
         }
-        self._states = States(file, catalog, ways, self._episodes)
+        self._states = States(file, catalog, paths, self._episodes)
 
     def rows(self, fleet: Callable[[str], Fleet]) -> Rows:
         """`fleet` is called, with the name of what is missing, only if a replay is needed."""
         options, wanted, states = self._options, self._wanted, self._states
-        mask = _notes.MASK if options.action_mask == "effective" else None
+        mask = _log_values.MASK if options.action_mask == "effective" else None
         names = dict.fromkeys((options.observation_space, mask, *wanted.observe))
-        states.learn([name for name in names if name], fleet)
+        states.load([name for name in names if name], fleet)
         observations, masks = self._observations(), self._masks()
         observed = {name: self._observe(name) for name in wanted.observe}
         values = {name: read_values(self._file, name, states.steps) for name in wanted.values}
@@ -68,7 +68,7 @@ class Assembly:
         actions = self._catalog.actions
         for key, steps in self._episodes.items():
             prefix = None
-            if self._ways.known_before(key) is not None:
+            if self._paths.known_before(key) is not None:
                 passed = [actions[step.action] for step in self._earlier(key) if not step.outcome]
                 prefix = tuple(action.name for action in passed if action.pipeline)
             own = rows[at : at + len(steps)]
@@ -114,18 +114,21 @@ class Assembly:
 
     def _observe(self, name: str | None) -> Pair:
         space, form = spaces.describe(name)
-        items = [form.one(facts[source_of(name)] if name else None) for facts in self._states.facts]
+        items = [
+            form.one(state_values[source_of(name)] if name else None)
+            for state_values in self._states.state_values
+        ]
         numeric = isinstance(space, gymnasium.spaces.Box | gymnasium.spaces.Discrete)
         return self._spread(np.array(items) if numeric else objects(items))
 
     def _earlier(self, key: int) -> list[Step]:
-        """The way to the first of the rows that are returned."""
-        way = self._ways.before(key)
-        return way[: len(way) - len(self._episodes[key]) + len(self._ways.own[key])]
+        """The path to the first of the rows that are returned."""
+        path = self._paths.before(key)
+        return path[: len(path) - len(self._episodes[key]) + len(self._paths.own[key])]
 
     def _histories(self) -> list[History]:
         return [
-            History(earlier=self._earlier(key), failures=self._ways.failures(key), rows=rows)
+            History(earlier=self._earlier(key), failures=self._paths.failures(key), rows=rows)
             for key, rows in self._episodes.items()
         ]
 
@@ -147,6 +150,6 @@ class Assembly:
         if options.action_mask == "tried":
             return _history.tried_masks(self._histories(), self._catalog.actions, options)
         if options.action_mask == "effective":
-            packed = [facts[_notes.MASK] for facts in self._states.facts]
+            packed = [state_values[_log_values.MASK] for state_values in self._states.state_values]
             return self._spread(_history.unpack(packed, len(options.action_names)))
         return None, None

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from optfleet import _notes
+from optfleet import _log_values
 from optfleet.errors import UsageError
 from optfleet.log._file import File
 
@@ -169,10 +169,10 @@ class Catalog:
             CROSS JOIN Notes n ON n.episode = e.id AND n.step = -1 WHERE e.id BETWEEN ? AND ?"""
         for page in file.scan(sql, last):
             for key, name, value in page:
-                if name == _notes.FAILURES:
+                if name == _log_values.FAILURES:
                     pairs = json.loads(value)
                     self.failures[key] = [(bytes.fromhex(state), at) for state, at in pairs]
-                elif name != _notes.RESET:
+                elif name != _log_values.RESET:
                     info = self.infos[key]
                     info.tags = {**info.tags, name: read_datum(value)}
 

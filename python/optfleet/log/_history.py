@@ -1,4 +1,4 @@
-"""What an environment derives from its episode so far, as _rules.Rules does live."""
+"""What an environment derives from its episode so far, as EnvConfig does live."""
 
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from optfleet.log._action_paths import Step
 from optfleet.log._catalog import Action, Environment
-from optfleet.log._ways import Step
 
 Pair = tuple[NDArray[Any], NDArray[Any]]  # before each row, and after it
 

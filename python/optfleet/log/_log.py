@@ -11,7 +11,7 @@ import numpy as np
 from optfleet import _checks, spaces
 from optfleet.errors import ObservationError, UsageError
 from optfleet.fleet import Fleet, default_fleet
-from optfleet.log._assemble import Assembly, Wanted
+from optfleet.log._assemble import ReadOptions, RowBuilder
 from optfleet.log._catalog import Catalog, Environment, EpisodeInfo
 from optfleet.log._file import reading
 from optfleet.log._rows import Episode, Rows, join
@@ -31,8 +31,8 @@ def _names(what: str, given: Names) -> tuple[str, ...]:
     return names
 
 
-def _wanted(observe: Names, values: Names, inherited: bool) -> Wanted:
-    wanted = Wanted(_names("observe", observe), _names("values", values), inherited)
+def _wanted(observe: Names, values: Names, inherited: bool) -> ReadOptions:
+    wanted = ReadOptions(_names("observe", observe), _names("values", values), inherited)
     for name in wanted.observe:
         spaces.describe(name)
     return wanted
@@ -183,7 +183,7 @@ class Log:
         )
 
     def _chunks(
-        self, keys: list[int], wanted: Wanted, most: int = _CHUNK_ROWS
+        self, keys: list[int], wanted: ReadOptions, most: int = _CHUNK_ROWS
     ) -> Iterator[list[int]]:
         names = {info.environment.observation_space for info in self.infos}.union(wanted.observe)
         heavy = any(spaces.describe(name)[0].shape is None for name in names)
@@ -200,17 +200,17 @@ class Log:
             yield chunk
 
     def _read_alike(
-        self, keys: list[int], wanted: Wanted, most: int = _CHUNK_ROWS
+        self, keys: list[int], wanted: ReadOptions, most: int = _CHUNK_ROWS
     ) -> Iterator[Rows]:
         _ = self.environment
         return (self._read(chunk, wanted) for chunk in self._chunks(keys, wanted, most))
 
-    def _read(self, keys: list[int], wanted: Wanted) -> Rows:
+    def _read(self, keys: list[int], wanted: ReadOptions) -> Rows:
         with reading(self.path) as file:
             self._catalog.check_same(file, self.path)
-            return Assembly(file, self._catalog, keys, wanted).rows(self._fleet_for)
+            return RowBuilder(file, self._catalog, keys, wanted).rows(self._fleet_for)
 
-    def _read_episodes(self, keys: list[int], wanted: Wanted) -> list[Episode]:
+    def _read_episodes(self, keys: list[int], wanted: ReadOptions) -> list[Episode]:
         catalog = self._catalog
         alike: dict[Any, list[int]] = {}
         for key in keys:
@@ -219,7 +219,7 @@ class Log:
         with reading(self.path) as file:
             catalog.check_same(file, self.path)
             for some in alike.values():
-                found |= Assembly(file, catalog, some, wanted).split(self._fleet_for)
+                found |= RowBuilder(file, catalog, some, wanted).split(self._fleet_for)
         return [found[key] for key in keys]
 
     def _fleet_for(self, missing: str) -> Fleet:

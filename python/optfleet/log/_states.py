@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from optfleet import _core, _notes
+from optfleet import _core, _log_values
 from optfleet.fleet import Fleet
+from optfleet.log._action_paths import ActionPaths, Step
 from optfleet.log._catalog import Catalog, Environment
 from optfleet.log._file import File
-from optfleet.log._replay import Route, Stop, replay
-from optfleet.log._ways import Step, Ways
+from optfleet.log._replay import Route, Waypoint, replay
 from optfleet.program import Program
 
 _VECTORS = """
@@ -63,11 +63,11 @@ class States:
     """Numbers the distinct states. Programs count, as a baseline is not a fact about a state."""
 
     def __init__(
-        self, file: File, catalog: Catalog, ways: Ways, episodes: dict[int, list[Step]]
+        self, file: File, catalog: Catalog, paths: ActionPaths, episodes: dict[int, list[Step]]
     ) -> None:
         self._file = file
         self._catalog = catalog
-        self._ways = ways
+        self._paths = paths
         self._episodes = episodes
         self.steps = [step for steps in episodes.values() for step in steps]
         self._numbers: dict[tuple[int, bytes], int] = {}
@@ -80,21 +80,21 @@ class States:
                 self.before.append(number((program, step.state), len(self._numbers)))
                 self.after.append(number((program, step.next_state), len(self._numbers)))
         self.ids = [state for _, state in self._numbers]
-        self.facts: list[dict[str, Any]] = [{} for _ in self.ids]  # by space
+        self.state_values: list[dict[str, Any]] = [{} for _ in self.ids]  # by space
 
-    def learn(self, names: list[str], fleet: Callable[[str], Fleet]) -> None:
-        """Fills `facts` for each of `names`: spaces, or _notes.MASK for the effective mask."""
+    def load(self, names: list[str], fleet: Callable[[str], Fleet]) -> None:
+        """Fills `state_values` for each of `names`: spaces, or _log_values.MASK for the effective mask."""
         names = list(dict.fromkeys(map(source_of, names)))
         self._read_vectors(names)
         for name in names:
-            if name == _notes.MASK:
+            if name == _log_values.MASK:
                 self._read_masks()
             else:
                 self._read_recorded(name)
         missing = {
             number: lacking
-            for number, facts in enumerate(self.facts)
-            if (lacking := [name for name in names if name not in facts])
+            for number, state_values in enumerate(self.state_values)
+            if (lacking := [name for name in names if name not in state_values])
         }
         if missing:
             self._replay(fleet(next(iter(missing.values()))[0]), missing)
@@ -112,15 +112,15 @@ class States:
         for number, key in vectors.items():
             name, data = found.get(key, ("", b""))
             if name in decoders:
-                self.facts[number][name] = decoders[name](data)
+                self.state_values[number][name] = decoders[name](data)
 
     def _read_masks(self) -> None:
-        for name, numbers in ((_notes.MASK, self.before), (_notes.NEXT_MASK, self.after)):
+        for name, numbers in ((_log_values.MASK, self.before), (_log_values.NEXT_MASK, self.after)):
             for number, text in zip(
                 numbers, read_values(self._file, name, self.steps), strict=True
             ):
                 if text is not None:
-                    self.facts[number][_notes.MASK] = bytes.fromhex(text)
+                    self.state_values[number][_log_values.MASK] = bytes.fromhex(text)
 
     def _read_recorded(self, name: str) -> None:
         decode = _decoder(name)
@@ -131,10 +131,10 @@ class States:
         states = self.ids
         if name.partition("?")[0] in _BASELINES:  # stored under the starting state
             states = [self._catalog.programs[program].state for program, _ in self._numbers]
-        for state, facts in zip(states, self.facts, strict=True):
-            if name not in facts:
+        for state, state_values in zip(states, self.state_values, strict=True):
+            if name not in state_values:
                 for (value,) in self._file.query(sql, state, *space[0]):
-                    facts[name] = decode(value)
+                    state_values[name] = decode(value)
 
     def _replay(self, fleet: Fleet, missing: dict[int, list[str]]) -> None:
         catalog = self._catalog
@@ -142,18 +142,18 @@ class States:
         routes: dict[Environment, list[Route]] = {}
         for key in self._episodes:
             program = catalog.places[key].program
-            if stops := self._plan(key, missing):
+            if waypoints := self._plan(key, missing):
                 if program not in programs:
                     uri = catalog.programs[program].uri
                     programs[program] = Program(
                         *self._file.query(_SOURCES, program) or [uri], name=uri
                     )
-                route = Route(programs[program], stops)
+                route = Route(programs[program], waypoints)
                 routes.setdefault(catalog.infos[key].environment, []).append(route)
         for environment, some in routes.items():
             replay(fleet, environment, some)
 
-    def _plan(self, key: int, missing: dict[int, list[str]]) -> list[Stop]:
+    def _plan(self, key: int, missing: dict[int, list[str]]) -> list[Waypoint]:
         """Takes what this episode passes out of `missing`. Steps without effect are left out."""
         program = self._catalog.places[key].program
         reached = [(program, step.state) for step in self._episodes[key]]
@@ -161,15 +161,17 @@ class States:
         if not any(self._numbers[one] in missing for one in reached):
             return []
         start = self._catalog.programs[program].state
-        way = self._ways.before(key) + self._ways.own[key]
-        stops, pipelines = [], []
-        for step in (Step(start, 0, start), *way):
+        path = self._paths.before(key) + self._paths.own[key]
+        waypoints, pipelines = [], []
+        for step in (Step(start, 0, start), *path):
             if step.state != step.next_state:
                 pipelines.append(self._catalog.actions[step.action].pipeline)
             number = self._numbers.get((program, step.next_state), -1)
             if number in missing:
-                stops.append(
-                    Stop(pipelines, step.next_state, missing.pop(number), self.facts[number])
+                waypoints.append(
+                    Waypoint(
+                        pipelines, step.next_state, missing.pop(number), self.state_values[number]
+                    )
                 )
                 pipelines = []
-        return stops
+        return waypoints

@@ -11,7 +11,7 @@ import numpy as np
 
 import optfleet_command
 from optfleet import Env, Fleet, HostError
-from optfleet.bench.peer._server import ENV_ID, Episodes, Timings
+from optfleet.bench.peer._timings import ENV_ID, Episodes, Timings
 
 
 def _cpu_seconds(fleet: Fleet) -> float:

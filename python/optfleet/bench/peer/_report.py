@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from optfleet import UsageError, _files
-from optfleet.bench._sheet import Sheet
-from optfleet.bench.peer._race import LIKE_THEIRS
+from optfleet.bench._results import ProgramResult
+from optfleet.bench.peer._comparison import LIKE_THEIRS
 
 BEGIN, END = "<!-- comparison -->", "<!-- end of comparison -->"
 PLOT = "performance.png"
@@ -55,9 +55,13 @@ TARGETS = (
 Judged = tuple[tuple[str, ...], str, bool | None]
 
 
-def _rows(sheets: list[Sheet], name: str, cached: bool = False) -> list[tuple[Sheet, Any]]:
-    pairs = [(sheet, row) for sheet in sheets for row in sheet["rows"]]
-    return [(sheet, row) for sheet, row in pairs if (row["name"], row["cached"]) == (name, cached)]
+def _rows(
+    results: list[ProgramResult], name: str, cached: bool = False
+) -> list[tuple[ProgramResult, Any]]:
+    pairs = [(result, row) for result in results for row in result["rows"]]
+    return [
+        (result, row) for result, row in pairs if (row["name"], row["cached"]) == (name, cached)
+    ]
 
 
 def means(row: dict[str, Any]) -> tuple[float, float] | None:
@@ -97,60 +101,60 @@ def _judged_table(heads: tuple[str, ...], rows: list[Judged], targets: bool) -> 
     ]
 
 
-def _covered(sheets: list[Sheet], used: list[Sheet]) -> str:
-    sizes = [sheet["instructions"] for sheet in used if "instructions" in sheet]
-    if len(sizes) == sum("instructions" in sheet for sheet in sheets):
+def _covered(results: list[ProgramResult], used: list[ProgramResult]) -> str:
+    sizes = [result["instructions"] for result in used if "instructions" in result]
+    if len(sizes) == sum("instructions" in result for result in results):
         return "all"
     return f"{len(sizes)}, up to {max(sizes):,}" if sizes else "its own"
 
 
-def _comparison(target: Target, sheets: list[Sheet], run: dict[str, Any]) -> Judged:
+def _comparison(target: Target, results: list[ProgramResult], run: dict[str, Any]) -> Judged:
     title = target.title.format(**run["setting"])
-    timed = [(sheet, means(row)) for sheet, row in _rows(sheets, target.row, target.cached)]
+    timed = [(result, means(row)) for result, row in _rows(results, target.row, target.cached)]
     pairs = [pair for _, pair in timed if pair]
     if not pairs:
         return (title, "", "", "", ""), f"{target.least:g}", None
     ours, theirs = map(statistics.geometric_mean, zip(*pairs, strict=True))
-    covered = _covered(sheets, [sheet for sheet, pair in timed if pair])
+    covered = _covered(results, [result for result, pair in timed if pair])
     cells = title, duration(ours), duration(theirs), figure(theirs / ours), covered
     return cells, f"{target.least:g}", theirs / ours >= target.least
 
 
-def _costs(sheets: list[Sheet], run: dict[str, Any]) -> Iterator[Judged]:
-    batches = _rows(sheets, "batch")
-    if used := [(sheet, row) for sheet, row in batches if "floor" in row]:
+def _costs(results: list[ProgramResult], run: dict[str, Any]) -> Iterator[Judged]:
+    batches = _rows(results, "batch")
+    if used := [(result, row) for result, row in batches if "floor" in row]:
         ratio = statistics.geometric_mean(row["cpu"] / row["floor"] for _, row in used)
         title = "the fleet's CPU for a batched step, over the bare passes'"
-        cells = f"{title} (programs: {_covered(sheets, [one for one, _ in used])})", figure(ratio)
+        cells = f"{title} (programs: {_covered(results, [one for one, _ in used])})", figure(ratio)
         yield cells, f"at most {MOST_OVER_FLOOR}", ratio <= MOST_OVER_FLOOR
-    if used := [(sheet, row) for sheet, row in batches if "one_worker" in row and row["samples"]]:
+    if used := [(result, row) for result, row in batches if "one_worker" in row and row["samples"]]:
         ratio = statistics.geometric_mean(row["one_worker"] / row["samples"][0] for _, row in used)
         title = f"the speed of {run['cores']} workers, over one's"
-        cells = f"{title} (programs: {_covered(sheets, [one for one, _ in used])})", figure(ratio)
+        cells = f"{title} (programs: {_covered(results, [one for one, _ in used])})", figure(ratio)
         yield cells, f"{LEAST_SCALING} for two", ratio >= LEAST_SCALING * run["cores"] / 2
     idle, each = run["memory"]["idle_worker"], run["memory"]["open_environment"]
     yield ("an idle worker, resident", f"{idle / 1e6:.0f} MB"), "at most 100 MB", idle < 1e8
     yield ("an open environment, in the broker", f"{each:.0f} B"), "at most 1 KB", each < 1e3
 
 
-def _program_lines(sheets: list[Sheet]) -> Iterator[str]:
-    for sheet, row in _rows(sheets, "step"):
+def _program_lines(results: list[ProgramResult]) -> Iterator[str]:
+    for result, row in _rows(results, "step"):
         if pair := means(row):
             floor = duration(row["floor"]) if "floor" in row else ""
-            name, size = _text(sheet["benchmark"]), f"{sheet['instructions']:,}"
+            name, size = _text(result["benchmark"]), f"{result['instructions']:,}"
             yield _line(name, size, floor, *map(duration, pair))
 
 
-def _failure_lines(sheets: list[Sheet]) -> Iterator[str]:
-    for sheet in sheets:
-        for row in sheet["rows"]:
+def _failure_lines(results: list[ProgramResult]) -> Iterator[str]:
+    for result in results:
+        for row in result["rows"]:
             for side, part in (("optfleet", row), ("CompilerGym", row["peer"])):
                 if part["failures"]:
-                    where = _text(f"{sheet['benchmark']}, {row['name']}")
+                    where = _text(f"{result['benchmark']}, {row['name']}")
                     yield _line(side, where, part["failures"], _text(part["message"][:100]))
 
 
-def table(sheets: list[Sheet], run: dict[str, Any], targets: bool = True) -> str:
+def table(results: list[ProgramResult], run: dict[str, Any], targets: bool = True) -> str:
     setting = run["setting"]
     lines = [
         f"Measured with `--setting {run['setting_name']}` on {run['cores']} cores of "
@@ -164,18 +168,18 @@ def table(sheets: list[Sheet], run: dict[str, Any], targets: bool = True) -> str
     if not run["complete"]:
         lines += ["", "**This run did not reach its end, so some rows lack programs.**"]
     heads = "work (uncached unless it says so)", "optfleet", "CompilerGym", "times as fast"
-    rows = [_comparison(target, sheets, run) for target in TARGETS]
+    rows = [_comparison(target, results, run) for target in TARGETS]
     lines += _judged_table((*heads, "programs, instructions"), rows, targets)
-    lines += _judged_table(("cost", "measured"), list(_costs(sheets, run)), targets)
+    lines += _judged_table(("cost", "measured"), list(_costs(results, run)), targets)
     lines += _head("program", "instructions", "floor, per step", "optfleet `step`", "CompilerGym's")
-    lines += _program_lines(sheets)
+    lines += _program_lines(results)
     shares = [
-        row["unknown"] for _, row in _rows(sheets, "Inst2vec") if len(row.get("unknown", ())) == 2
+        row["unknown"] for _, row in _rows(results, "Inst2vec") if len(row.get("unknown", ())) == 2
     ]
     if shares:
         ours, theirs = map(statistics.fmean, zip(*shares, strict=True))
         lines += ["", f"Inst2vec lacks {ours:.1%} of our statements, and {theirs:.1%} of theirs."]
-    failures = list(dict.fromkeys(_failure_lines(sheets)))  # two rows may share a counterpart
+    failures = list(dict.fromkeys(_failure_lines(results)))  # two rows may share a counterpart
     if failures:
         lines += [*_head("failed in", "work", "count", "first message"), *failures]
     else:
@@ -183,13 +187,13 @@ def table(sheets: list[Sheet], run: dict[str, Any], targets: bool = True) -> str
     return "\n".join(lines) + "\n"
 
 
-def plot(sheets: list[Sheet], run: dict[str, Any], path: Path) -> None:
+def plot(results: list[ProgramResult], run: dict[str, Any], path: Path) -> None:
     from matplotlib.figure import Figure
 
     picture = Figure(figsize=(10, 7), layout="constrained")
     axes = picture.subplots()
     for place, target in enumerate(TARGETS):
-        pairs = [means(row) for _, row in _rows(sheets, target.row, target.cached)]
+        pairs = [means(row) for _, row in _rows(results, target.row, target.cached)]
         ratios = [pair[1] / pair[0] for pair in pairs if pair]
         if ratios:
             mean = statistics.geometric_mean(ratios)

@@ -22,7 +22,7 @@ class Theirs:
         folders = {"COMPILER_GYM_SITE_DATA": "site", "COMPILER_GYM_CACHE": "cache"}
         self._processes = [
             subprocess.Popen(
-                [prefix / "bin" / "python", "-I", Path(__file__).with_name("_server.py")],
+                [prefix / "bin" / "python", "-I", Path(__file__).with_name("_timings.py")],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,

@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import Any
 
 from optfleet import Fleet, NotFoundError, UsageError, _files, datasets
-from optfleet.bench._sheet import Sheet, positive
+from optfleet.bench._results import ProgramResult, positive
 from optfleet.bench.peer import _ours, _report
+from optfleet.bench.peer._comparison import SETTINGS, SMALL, Comparison, OutOfTimeError
 from optfleet.bench.peer._inputs import PROGRAMS, Inputs
-from optfleet.bench.peer._race import SETTINGS, SMALL, OutOfTimeError, Race
 from optfleet.bench.peer._theirs import Theirs
 
 _RESULTS = ("peer.jsonl", "run.json", "table.md", _report.PLOT)
@@ -73,38 +73,40 @@ def _describe(flags: argparse.Namespace, first: Path) -> dict[str, Any]:
     }
 
 
-def _save(folder: Path, sheets: list[Sheet], about: dict[str, Any]) -> None:
-    _files.write(folder / "peer.jsonl", "".join(json.dumps(sheet) + "\n" for sheet in sheets))
+def _save(folder: Path, results: list[ProgramResult], about: dict[str, Any]) -> None:
+    _files.write(folder / "peer.jsonl", "".join(json.dumps(result) + "\n" for result in results))
     _files.write(folder / "run.json", json.dumps(about) + "\n")
-    _files.write(folder / "table.md", _report.table(sheets, about))
+    _files.write(folder / "table.md", _report.table(results, about))
 
 
-def _say(elapsed: float, sheet: Sheet, row: dict[str, Any]) -> None:
+def _say(elapsed: float, result: ProgramResult, row: dict[str, Any]) -> None:
     text = "not measured"
     if pair := _report.means(row):
         text = f"{' against '.join(map(_report.duration, pair))}: {pair[1] / pair[0]:.2f} times"
     failures = [part["message"] for part in (row, row["peer"]) if part["failures"]]
     name = row["name"] + " (cached)" * row["cached"]
-    print(f"{elapsed:4.0f} s  {sheet['benchmark']}, {name}: {text}", *failures, file=sys.stderr)
+    print(f"{elapsed:4.0f} s  {result['benchmark']}, {name}: {text}", *failures, file=sys.stderr)
 
 
-def _publish(folder: Path, page: Path | None, sheets: list[Sheet], about: dict[str, Any]) -> None:
-    _save(folder, sheets, about)
-    _report.plot(sheets, about, folder / _report.PLOT)
+def _publish(
+    folder: Path, page: Path | None, results: list[ProgramResult], about: dict[str, Any]
+) -> None:
+    _save(folder, results, about)
+    _report.plot(results, about, folder / _report.PLOT)
     if page and about["complete"]:
         _files.write(page.with_name(_report.PLOT), (folder / _report.PLOT).read_bytes())
-        _report.update_page(page, _report.table(sheets, about, targets=False))
-    print(_report.table(sheets, about), end="")
+        _report.update_page(page, _report.table(results, about, targets=False))
+    print(_report.table(results, about), end="")
 
 
-def _race(flags: argparse.Namespace, programs: dict[str, Path], unseen: list[Path]) -> int:
+def _compare(flags: argparse.Namespace, programs: dict[str, Path], unseen: list[Path]) -> int:
     start = time.monotonic()
     first = next(iter(programs.values()))
     about = _describe(flags, first)
 
-    def report(sheet: Sheet, row: dict[str, Any]) -> None:
-        _say(time.monotonic() - start, sheet, row)
-        _save(folder, race.sheets, about)
+    def report(result: ProgramResult, row: dict[str, Any]) -> None:
+        _say(time.monotonic() - start, result, row)
+        _save(folder, comparison.results, about)
 
     with (
         contextlib.closing(_ours.Ours(flags.cores)) as ours,
@@ -112,20 +114,20 @@ def _race(flags: argparse.Namespace, programs: dict[str, Path], unseen: list[Pat
         contextlib.suppress(OutOfTimeError),
         _files.staged(flags.outdir, _RESULTS) as folder,
     ):
-        race = Race(ours, theirs, SETTINGS[flags.setting], flags.seed, report)
-        race.deadline = start + (flags.seconds or float("inf"))
+        comparison = Comparison(ours, theirs, SETTINGS[flags.setting], flags.seed, report)
+        comparison.deadline = start + (flags.seconds or float("inf"))
         with contextlib.suppress(OutOfTimeError, KeyboardInterrupt):
-            race.unseen(first, unseen)
+            comparison.unseen(first, unseen)
             for name, path in programs.items():
-                race.program(name, path)
+                comparison.program(name, path)
             small = [
-                programs[sheet["benchmark"]]
-                for sheet in race.sheets
-                if sheet.get("instructions", SMALL) < SMALL
+                programs[result["benchmark"]]
+                for result in comparison.results
+                if result.get("instructions", SMALL) < SMALL
             ]
-            race.training(small or [first])
+            comparison.training(small or [first])
             about["complete"] = True
-        _publish(folder, flags.page, race.sheets, about)
+        _publish(folder, flags.page, comparison.results, about)
         if not about["complete"]:
             print(f"the run did not finish; its results are in {folder}", file=sys.stderr)
             raise OutOfTimeError  # so that earlier results stay
@@ -140,4 +142,4 @@ def run(flags: argparse.Namespace) -> int:
     unseen = inputs.csmith(SETTINGS[flags.setting].csmith)
     for packages in flags.prefix.glob("lib/python3.10/site-packages"):
         datasets.install("inst2vec", source=packages)
-    return 0 if flags.prepare else _race(flags, programs, unseen)
+    return 0 if flags.prepare else _compare(flags, programs, unseen)

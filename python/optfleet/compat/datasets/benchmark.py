@@ -109,7 +109,7 @@ class Benchmark:
         """What no output may replace."""
         file = self._proto.program
         fetch = file.fetch
-        linked = fleet._library.files_of(fetch.program) if isinstance(fetch, _Linked) else []
+        linked = fleet._program_cache.files_of(fetch.program) if isinstance(fetch, _Linked) else []
         return [*self._read_from, *linked, uri_path(self._proto.uri), uri_path(file.uri)]
 
     @property

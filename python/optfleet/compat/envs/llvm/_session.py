@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import optfleet
-from optfleet import _notes
+from optfleet import _log_values
 from optfleet.compat.envs.llvm._logged_row import LoggedRow
 from optfleet.compat.errors import ServiceError, ServiceIsClosed, ServiceTransportError
 
@@ -45,7 +45,7 @@ class Session:
 
     def declare(self) -> None:
         """Puts the episode in the log, even if it takes no step."""
-        self._env._episode.core.attach(_notes.EPISODE, _notes.RESET, 1)
+        self._env._episode.core.attach(_log_values.EPISODE, _log_values.RESET, 1)
 
     def move(self, fleet: optfleet.Fleet, timeout: float) -> None:
         """A native environment's fleet and time limit are fixed, so this makes a new one."""

@@ -6,7 +6,7 @@ from collections import OrderedDict, deque
 from collections.abc import Hashable
 
 from optfleet import _core
-from optfleet._stamps import Stamps
+from optfleet._file_changes import FileSnapshot
 from optfleet.errors import Error
 from optfleet.program import Program
 
@@ -17,19 +17,19 @@ _JOIN_SECONDS = 2
 
 
 class Entry:
-    """A program's way onto the fleet. Whichever thread needs it first does the work."""
+    """One program. Whichever thread needs it first does the work."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
         self.lock = threading.RLock()
-        self.stamps: Stamps | None = None
+        self.snapshot: FileSnapshot | None = None
         self.loaded: _core.Program | None = None
         self.failure: Error | None = None  # met ahead of need, and not yet raised
         self.size = 0
         self.prepared_for: set[Hashable] = set()
 
 
-class Library:
+class ProgramCache:
     def __init__(self, core: _core.Fleet) -> None:
         self.core = core
         self._lock = threading.RLock()
@@ -46,11 +46,11 @@ class Library:
         """Compiles if need be, and starts loading. A failure to load shows at the reset."""
         entry = self._entry(program)
         with entry.lock:
-            if entry.stamps is None or not entry.stamps.are_current():
+            if entry.snapshot is None or not entry.snapshot.is_current():
                 self._build(entry)
             if entry.loaded is not None:
                 return entry.loaded
-            failure, entry.failure, entry.stamps = entry.failure, None, None
+            failure, entry.failure, entry.snapshot = entry.failure, None, None
             entry.prepared_for.clear()
         assert failure is not None
         raise failure
@@ -58,13 +58,13 @@ class Library:
     def has(self, program: Program) -> bool:
         """Whether load() would need no compiler, unless a file has changed."""
         entry = self._entries.get((_folder(), program))
-        return entry is not None and entry.stamps is not None
+        return entry is not None and entry.snapshot is not None
 
     def files_of(self, program: Program) -> list[str]:
         """The user's own files that it is made from."""
         entry = self._entry(program)
         with entry.lock:
-            return list((entry.stamps or self._build(entry)).files)
+            return list((entry.snapshot or self._build(entry)).files)
 
     def forget(self, program: Program) -> None:
         """After a failure, whose cause may pass."""
@@ -72,17 +72,17 @@ class Library:
             entry = self._entries.pop((_folder(), program), None)
             self._bytes -= entry.size if entry else 0
 
-    def prepare(self, program: Program, model: _core.Env, needs: Hashable) -> None:
-        """In the background, loads a program and fetches what a reset of `model` needs.
+    def prepare(self, program: Program, template: _core.Env, needs: Hashable) -> None:
+        """In the background, loads a program and fetches what a reset of `template` needs.
 
-        Models with equal `needs` need the same.
+        Templates with equal `needs` need the same.
         """
         entry = self._entry(program)
         if needs in entry.prepared_for:
             return
         entry.prepared_for.add(needs)
         with self._lock:
-            self._queue.append((entry, model))
+            self._queue.append((entry, template))
             if len(self._threads) < self._most_threads:
                 thread = threading.Thread(target=self._work, name="optfleet-prepare", daemon=True)
                 self._threads.add(thread)
@@ -119,26 +119,26 @@ class Library:
         if not self.core.is_open:
             self.core.poll()  # raises, and says why
 
-    def _build(self, entry: Entry) -> Stamps:
+    def _build(self, entry: Entry) -> FileSnapshot:
         program = entry.program
-        if entry.stamps is not None:
+        if entry.snapshot is not None:
             entry.prepared_for.clear()
-        entry.stamps = entry.loaded = entry.failure = None
-        stamps = Stamps()
+        entry.snapshot = entry.loaded = entry.failure = None
+        snapshot = FileSnapshot()
         size = sum(len(content) for _, content in program.inputs if content)
         try:
-            source = stamps.compile(program, self.core.llvm_major, self._check_open)
+            source = snapshot.compile(program, self.core.llvm_major, self._check_open)
             entry.loaded = _core.Program(self.core, source)
             size += source.size
         except Error as failure:
             entry.failure = failure
-        entry.stamps = stamps
+        entry.snapshot = snapshot
         with self._lock:
             if self._entries.get((_folder(), program)) is entry:
                 self._bytes += size - entry.size
                 entry.size = size
                 self._trim()
-        return stamps
+        return snapshot
 
     def _work(self) -> None:
         while True:
@@ -146,19 +146,19 @@ class Library:
                 if not self._queue:
                     self._threads.discard(threading.current_thread())
                     return
-                entry, model = self._queue.popleft()
+                entry, template = self._queue.popleft()
             try:
-                self._work_on(entry, model)
+                self._work_on(entry, template)
             except (Error, OSError, TypeError, ValueError):
                 continue  # whoever needs the program meets the same fault, and can act on it
 
-    def _work_on(self, entry: Entry, model: _core.Env) -> None:
+    def _work_on(self, entry: Entry, template: _core.Env) -> None:
         with entry.lock:
-            if entry.stamps is None:
+            if entry.snapshot is None:
                 self._build(entry)
             loaded = entry.loaded
         if loaded is not None:
-            model.prepare(loaded)
+            template.prepare(loaded)
 
 
 def _folder() -> str:

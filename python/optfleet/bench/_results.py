@@ -9,7 +9,7 @@ from typing import Any
 
 from optfleet import _files
 
-Sheet = dict[str, Any]
+ProgramResult = dict[str, Any]
 
 
 def positive(text: str) -> int:
@@ -34,5 +34,5 @@ def new_file(folder: Path, command: str) -> Path:
     return path
 
 
-def save(path: Path, sheet: Sheet) -> None:
-    _files.write(path, json.dumps(sheet) + "\n")
+def save(path: Path, result: ProgramResult) -> None:
+    _files.write(path, json.dumps(result) + "\n")

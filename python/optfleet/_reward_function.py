@@ -35,12 +35,12 @@ def _change(
     )
 
 
-def _give(episodes: Sequence[Episode], changes: Sequence[Change]) -> list[float]:
+def _compute_and_log(episodes: Sequence[Episode], changes: Sequence[Change]) -> list[float]:
     """If the function raises, the steps stay taken, and the rest are logged without a reward."""
     given = [math.nan] * len(episodes)
     try:
         for row, (episode, change) in enumerate(zip(episodes, changes, strict=True)):
-            function = episode.rules.options["reward_function"]
+            function = episode.config.options["reward_function"]
             assert function is not None
             given[row] = rewards.apply(function, change)
     finally:
@@ -52,9 +52,9 @@ def _give(episodes: Sequence[Episode], changes: Sequence[Change]) -> list[float]
 def run(episode: Episode, actions: tuple[Action, ...]) -> _core.Result:
     """One environment's request."""
     before = episode.core.fork()
-    result = episode.core.run(actions, (), True, True, episode.rules.own_reward)
+    result = episode.core.run(actions, (), True, True, episode.config.own_reward)
     change = _change(episode, before, actions, *result[1:4], result.had_no_effect, result.outcome)
-    fields: Any = (result[0], *_give([episode], [change]), *result[2:])
+    fields: Any = (result[0], *_compute_and_log([episode], [change]), *result[2:])
     kind: Any = type(result)
     rewarded: _core.Result = kind(fields)
     return rewarded
@@ -71,4 +71,4 @@ def reward_steps(
         _change(episodes[row], core, (actions.item(row),), *(one.item(row) for one in results))
         for row, core in before.items()
     ]
-    results[0][list(before)] = _give([episodes[row] for row in before], changes)
+    results[0][list(before)] = _compute_and_log([episodes[row] for row in before], changes)

@@ -1,4 +1,4 @@
-"""The steps of some episodes, and the way from a program's start to each."""
+"""The steps of some episodes, and the path of actions from a program's start to each."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -33,7 +33,7 @@ _PREFIXES = """
     WHERE episode IN (SELECT value FROM json_each(?)) ORDER BY episode, position"""
 
 
-class Ways:
+class ActionPaths:
     def __init__(self, file: File, catalog: Catalog, keys: list[int]) -> None:
         self._file = file
         self._catalog = catalog
@@ -73,18 +73,18 @@ class Ways:
         if not self._prefixes:
             self._read_ancestors()
         start = catalog.programs[catalog.places[key].program].state
-        way: list[Step] = []
+        path: list[Step] = []
         for member in self._lineage(key):
             place = catalog.places[member]
-            way += [
+            path += [
                 step for step in self.own.get(place.parent, ()) if step.step < place.parent_steps
             ]
             for action, state in self._prefixes[member]:
-                way.append(Step(way[-1].next_state if way else start, action, state))
+                path.append(Step(path[-1].next_state if path else start, action, state))
             # A client leaves out a prefix that is too long for a message.
-            if (way[-1].next_state if way else start) != self.own[member][0].state:
+            if (path[-1].next_state if path else start) != self.own[member][0].state:
                 return None
-        return way
+        return path
 
     def known_before(self, key: int) -> list[Step] | None:
         """Everything that led to the episode's first row, or None if the log lacks some."""
@@ -93,22 +93,22 @@ class Ways:
         return self._before[key]
 
     def before(self, key: int) -> list[Step]:
-        way = self.known_before(key)
-        if way is None:
+        path = self.known_before(key)
+        if path is None:
             name = self._catalog.infos[key].episode_id
             raise ObservationError(
                 f"this log lacks some of the steps that led to episode {name}; merge it with the "
                 "log that has them, or select(where=lambda episode: episode.intact)"
             )
-        return way
+        return path
 
     def inherited(self, key: int) -> list[Step]:
         """The ancestors' rows that lead, without a gap, to the episode's first."""
-        way = self.before(key)
-        first = len(way)
-        while first and way[first - 1].cursor:
+        path = self.before(key)
+        first = len(path)
+        while first and path[first - 1].cursor:
             first -= 1
-        return way[first:]
+        return path[first:]
 
     def failures(self, key: int) -> list[tuple[bytes, int]]:
         """The (state, action index) of failed steps that a checkpoint did not replay."""

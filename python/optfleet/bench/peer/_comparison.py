@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from optfleet import ACTIONS, Error, HostError
-from optfleet.bench import _sheet
+from optfleet.bench import _results
 from optfleet.bench.peer import _ours
 from optfleet.bench.peer._ours import Ours
-from optfleet.bench.peer._server import Episodes
 from optfleet.bench.peer._theirs import Theirs
+from optfleet.bench.peer._timings import Episodes
 
 Work = Callable[[], list[float]]
 
@@ -77,8 +77,8 @@ class OutOfTimeError(Exception):
     pass
 
 
-class Race:
-    """`sheets` has one for each program. Their rows are ours, each with CompilerGym's as "peer"."""
+class Comparison:
+    """`results` has one for each program. Their rows are ours, each with CompilerGym's as "peer"."""
 
     def __init__(
         self,
@@ -86,15 +86,15 @@ class Race:
         theirs: Theirs,
         setting: Setting,
         seed: int,
-        report: Callable[[_sheet.Sheet, dict[str, Any]], None],
+        report: Callable[[_results.ProgramResult, dict[str, Any]], None],
     ) -> None:
         self.ours, self.theirs, self.setting = ours, theirs, setting
-        self.sheets: list[_sheet.Sheet] = []
+        self.results: list[_results.ProgramResult] = []
         self.deadline = float("inf")
         self._seed, self._report = seed, report
 
     def _episodes(self, purpose: str, count: int) -> Episodes:
-        rng = random.Random(f"{self._seed} {purpose} {self.sheets[-1]['benchmark']}")
+        rng = random.Random(f"{self._seed} {purpose} {self.results[-1]['benchmark']}")
         return [rng.choices(range(len(ACTIONS)), k=self.setting.steps) for _ in range(count)]
 
     def _take(self, side: Ours | Theirs, work: Work, row: dict[str, Any]) -> None:
@@ -106,15 +106,15 @@ class Race:
         except Error as failure:
             side.failures.append(str(failure))
         if side.failures:
-            _sheet.fail(row, side.failures[0], len(side.failures))
+            _results.fail(row, side.failures[0], len(side.failures))
 
     def _keep(self, row: dict[str, Any]) -> dict[str, Any]:
-        self.sheets[-1]["rows"].append(row)
-        self._report(self.sheets[-1], row)
+        self.results[-1]["rows"].append(row)
+        self._report(self.results[-1], row)
         return row
 
     def _both(self, name: str, method: str, *turns: tuple[Any, ...]) -> dict[str, Any]:
-        row = _sheet.new_row(name, False) | {"peer": _sheet.new_row(name, False)}
+        row = _results.new_row(name, False) | {"peer": _results.new_row(name, False)}
         for arguments in turns:
             self._take(self.theirs, partial(getattr(self.theirs, method), *arguments), row["peer"])
             self._take(self.ours, partial(getattr(self.ours, method), *arguments), row)
@@ -122,7 +122,7 @@ class Race:
 
     def _against(self, name: str, work: Work, peer: dict[str, Any], cached: bool = False) -> None:
         """For work of ours that has the same counterpart as an earlier row."""
-        row = _sheet.new_row(name, cached) | {"peer": peer}
+        row = _results.new_row(name, cached) | {"peer": peer}
         self._take(self.ours, work, row)
         self._keep(row)
 
@@ -172,27 +172,27 @@ class Race:
                 peer = self._both(space, "observe", (space, heavy))["peer"]
                 if variant:
                     self._against(variant, partial(self.ours.observe, variant, heavy), peer)
-        last = self.sheets[-1]["rows"][-1]
+        last = self.results[-1]["rows"][-1]
         if last["name"] == "Inst2vec" and last["samples"] and last["peer"]["samples"]:
             last["unknown"] = [*self.ours.unknown(), *self.theirs.unknown()]
 
     def _logging(self) -> None:
         episodes = self._episodes("logged", self.setting.logged_episodes)
-        peer = _sheet.new_row("log", False)
+        peer = _results.new_row("log", False)
         self._take(self.theirs, partial(self.theirs.logged, episodes), peer)
         for name, record in (("log compilergym", "compilergym"), ("log lean", None)):
             self._against(name, partial(self.ours.logged, record, episodes), peer)
 
     def program(self, name: str, bitcode: Path) -> None:
         path = str(bitcode)
-        sheet: _sheet.Sheet = {"benchmark": name, "rows": []}
-        self.sheets.append(sheet)
+        result: _results.ProgramResult = {"benchmark": name, "rows": []}
+        self.results.append(result)
         row = self._both("init", "start", *[(path, OPENINGS[0])] * self.setting.starts)
         if not row["samples"] or not row["peer"]["samples"]:
-            sheet["skipped"] = row.get("message") or row["peer"]["message"]
+            result["skipped"] = row.get("message") or row["peer"]["message"]
             return
         self.ours.env.reset()
-        sheet["instructions"] = size = int(self.ours.env.observation["IrInstructionCount"])
+        result["instructions"] = size = int(self.ours.env.observation["IrInstructionCount"])
         self._steps(path, size)
         self._observations(size)
         if size <= self.setting.most_logged:
@@ -200,7 +200,7 @@ class Race:
 
     def unseen(self, first: Path, paths: list[Path]) -> None:
         """Both systems are already running, on `first`."""
-        self.sheets.append({"benchmark": "csmith", "programs": len(paths), "rows": []})
+        self.results.append({"benchmark": "csmith", "programs": len(paths), "rows": []})
         for name, side in (("CompilerGym", self.theirs), ("optfleet", self.ours)):
             if not side.start(str(first), OPENINGS[0]):
                 raise HostError(f"{name} cannot take a step on {first.name}: {side.failures[0]}")
@@ -210,8 +210,8 @@ class Race:
     def training(self, paths: list[Path]) -> None:
         """CompilerGym keeps no steps, so a sample of the same episodes gives its time."""
         setting = self.setting
-        self.sheets.append({"benchmark": "PPO", "programs": len(paths), "rows": []})
-        row = _sheet.new_row("training", True) | {"peer": _sheet.new_row("training", False)}
+        self.results.append({"benchmark": "PPO", "programs": len(paths), "rows": []})
+        row = _results.new_row("training", True) | {"peer": _results.new_row("training", False)}
         task = list(map(str, paths)), setting.steps, setting.training_steps
         self._take(self.ours, partial(self.ours.train, *task), row)
         played = self.ours.played

@@ -9,8 +9,8 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from optfleet import _checks, _core, _notes, actions, rewards, settings, spaces
-from optfleet._runtime_rewards import Judge
+from optfleet import _checks, _core, _log_values, actions, rewards, settings, spaces
+from optfleet._runtime_rewards import RuntimeRewards
 from optfleet.errors import UsageError
 from optfleet.program import Program, as_program
 from optfleet.sampling import Pool
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _MOST_PROBED_STATES = 16384
 
 
-class Rules:
+class EnvConfig:
     def __init__(self, fleet: "Fleet", env_id: str, given: settings.Options) -> None:
         self.options = options = settings.complete(env_id, given)
         options["actions"] = self._actions = actions.resolve(options["actions"])
@@ -32,7 +32,8 @@ class Rules:
             raise UsageError("give benchmark or benchmarks, not both")
         self.fleet = fleet
         self.env_id = env_id.removeprefix("optfleet/")
-        self.library = fleet._library
+        self.program_cache = fleet._program_cache
+        self.connection = self.program_cache.core
         self.pool = None if options["benchmarks"] is None else Pool(options["benchmarks"])
         benchmark = options["benchmark"]
         self.program = as_program(settings.DEFAULT_BENCHMARK if benchmark is None else benchmark)
@@ -40,20 +41,22 @@ class Rules:
         self.mask = options["action_mask"]
         self.histogram = options["action_histogram"]
         self.observation_space, self._plain = spaces.describe(options["observation_space"])
-        self.model = self._make_model()  # never reset: each environment starts as a fork of it
-        self.judge = Judge(options)
-        self.judge.start = self.judge.configure(self.model, self.judge.start)
-        _notes.attach(self.model, _notes.TAG, options["tags"] or {})
-        self.action_names = tuple(self.model.action_names())
+        self.template = (
+            self._make_template()
+        )  # never reset: each environment starts as a fork of it
+        self.runtime = RuntimeRewards(options)
+        self.runtime.start = self.runtime.configure(self.template, self.runtime.start)
+        _log_values.attach(self.template, _log_values.TAG, options["tags"] or {})
+        self.action_names = tuple(self.template.action_names())
         self.form = self._plain
         if self.histogram:
             self._add_histogram()
         self._effective: OrderedDict[str, NDArray[np.bool_]] = OrderedDict()
 
-    def _make_model(self) -> _core.Env:
+    def _make_template(self) -> _core.Env:
         options = self.options
         return _core.Env(
-            self.library.core,
+            self.connection,
             observation=options["observation_space"],
             reward=options["reward_space"],
             actions=self._actions,
@@ -90,7 +93,7 @@ class Rules:
 
     def prepare(self, program: Program) -> None:
         needs = self.options["observation_space"], self.options["reward_space"]
-        self.library.prepare(program, self.model, needs)
+        self.program_cache.prepare(program, self.template, needs)
 
     def observation(self, value: Any, episode: "Episode") -> Any:
         """An environment's observation, from the binding's value."""
@@ -128,8 +131,10 @@ class Rules:
         masks[~masks.any(axis=1)] = True
         if self.mask == "effective":  # the only kind that the log's rows do not imply
             for episode, row in zip(episodes, np.packbits(masks, axis=1), strict=True):
-                episode.core.attach(_notes.LAST_STEP, _notes.NEXT_MASK, row.tobytes().hex())
-                episode.core.attach(_notes.NEXT_STEP, _notes.MASK, row.tobytes().hex())
+                episode.core.attach(
+                    _log_values.LAST_STEP, _log_values.NEXT_MASK, row.tobytes().hex()
+                )
+                episode.core.attach(_log_values.NEXT_STEP, _log_values.MASK, row.tobytes().hex())
         return masks
 
     def _probe(self, cores: list[_core.Env]) -> NDArray[np.bool_]:
