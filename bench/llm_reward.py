@@ -36,7 +36,7 @@ def run_opt(opt: str, path: pathlib.Path, pipeline: str) -> int:
     return len(INSTRUCTION.findall(subprocess.run(command, capture_output=True, check=True).stdout))
 
 
-def race(
+def timed(
     reward: optfleet.llm.Reward,
     opt: str,
     files: dict[str, pathlib.Path],
@@ -77,10 +77,10 @@ def main() -> None:
             path = files[row["benchmark"]] = pathlib.Path(folder, f"{len(files)}.bc")
             path.write_bytes(row["observations"]["Bitcode"])
         reward = optfleet.llm.Reward(fleet)
-        race(reward, opt, files, [(program, "-barrier") for program in files])
+        timed(reward, opt, files, [(program, "-barrier") for program in files])
         idle = [(program, "-barrier") for program in files] * flags.group
         print(
-            f"opt with no passes: {1000 * race(reward, opt, files, idle)[1] / len(idle):.2f} ms\n"
+            f"opt with no passes: {1000 * timed(reward, opt, files, idle)[1] / len(idle):.2f} ms\n"
         )
         print("| passes | from | fleet, ms | opt, ms | times as fast (range) | equal counts |")
         print("|---|---|---|---|---|---|")
@@ -90,7 +90,7 @@ def main() -> None:
                 for _ in range(flags.rounds):
                     programs = [program for program in files for _ in range(flags.group)]
                     pairs = [(one, " ".join(rng.choices(menu, k=length))) for one in programs]
-                    rounds.append(race(reward, opt, files, pairs))
+                    rounds.append(timed(reward, opt, files, pairs))
                 ours, theirs, agreed = zip(*rounds, strict=True)
                 ratios = [slow / fast for fast, slow, _ in rounds]
                 each = [1000 * statistics.median(side) / len(pairs) for side in (ours, theirs)]

@@ -45,16 +45,29 @@ typedef struct {
 
 // ---- Names ----------------------------------------------------------------------------------
 
+// This library's version, such as "0.1.0".
 const char *optfleet_version(void);
+
+// An outcome's name, such as "PASS" or "OPT_FAILED".
 const char *optfleet_outcome_name(optfleet_outcome_t outcome);
 
-// The standard actions, in CompilerGym's order. Each text is null past the last index.
+// The number of standard actions. They are in CompilerGym's order.
 size_t optfleet_action_count(void);
+
+// A standard action's name, such as "-gvn". Null past the last index.
 const char *optfleet_action_flag(size_t index);
+
+// What it runs, in the syntax of `opt -passes=`. Null past the last index.
 const char *optfleet_action_pipeline(size_t index);
+
+// How it differs from CompilerGym's pass, or why it needs care. Null if there is nothing to say.
 const char *optfleet_action_note(size_t index);
-bool optfleet_action_is_unsafe(size_t index); // it can change what a program does
-bool optfleet_action_is_sound(size_t index);  // it is neither that, nor a pass that few people use
+
+// True if it can change what a program does.
+bool optfleet_action_is_unsafe(size_t index);
+
+// True if it is neither unsafe nor a pass that few people use.
+bool optfleet_action_is_sound(size_t index);
 
 typedef enum {
     OPTFLEET_NONE = 0,
@@ -65,10 +78,16 @@ typedef enum {
     OPTFLEET_REALS = 5,  // doubles
 } optfleet_kind_t;
 
-// Observation and reward spaces. Each name is null past the last index.
+// The name of an observation space. Null past the last index.
 const char *optfleet_space_name(size_t index);
+
+// The kind of that space's values.
 optfleet_kind_t optfleet_space_kind(size_t index);
-size_t optfleet_space_length(size_t index); // of a vector
+
+// The number of elements in them, if they are vectors.
+size_t optfleet_space_length(size_t index);
+
+// The name of a reward space. Null past the last index.
 const char *optfleet_reward_name(size_t index);
 
 // An observation. `data` points into the message as it arrived: it has no alignment and no NUL, so
@@ -117,6 +136,7 @@ typedef struct {
     uint64_t cache_dir_mb; // default: 4096
 } optfleet_options_t;
 
+// Connects to the broker at `endpoint`, or without one starts a private fleet.
 optfleet_status_t optfleet_open(const optfleet_options_t *options, optfleet_t **fleet,
                                 optfleet_error_t *error);
 
@@ -135,9 +155,14 @@ optfleet_status_t optfleet_poll(optfleet_t *fleet, optfleet_error_t *error);
 // The broker's view of the fleet, as JSON that the caller releases with free().
 optfleet_status_t optfleet_report(optfleet_t *fleet, char **json, optfleet_error_t *error);
 
+// Where other processes connect to this fleet.
 const char *optfleet_endpoint(const optfleet_t *fleet);
-uint64_t optfleet_worker_count(const optfleet_t *fleet); // as last heard
-unsigned optfleet_llvm_major(const optfleet_t *fleet);   // 0 until a worker has joined
+
+// The number of workers, as last heard.
+uint64_t optfleet_worker_count(const optfleet_t *fleet);
+
+// The major version of the workers' LLVM, or 0 until one has joined.
+unsigned optfleet_llvm_major(const optfleet_t *fleet);
 
 // ---- Sources and programs ---------------------------------------------------------------------
 
@@ -162,11 +187,14 @@ typedef struct {
 // Reads the inputs, and compiles those that are C or C++.
 optfleet_status_t optfleet_source_new(const optfleet_source_options_t *options,
                                       optfleet_source_t **source, optfleet_error_t *error);
+
+// Releases a source. Programs that were made from it stay valid.
 void optfleet_source_destroy(optfleet_source_t **source);
 
+// What results and logs call it.
 const char *optfleet_source_name(const optfleet_source_t *source);
 
-// True if it has a manifest.
+// True if it has a manifest, which says how to run it.
 bool optfleet_source_is_runnable(const optfleet_source_t *source);
 
 // The files from which, in this order, an equal source can be made anywhere: each input as IR, then
@@ -175,13 +203,18 @@ optfleet_input_t optfleet_source_file(const optfleet_source_t *source, size_t in
 
 // Starts loading, and does not wait: a failure shows in the first call that needs the program.
 optfleet_program_t *optfleet_program_new(optfleet_t *fleet, optfleet_source_t *source);
+
+// Waits until the program is loaded, or has failed to load.
 optfleet_status_t optfleet_program_wait(optfleet_program_t *program, optfleet_error_t *error);
 
-// All of the above for one path or URI.
+// Compiles one path or URI, loads it and waits.
 optfleet_status_t optfleet_program_load(optfleet_t *fleet, const char *path,
                                         optfleet_program_t **program, optfleet_error_t *error);
+
+// Releases a program. Episodes on it go on.
 void optfleet_program_destroy(optfleet_program_t **program);
 
+// The name of its source.
 const char *optfleet_program_name(const optfleet_program_t *program);
 
 // What loading had to repair, or null.
@@ -242,8 +275,11 @@ typedef struct {
     double run_reward; // the part of `reward` that a run earned, or that is its failure's penalty
 } optfleet_result_t;
 
+// Makes an environment. It has no episode until its first reset.
 optfleet_status_t optfleet_env_new(optfleet_t *fleet, const optfleet_env_options_t *options,
                                    optfleet_env_t **env, optfleet_error_t *error);
+
+// Drops any request under way. Steps that were taken still reach the log.
 void optfleet_env_destroy(optfleet_env_t **env);
 
 // An exact copy, in a new episode. It takes no message and constant time.
@@ -256,30 +292,45 @@ optfleet_status_t optfleet_env_rewind(optfleet_env_t *env, size_t depth, optflee
 // replay of the actions that passed, and then this, which accounts for those that failed.
 optfleet_status_t optfleet_env_resume(optfleet_env_t *env, uint64_t steps, optfleet_error_t *error);
 
-// These wait for their result. If one fails or is interrupted, the environment is as it was.
-// `result` may be null.
+// Starts an episode on `program`.
+//
+// This and the next three wait for their result. If one fails or is interrupted, the environment is
+// as it was. `result` may be null.
 optfleet_status_t optfleet_env_reset(optfleet_env_t *env, optfleet_program_t *program,
                                      const optfleet_result_t **result, optfleet_error_t *error);
+
+// Takes a request's actions, and then observes its spaces.
 optfleet_status_t optfleet_env_run(optfleet_env_t *env, const optfleet_request_t *request,
                                    const optfleet_result_t **result, optfleet_error_t *error);
+
+// Takes the action with that index in the action space.
 optfleet_status_t optfleet_env_step(optfleet_env_t *env, int64_t action,
                                     const optfleet_result_t **result, optfleet_error_t *error);
+
+// Observes the present state in any space. `value` is valid until the next request.
 optfleet_status_t optfleet_env_observe(optfleet_env_t *env, const char *space,
                                        optfleet_value_t *value, optfleet_error_t *error);
 
-// The same in two halves, for batches: whatever is sent before the next wait or poll travels as one
-// message. An environment is busy from a send until its receive or cancel, and changes only in the
-// receive. A send waits only while the log is full.
+// Starts optfleet_env_reset(), for optfleet_env_receive() to finish.
+//
+// Whatever is sent before the next wait or poll travels as one message. An environment is busy from
+// a send until its receive or cancel, and changes only in the receive.
 optfleet_status_t optfleet_env_send_reset(optfleet_env_t *env, optfleet_program_t *program,
                                           optfleet_error_t *error);
+
+// Starts optfleet_env_run() in the same way. It waits only while the log is full.
 optfleet_status_t optfleet_env_send(optfleet_env_t *env, const optfleet_request_t *request,
                                     optfleet_error_t *error);
 
-// Waits if it must. If the wait fails, the environment stays busy and the call can be repeated.
+// Applies and gives the result of what was sent, and waits for it if it must. If the wait fails,
+// the environment stays busy and the call can be repeated.
 optfleet_status_t optfleet_env_receive(optfleet_env_t *env, const optfleet_result_t **result,
                                        optfleet_error_t *error);
+
+// Drops what was sent and not received, if anything. The episode stays as it was.
 void optfleet_env_cancel(optfleet_env_t *env);
 
+// True from a send until its receive or cancel.
 bool optfleet_env_is_busy(const optfleet_env_t *env);
 
 // 0 unless a receive would return at once. Otherwise lower for a result that arrived earlier.
@@ -292,15 +343,23 @@ optfleet_status_t optfleet_wait(optfleet_env_t *const *envs, size_t count, size_
 // Starts fetching what a reset to `program` needs, so that the reset will not have to wait.
 void optfleet_env_prepare(const optfleet_env_t *env, optfleet_program_t *program);
 
-// The action space. A name is null past the last index.
+// The size of the action space.
 size_t optfleet_env_action_count(const optfleet_env_t *env);
+
+// The flag or pipeline of an action. Null past the last index.
 const char *optfleet_env_action_name(const optfleet_env_t *env, size_t index);
 
-// The episode. Before the first reset the id is empty and the numbers are 0.
+// The present state's id. Empty before the first reset.
 optfleet_id_t optfleet_env_state(const optfleet_env_t *env);
+
+// The present state's instruction count. 0 before the first reset.
 uint64_t optfleet_env_instructions(const optfleet_env_t *env);
-uint64_t optfleet_env_steps(const optfleet_env_t *env); // failed ones too
-size_t optfleet_env_depth(const optfleet_env_t *env);   // actions that passed
+
+// The number of steps in the episode, failed ones too.
+uint64_t optfleet_env_steps(const optfleet_env_t *env);
+
+// The number of actions in the episode that passed.
+size_t optfleet_env_depth(const optfleet_env_t *env);
 
 typedef struct {
     optfleet_action_t action; // its index is -1 if the action is not in the action space
@@ -403,10 +462,11 @@ optfleet_status_t optfleet_search(optfleet_program_t *program,
                                   const optfleet_search_options_t *options, optfleet_env_t **best,
                                   optfleet_error_t *error);
 
-// The same in parts, for many programs at once. A search goes on only during a wait for it, and its
-// budget starts once its program is loaded.
+// A search that is under way.
 typedef struct optfleet_search optfleet_search_t;
 
+// Starts optfleet_search(), so that many can be under way at once. A search goes on only during a
+// wait for it, and its budget starts once its program is loaded.
 optfleet_status_t optfleet_search_start(optfleet_program_t *program,
                                         const optfleet_search_options_t *options,
                                         optfleet_search_t **search, optfleet_error_t *error);

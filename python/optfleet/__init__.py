@@ -1,4 +1,8 @@
-"""LLVM pass-ordering environments, served by a fleet of workers. docs/python.md is the manual."""
+"""LLVM pass-ordering environments, served by a fleet of workers.
+
+Start with `make()` for one environment, `make_vec()` for many, and `Fleet` to choose the workers
+and the log.
+"""
 
 import importlib
 from typing import TYPE_CHECKING

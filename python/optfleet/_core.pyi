@@ -1,9 +1,10 @@
 """The binding of liboptfleet. It is private: only this package may import it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, SupportsIndex, final
+from typing import Any, Final, SupportsIndex, final
 
 import numpy as np
+from _typeshed import structseq
 from numpy.typing import NDArray
 
 VERSION: str
@@ -18,7 +19,9 @@ def lexed_categories() -> list[str]: ...  # by token_id
 def inst2vec_encode(lines: str, exact: bool, /) -> NDArray[np.int64]: ...
 def inst2vec_vectors() -> memoryview: ...
 
-class Result(NamedTuple):
+@final
+class Result(structseq[Any], tuple[Any, float, bool, bool, str, str, int, bool, str, list[Any]]):
+    __match_args__: Final[tuple[str, ...]]
     observation: Any
     reward: float
     terminated: bool

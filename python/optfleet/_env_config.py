@@ -1,4 +1,8 @@
-"""What environments with equal options share: spaces, programs, observations and masks."""
+"""What environments with equal options share: spaces, programs, observations and masks.
+
+An EnvConfig checks the options once. It holds nothing of any one episode, so forks and the members
+of a batch share it.
+"""
 
 import json
 from collections import OrderedDict

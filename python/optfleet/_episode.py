@@ -1,4 +1,11 @@
-"""One environment's episode, and which program comes next. Env has one of these, Batch many."""
+"""One environment's episode, which program comes next, and checkpoints.
+
+Env has one Episode, and Batch many. The C library holds the actions, the failures and the state; an
+Episode adds only the program, its place in the seeded order and the totals of run time. These
+change only once a request has succeeded, so a call that raises leaves the episode as it was.
+
+A checkpoint holds no state: it is restored by replaying its actions, unlogged, and checking the id.
+"""
 
 import copy
 import json

@@ -1,4 +1,11 @@
-"""The programs that a fleet has loaded: a bounded cache, filled on demand or ahead of need."""
+"""The programs that a fleet has loaded: a bounded cache, filled on demand or ahead of need.
+
+The key is the working folder and the Program. load() never returns a program whose files have
+changed since it was read, and does not remember a failure that it has raised.
+
+The cache's lock guards the table and the queue, and is never held while compiling. An entry's lock
+is, so each program is compiled once. A thread that holds both took the entry's first.
+"""
 
 import os
 import threading

@@ -54,10 +54,7 @@ def run(episode: Episode, actions: tuple[Action, ...]) -> _core.Result:
     before = episode.core.fork()
     result = episode.core.run(actions, (), True, True, episode.config.own_reward)
     change = _change(episode, before, actions, *result[1:4], result.had_no_effect, result.outcome)
-    fields: Any = (result[0], *_compute_and_log([episode], [change]), *result[2:])
-    kind: Any = type(result)
-    rewarded: _core.Result = kind(fields)
-    return rewarded
+    return _core.Result((result[0], *_compute_and_log([episode], [change]), *result[2:]))
 
 
 def reward_steps(

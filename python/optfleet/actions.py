@@ -10,14 +10,23 @@ Action = SupportsIndex | str
 
 
 class StandardAction(NamedTuple):
+    """One of `ACTIONS`, which are in CompilerGym's order.
+
+    Attributes:
+        flag: Its name, such as "-gvn".
+        pipeline: What it runs, in the syntax of `opt -passes=`.
+        note: How it differs from CompilerGym's pass, or why it needs care.
+        unsafe: Whether it can change what a program does.
+    """
+
     flag: str
     pipeline: str
     note: str | None
-    unsafe: bool  # it can change what a program does
+    unsafe: bool
 
     @property
     def sound(self) -> bool:
-        """It is neither unsafe nor a pass that few people use, so it needs no check of output."""
+        """Whether it is safe and widely used, so that its output needs no check."""
         return self.flag in ACTION_SETS["sound"]
 
 

@@ -57,7 +57,11 @@ def evaluate(
     progress: bool | None = None,
     window: int = 1024,
 ) -> pa.RecordBatchReader:
-    """Fleet.evaluate_iter() as a stream of batches, with a column for each observation."""
+    """`Fleet.evaluate_iter()` as a stream of Arrow batches, with a column for each observation.
+
+    Raises:
+        UsageError: A space in `observe` has no Arrow type.
+    """
     types = {name: _type_of(name) for name in ([observe] if isinstance(observe, str) else observe)}
     rows = (fleet or default_fleet()).evaluate_iter(
         benchmarks, sequences, observe=types, progress=progress, window=window

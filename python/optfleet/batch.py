@@ -1,4 +1,9 @@
-"""Many environments, one message: the layer under every vector adapter. It never autoresets."""
+"""Many environments, one message: the layer under every vector adapter.
+
+Each environment is idle, or busy from a send until its result is received or cancelled. It changes
+only when its result is received. A call queues requests for all the environments that it names, or
+for none. Nothing here resets by itself.
+"""
 
 import copy
 from collections import Counter
@@ -25,14 +30,23 @@ Choice = Benchmark | Sequence[Benchmark | None] | None
 
 
 class Transitions(NamedTuple):
-    """A row for each of `ids`. Every array is new and writable. A reset's reward is 0."""
+    """The results of a batch, with a row for each environment. Every array is new and writable.
+
+    Attributes:
+        ids: The index of each row's environment.
+        observations: An array, or a tuple for text and other values that do not stack.
+        rewards: 0 for a reset.
+        terminated: Whether the episode has ended.
+        truncated: Whether it has reached `max_episode_steps`.
+        info: A column for each key of `Env`'s info.
+    """
 
     ids: NDArray[np.int64]
     observations: Any
     rewards: NDArray[np.float64]
     terminated: NDArray[np.bool_]
     truncated: NDArray[np.bool_]
-    info: dict[str, NDArray[Any]]  # the keys of Env's info
+    info: dict[str, NDArray[Any]]
 
     def infos(self) -> list[dict[str, Any]]:
         """`info` as a dict for each row."""
@@ -43,7 +57,16 @@ class Transitions(NamedTuple):
 
 
 class Batch:
-    """Made by Fleet.make_batch(). For one thread at a time."""
+    """Environments that step together and never reset by themselves.
+
+    `Fleet.make_batch()` makes one, for one thread at a time. An `ids` argument is indices, a bool
+    mask, or None for all.
+
+    Attributes:
+        num_envs (int): How many environments it has.
+        single_observation_space (gymnasium.Space): That of one environment.
+        single_action_space (gymnasium.spaces.Discrete): That of one environment.
+    """
 
     def __init__(
         self, fleet: "Fleet", env_id: str, num_envs: int, options: settings.Options
@@ -66,6 +89,7 @@ class Batch:
 
     @property
     def fleet(self) -> "Fleet":
+        """The fleet that runs the steps."""
         return self._config.fleet
 
     @property
@@ -75,6 +99,7 @@ class Batch:
 
     @property
     def action_names(self) -> tuple[str, ...]:
+        """The flag or pipeline of each action, by index."""
         return self._config.action_names
 
     @property
@@ -84,6 +109,7 @@ class Batch:
 
     @property
     def state_ids(self) -> list[str]:
+        """The id of each environment's present state, or "" before its first reset."""
         return [core.state_id for core in self._cores]
 
     @property
@@ -101,24 +127,39 @@ class Batch:
     ) -> Transitions:
         """Starts new episodes.
 
-        An int seeds environment i with seed + i. A sequence of seeds or benchmarks has one for
-        each of `ids`.
+        Args:
+            ids: The environments to reset.
+            seed: An int seeds environment i with `seed + i`. A sequence has a seed for each of
+                `ids`.
+            benchmark: One program, or one for each of `ids`. By default the options choose.
+
+        Returns:
+            The first observations.
         """
         rows = self.indices(ids)
         return self._exchange(rows, lambda: self._queue_resets(rows, seed, benchmark))
 
     def step(self, ids: Ids, actions: ArrayLike, *, reset: ArrayLike | None = None) -> Transitions:
-        """Takes one action in each of `ids`, or where `reset` is true, resets instead."""
+        """Takes one action in each of `ids`. If it raises, no environment has changed.
+
+        Args:
+            ids: The environments to step.
+            actions: An index for each of `ids`.
+            reset: A bool for each of `ids`. Where it is true, the environment resets instead.
+
+        Raises:
+            ActionError: An action is not an index into the action space.
+        """
         rows = self.indices(ids)
         return self._exchange(rows, lambda: self._queue(rows, actions, reset))
 
     def send_reset(self, ids: Ids = None, *, seed: Seeds = None, benchmark: Choice = None) -> None:
-        """Starts what reset() does."""
+        """Starts what `reset()` does, without waiting. `recv()` gives the results."""
         self._queue_resets(self.indices(ids), seed, benchmark)
         self._config.connection.poll()
 
     def send(self, ids: Ids, actions: ArrayLike, *, reset: ArrayLike | None = None) -> None:
-        """Starts what step() does."""
+        """Starts what `step()` does, without waiting. `recv()` gives the results."""
         self._queue(self.indices(ids), actions, reset)
         self._config.connection.poll()
 
@@ -143,7 +184,7 @@ class Batch:
             self._resetting.discard(row)
 
     def observe(self, space: str | None = None, ids: Ids = None) -> Any:
-        """The present observations as a batch, or with a `space`, a list of values in that one."""
+        """Returns the present observations, or a list of values in another `space`."""
         episodes = [self._episodes[row] for row in self.indices(ids).tolist()]
         cores = [episode.core.fork() for episode in episodes]
         for core in cores:

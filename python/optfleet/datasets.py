@@ -1,4 +1,4 @@
-"""Named lists of programs, and the user's own. docs/programs.md is the manual."""
+"""Lists of programs: published ones, generated ones and the user's own."""
 
 import operator
 import os
@@ -26,7 +26,20 @@ __all__ = [
 
 @dataclass(frozen=True)
 class Info:
-    """What `optfleet datasets describe --json` prints."""
+    """What is known of a dataset, as `optfleet datasets describe --json` prints it.
+
+    Attributes:
+        name: What `load()` takes.
+        kind: "bundled", "generator", "built", "published", "data", "folder" or "compile_commands".
+        description: One line about its programs.
+        license: That of its programs.
+        count: How many programs it has, or 0 if that is not yet known.
+        installed: Whether it is on this host.
+        folder: Where its files are, if it has any here.
+        borrowed: Whether that folder is CompilerGym's, which is only read.
+        runnable: Whether its programs have manifests.
+        deprecated: Whether a newer version replaces it.
+    """
 
     name: str
     kind: str
@@ -70,6 +83,7 @@ class Dataset(Sequence[str]):
 
     @property
     def name(self) -> str:
+        """The dataset's name, or the absolute path of a user's own."""
         return self._base.name
 
     def __len__(self) -> int:
@@ -110,7 +124,15 @@ class Dataset(Sequence[str]):
         return self.shuffled(seed)[:count]
 
     def split(self, test: float = 0.2, seed: int = 0) -> "tuple[Dataset, Dataset]":
-        """Training and test programs, with none in both. `test` is a share, or an int count."""
+        """Splits the programs at random, with none on both sides.
+
+        Args:
+            test: The share of test programs, or as an int their number.
+            seed: Equal seeds give equal splits.
+
+        Returns:
+            The training programs and the test programs.
+        """
         count = _checks.test_count(test, len(self), repr(self))
         shuffled = self.shuffled(seed)
         return shuffled[count:], shuffled[:count]
@@ -123,7 +145,14 @@ def _open(name: Path) -> "_core.Dataset":
 
 
 def load(name: Path) -> Dataset:
-    """A named dataset, a folder or a compile_commands.json. A published one installs itself."""
+    """Opens a dataset. A published one is downloaded at its first use.
+
+    Args:
+        name: A name from `available()`, a folder, or a `compile_commands.json`.
+
+    Raises:
+        NotFoundError: There is no such dataset.
+    """
     info = Info(*_open(name).info())
     own = info.kind in ("folder", "compile_commands")
     listing = _Listing(os.path.abspath(name) if own else info.name)  # which survives a chdir()
@@ -137,7 +166,7 @@ def available(*, deprecated: bool = False) -> list[Info]:
 
 
 def describe(name: Path) -> Info:
-    """Installs nothing. Counts the programs of a dataset that is here."""
+    """Describes a dataset without installing it. One that is here has its programs counted."""
     core = _open(name)
     if Info(*core.info()).installed:
         core.list()
@@ -151,7 +180,14 @@ def install(
     mirror: str | None = None,
     quiet: bool = False,
 ) -> Info:
-    """With a `source`, which is as `--from`, nothing is downloaded."""
+    """Downloads or builds a dataset, unless it is here already.
+
+    Args:
+        name: A name from `available()`.
+        source: Archives, or folders that hold them. With any, nothing is downloaded.
+        mirror: A URL under which the archives lie by name. Default: `$OPTFLEET_MIRROR`.
+        quiet: Print no progress.
+    """
     sources = [source] if isinstance(source, str | os.PathLike) else source
     _open(name).install(tuple(map(os.fsencode, sources)), mirror, quiet)
     return describe(name)

@@ -1,4 +1,8 @@
-"""A single environment."""
+"""A single environment: Gymnasium's API on one Episode.
+
+A call sends one request and waits for it. A step that fails is a result; a call that raises has
+changed nothing.
+"""
 
 import copy
 from collections import Counter
@@ -25,7 +29,18 @@ Step = tuple[Any, float, bool, bool, dict[str, Any]]
 
 
 class Env(gymnasium.Env[Any, Any]):
-    """One episode at a time on a fleet. Made by Fleet.make()."""
+    """A Gymnasium environment whose state is a program, and whose actions are LLVM passes.
+
+    `make()` and `Fleet.make()` make one. Give each thread its own. It pickles as its fleet's
+    endpoint and a checkpoint.
+
+    Example:
+        ```python
+        env = optfleet.make("llvm-autophase-ic-v0", benchmark="builtin-v0/sort")
+        observation, info = env.reset()
+        observation, reward, terminated, truncated, info = env.step("-sroa")
+        ```
+    """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
 
@@ -54,6 +69,7 @@ class Env(gymnasium.Env[Any, Any]):
 
     @property
     def fleet(self) -> "Fleet":
+        """The fleet that runs the steps."""
         return self._config.fleet
 
     @property
@@ -63,7 +79,7 @@ class Env(gymnasium.Env[Any, Any]):
 
     @property
     def state_id(self) -> str:
-        """40 hex digits, or "" before the first reset."""
+        """The present state's id, as 40 hex digits, or "" before the first reset."""
         return self._episode.core.state_id
 
     @property
@@ -73,10 +89,12 @@ class Env(gymnasium.Env[Any, Any]):
 
     @property
     def action_names(self) -> tuple[str, ...]:
+        """The flag or pipeline of each action, by index."""
         return self._config.action_names
 
     @property
     def observation(self) -> Observations:
+        """The present state in any space, computed on demand: `env.observation["Ir"]`."""
         return Observations(self._episode.core)
 
     @property
@@ -87,7 +105,19 @@ class Env(gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """Starts an episode. `options={"benchmark": ...}` names its program."""
+        """Starts an episode.
+
+        Args:
+            seed: Fixes the order in which `benchmarks` are sampled from now on.
+            options: `{"benchmark": program}` names the episode's program.
+
+        Returns:
+            The observation, and an info like that of `step()`.
+
+        Raises:
+            ProgramError: The program does not compile or load.
+            NotFoundError: There is no such program, or no compiler for it.
+        """
         benchmark = _checks.reset_options(options, "benchmark").get("benchmark")
         episode = self._episode
         draw = episode.draw if seed is None else Draw.first(seed)
@@ -97,13 +127,36 @@ class Env(gymnasium.Env[Any, Any]):
         return observation, info
 
     def step(self, action: Action) -> Step:
-        """Takes an index, a flag or a pipeline."""
+        """Runs one action.
+
+        A pass that crashes or exceeds a limit raises nothing: the state stays, and
+        `info["outcome"]` is not "PASS".
+
+        Args:
+            action: An index, a flag such as "-gvn", or a pipeline such as "function(sroa,gvn)".
+
+        Returns:
+            `(observation, reward, terminated, truncated, info)`. The info has "benchmark",
+            "outcome", "message", "state_id" and "action_had_no_effect".
+
+        Raises:
+            ActionError: The action is unknown or malformed.
+            FleetError: The broker or its workers are gone.
+        """
         if self._config.own_reward:
             return self._report(_reward_function.run(self._episode, (action,)))
         return self._report(self._episode.core.run((action,)))
 
     def multistep(self, actions: str | Iterable[Action]) -> Step:
-        """Takes actions in one request, up to the first that fails, which is info["failed_at"]."""
+        """Runs actions in one request, up to the first that fails.
+
+        Args:
+            actions: A list of what `step()` takes, or a string with blanks between the actions.
+
+        Returns:
+            What `step()` does, with the reward of all actions together. `info["failed_at"]` is the
+            position of the one that failed, or None.
+        """
         sequence = as_sequence(actions)
         episode = self._episode
         if self._config.own_reward and sequence:
@@ -157,7 +210,7 @@ class Env(gymnasium.Env[Any, Any]):
 
     @property
     def runtime_warmup_runs_count(self) -> int:
-        """Untimed runs before those."""
+        """Untimed runs before the timed ones. Resets and forks keep it."""
         return self._episode.run_state.warmups
 
     @runtime_warmup_runs_count.setter
@@ -175,9 +228,17 @@ class Env(gymnasium.Env[Any, Any]):
         timed: bool = True,
         sanitizer: str | None = None,
     ) -> runtime.Run:
-        """Builds, runs and checks the present state, in turn with that of a fork if one is given.
+        """Builds, runs and checks the present state. It changes nothing in the episode.
 
-        A failure is in the result, and changes nothing in the episode.
+        Args:
+            rival: An environment on the same program, such as a fork, to time in turn with this
+                one.
+            runs: How many timed runs. Default: `runtime_observation_count`.
+            timed: If false, only check the output, in one run.
+            sanitizer: "address", "memory" or "thread".
+
+        Returns:
+            The times, or the failure.
         """
         if not isinstance(rival, Env | None):
             raise UsageError(
@@ -187,6 +248,7 @@ class Env(gymnasium.Env[Any, Any]):
         return measure(self._episode.core, other, runs, timed, sanitizer)
 
     def render(self) -> Any:
+        """Returns the IR if `render_mode` is "ansi", or with `run` a summary of the last step."""
         if self._config.runtime.schedule:
             return self._episode.run_state.summary
         return self.observation["Ir"] if self.render_mode == "ansi" else None
@@ -206,7 +268,12 @@ class Env(gymnasium.Env[Any, Any]):
         return _episode.save(self._config, [self._episode])
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Goes on from the checkpoint of an environment with the same options, on any fleet."""
+        """Goes on from the checkpoint of an environment with the same options, on any fleet.
+
+        Raises:
+            UsageError: The checkpoint is of another kind of environment.
+            ObservationError: Its actions lead to another state, as with another LLVM or program.
+        """
         self._episode.check_idle()
         (self._episode,) = _episode.load(self._config, state, 1)
 

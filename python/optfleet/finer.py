@@ -1,7 +1,4 @@
-"""Environments that decide for one call site or one function at a time, and reward bytes.
-
-docs/finer-actions.md describes them.
-"""
+"""Environments that decide for one call site or one function at a time, and reward bytes."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -132,9 +129,13 @@ class _FinerEnv(gymnasium.Env[Observation, int]):
 class InliningEnv(_FinerEnv):
     """Keeps (0) or inlines (1) each call site, callees first. Then -Oz runs on the result.
 
-    The rewards add up to the share of -Oz's bytes that is saved. All of it comes at the end, unless
-    `dense`, which compiles the module at every step. info["oz_action"] is what -Oz would do. An
-    episode is truncated once inlining has made the module `most_growth` times as large.
+    The observation is `CALL_FEATURES`. The rewards add up to the share of -Oz's bytes that is
+    saved. `info["oz_action"]` is what -Oz would do.
+
+    Args:
+        dense: Compile the module and give a reward at every step, and not only at the end.
+        most_growth: Truncate an episode once the module is this many times as large.
+        **options: See `Options`.
     """
 
     def __init__(
@@ -192,12 +193,17 @@ class InliningEnv(_FinerEnv):
 
 
 class FunctionEnv(_FinerEnv):
-    """Goes through the functions that `start` leaves, and runs `passes` on one at a time.
+    """Goes through a program's functions, and runs passes on one at a time.
 
-    Action 0 moves on to the next function, as does the last of its `steps_per_function`. Action N
-    runs passes[N - 1]. The observation is the function's instruction count and Autophase vector,
-    its bytes, and its steps so far. The reward is the bytes that it lost, as a share of the bytes
-    of all functions at the start.
+    Action 0 moves on to the next function, and action N runs `passes[N - 1]`. The observation is
+    the function's instruction count and Autophase vector, its bytes, and its steps so far. The
+    reward is the bytes that it lost, as a share of the bytes of all functions at the start.
+
+    Args:
+        passes: Function pipelines to choose from.
+        start: The action that runs on the whole module first.
+        steps_per_function: After this many passes, it moves on by itself.
+        **options: See `Options`.
     """
 
     def __init__(
@@ -259,9 +265,13 @@ class FunctionEnv(_FinerEnv):
 
 
 class FinerVectorEnv(gymnasium.vector.SyncVectorEnv):
-    """A SyncVectorEnv of InliningEnv or FunctionEnv whose steps reach the fleet together.
+    """A SyncVectorEnv whose steps reach the fleet together.
 
-    `options` are those of `kind`.
+    Args:
+        kind: `InliningEnv` or `FunctionEnv`.
+        num_envs: How many.
+        autoreset_mode: As in Gymnasium.
+        **options: Those of `kind`.
     """
 
     def __init__(

@@ -1,4 +1,9 @@
-"""Fleets: private ones, connections to shared ones, and the default one of a process."""
+"""Fleets: private ones, connections to shared ones, and the default one of a process.
+
+A Fleet is an address and, once used, a connection that belongs to one process. A copy that was
+unpickled or inherited through fork() connects by itself, and never stops the original's processes.
+A fleet that nobody closes is flushed and closed when it is collected, or at exit.
+"""
 
 import json
 import multiprocessing.util
@@ -51,12 +56,30 @@ def _absolute(path: Path | None) -> bytes:
 
 
 class Fleet:
-    """A private fleet: a broker, `workers` workers and, with `log`, a logger.
+    """A private fleet: a broker, workers and, with `log`, a logger.
 
-    It ends with close(), or else with this process. Threads may share it. `cache_mb=0` reuses no
-    step. The folder `cache_dir` keeps up to `cache_dir_mb` (4096) MiB of results for later fleets.
-    `step_timeout` (seconds) and `memory_mb` limit each action. A call gives up after
-    `patience` seconds without a broker, a worker or the logger.
+    It ends with `close()`, or else with this process. Threads may share it. It pickles as its
+    endpoint, so other processes can use it too. Times are in seconds.
+
+    Args:
+        workers: How many. Default: one for each usable core.
+        log: An SQLite file that gets every step.
+        record: Further spaces for the log to store, or "compilergym" for that project's tables.
+        commit_interval: How long the logger may wait for more rows before a commit.
+        batch_rows: The logger commits once this many rows have come.
+        cache_mb: The size of the cache of steps. Default: 512. With 0 no step is reused.
+        cache_dir: A folder that keeps results for later fleets.
+        cache_dir_mb: The limit on that folder. Default: 4096.
+        step_timeout: The time limit of each action.
+        memory_mb: The memory limit of each action.
+        cpu: The CPU to optimise for. Default: a generic one.
+        patience: How long a call waits without a broker, a worker or the logger. Default: 60.
+
+    Example:
+        ```python
+        with optfleet.Fleet(workers=2, log="run.db") as fleet:
+            env = fleet.make("llvm-autophase-ic-v0")
+        ```
     """
 
     def __init__(
@@ -133,16 +156,22 @@ class Fleet:
 
     @property
     def closed(self) -> bool:
+        """Whether `close()` has succeeded."""
         return self._closed
 
     def make(self, env_id: str = DEFAULT_ID, **options: Unpack[Options]) -> Env:
-        """Makes a gymnasium.Env."""
+        """Makes one Gymnasium environment.
+
+        Args:
+            env_id: A key of `ENV_IDS`, which presets some options.
+            **options: See `Options`.
+        """
         return Env(self, env_id, options)
 
     def make_batch(
         self, env_id: str = DEFAULT_ID, num_envs: int = 1, **options: Unpack[Options]
     ) -> Batch:
-        """Makes environments that step together and never reset by themselves."""
+        """Makes `num_envs` environments that never reset by themselves. The rest is as `make()`."""
         return Batch(self, env_id, num_envs, options)
 
     def make_vec(
@@ -154,7 +183,15 @@ class Fleet:
         batch_size: int | None = None,
         **options: Unpack[Options],
     ) -> VectorEnv:
-        """Makes a gymnasium.vector.VectorEnv, whose recv() returns `batch_size` results."""
+        """Makes a Gymnasium vector environment that sends one message a step.
+
+        Args:
+            env_id: A key of `ENV_IDS`, which presets some options.
+            num_envs: How many environments.
+            autoreset_mode: "next_step", "same_step" or "disabled", as in Gymnasium.
+            batch_size: If below `num_envs`, a step returns the first so many to finish.
+            **options: See `Options`.
+        """
         return VectorEnv(Batch(self, env_id, num_envs, options), autoreset_mode, batch_size)
 
     def evaluate(
@@ -165,10 +202,18 @@ class Fleet:
         observe: Iterable[str] = ("IrInstructionCount",),
         progress: bool | None = None,
     ) -> list[Row]:
-        """Runs every sequence on every program, or else (program, sequence) pairs.
+        """Runs every sequence on every program.
 
-        Returns a row for each, program-major. A bad program or sequence gives a row whose outcome
-        is "ERROR". By default there is a progress bar if stderr is a terminal.
+        Args:
+            benchmarks: One program or several. Without `sequences`, (program, sequence) pairs.
+            sequences: Each is a list of actions, or a string with blanks between them.
+            observe: The spaces to observe at the end of each sequence.
+            progress: Whether to show a bar. Default: if stderr is a terminal.
+
+        Returns:
+            A dict for each pair, program by program, with "benchmark", "actions", "state_id",
+            "outcome", "message", "failed_at" and "observations". A bad program or sequence has the
+            outcome "ERROR", and the name of the exception in "error".
         """
         return list(self.evaluate_iter(benchmarks, sequences, observe=observe, progress=progress))
 
@@ -216,7 +261,14 @@ class Fleet:
         self._program_cache.core.flush()
 
     def close(self, *, flush: bool = True) -> None:
-        """Flushes, disconnects, and stops a private fleet. If the flush fails, it stays open."""
+        """Flushes the log, disconnects, and stops a private fleet.
+
+        Args:
+            flush: If false, give up the rows that are not yet in the log.
+
+        Raises:
+            FleetError: The flush failed. The fleet then stays open.
+        """
         program_cache = self._opened
         if program_cache is not None and program_cache.core.is_open:
             if flush:
@@ -280,10 +332,16 @@ def connect(
     patience: float | None = None,
     timeout: float | None = None,
 ) -> Fleet:
-    """Connects to a broker, within `timeout` seconds (default 5, or `patience` for a file).
+    """Connects to a broker that is running. The limits and `patience` are as for `Fleet`.
 
-    `endpoint` may be the path of an endpoint file, or several of either between commas. `keys` is a
-    file from `optfleet keygen` (default: $OPTFLEET_KEYS). The rest is as for Fleet.
+    Args:
+        endpoint: Such as "tcp://127.0.0.1:5555", or the path of an endpoint file, or several of
+            either between commas.
+        keys: A file from `optfleet keygen`. Default: `$OPTFLEET_KEYS`.
+        timeout: Seconds to wait for the broker. Default: 5, or `patience` for an endpoint file.
+
+    Raises:
+        FleetError: No broker answered in time, or it refused this client.
     """
     if isinstance(endpoint, os.PathLike):
         endpoint = os.path.abspath(endpoint)
@@ -309,7 +367,7 @@ def default_fleet() -> Fleet:
 def make(
     env_id: str = DEFAULT_ID, *, fleet: Fleet | None = None, **options: Unpack[Options]
 ) -> Env:
-    """Fleet.make() on the default fleet."""
+    """`Fleet.make()` on `fleet`, or else on `default_fleet()`."""
     return (fleet or default_fleet()).make(env_id, **options)
 
 
@@ -320,7 +378,7 @@ def make_batch(
     fleet: Fleet | None = None,
     **options: Unpack[Options],
 ) -> Batch:
-    """Fleet.make_batch() on the default fleet."""
+    """`Fleet.make_batch()` on `fleet`, or else on `default_fleet()`."""
     return (fleet or default_fleet()).make_batch(env_id, num_envs, **options)
 
 
@@ -333,7 +391,7 @@ def make_vec(
     batch_size: int | None = None,
     **options: Unpack[Options],
 ) -> VectorEnv:
-    """Fleet.make_vec() on the default fleet."""
+    """`Fleet.make_vec()` on `fleet`, or else on `default_fleet()`."""
     return (fleet or default_fleet()).make_vec(
         env_id, num_envs, autoreset_mode=autoreset_mode, batch_size=batch_size, **options
     )

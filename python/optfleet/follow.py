@@ -22,11 +22,17 @@ def tail(
     patience: float | None = None,
     keys: str | os.PathLike[str] | None = None,
 ) -> Generator[dict[str, Any], None, None]:
-    """Yields each transition after the cursor `after`, in commit order, and waits for more.
+    """Yields a log's transitions in the order of their commits, and waits for more.
 
-    `source` is a log's path, or a fleet, its endpoint or its endpoint file (`*.json`). A row has
-    the columns of `Transitions`, with `tags` and `values`. To resume, pass the last row's `cursor`
-    as `after`.
+    Args:
+        source: A log's path, or a fleet, its endpoint or its endpoint file (`*.json`).
+        after: Start after this cursor. To resume, pass the last row's "cursor".
+        follow: If false, stop at the log's present end.
+        patience: Seconds to wait for a lost broker or logger.
+        keys: A file from `optfleet keygen`.
+
+    Yields:
+        A dict with the columns of the log's view `Transitions`, and "tags" and "values".
     """
     where = source.endpoint if isinstance(source, Fleet) else os.fspath(source)
     remote = isinstance(source, Fleet) or "://" in where or where.endswith(".json")

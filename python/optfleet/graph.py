@@ -25,9 +25,19 @@ _NODE_FIELDS = ("node_type", "node_token", "node_function", "node_block")
 
 @dataclasses.dataclass(eq=False)
 class Graph:
-    """Every array is int64, contiguous and writable, so torch.from_numpy() takes it as it is."""
+    """A ProGraML graph. Each array is int64, contiguous and writable, as PyTorch wants it.
 
-    edge_index: Ints  # (2, edges): the sources, then the targets
+    Attributes:
+        edge_index: Of shape (2, edges): the sources, then the targets.
+        edge_flow: Indices into `FLOWS`.
+        edge_position: Which operand or successor an edge stands for.
+        node_type: Indices into `NODE_TYPES`.
+        node_token: Indices into `TOKENS`.
+        node_function: The number of each node's function.
+        node_block: The number of each node's basic block.
+    """
+
+    edge_index: Ints
     edge_flow: Ints
     edge_position: Ints
     node_type: Ints
@@ -37,10 +47,12 @@ class Graph:
 
     @property
     def num_nodes(self) -> int:
+        """The length of each `node_` array."""
         return len(self.node_type)
 
     @property
     def num_edges(self) -> int:
+        """The number of columns of `edge_index`."""
         return len(self.edge_flow)
 
     def __eq__(self, other: object) -> bool:
@@ -51,11 +63,17 @@ class Graph:
 
 @dataclasses.dataclass(eq=False)
 class GraphBatch(Graph):
-    """Graphs as one, with their nodes numbered through. Indexing gives one of them back."""
+    """Graphs as one, with their nodes numbered through. Indexing gives one of them back.
 
-    node_offsets: Ints  # graph i has the nodes from node_offsets[i] up to node_offsets[i + 1]
+    Attributes:
+        node_offsets: Graph i has the nodes from `node_offsets[i]` up to `node_offsets[i + 1]`.
+        edge_offsets: The same for edges.
+        node_graph: The graph of each node, for pooling.
+    """
+
+    node_offsets: Ints
     edge_offsets: Ints
-    node_graph: Ints  # the graph of each node, for pooling
+    node_graph: Ints
 
     def __len__(self) -> int:
         return len(self.node_offsets) - 1
@@ -126,6 +144,7 @@ class GraphSpace(gymnasium.Space[Graph]):
 
     @property
     def is_np_flattenable(self) -> bool:
+        """False, since graphs differ in size."""
         return False
 
     def _sample_one(self) -> Graph:
@@ -142,11 +161,13 @@ class GraphSpace(gymnasium.Space[Graph]):
         )
 
     def sample(self, mask: Any = None, probability: Any = None) -> Graph:
+        """Returns a small random graph, or a batch of them."""
         if self.count is None:
             return self._sample_one()
         return batch(self._sample_one() for _ in range(self.count))
 
     def contains(self, x: Any) -> bool:
+        """Checks only the type, and the length of a batch."""
         return (
             len(x) == self.count
             if isinstance(x, GraphBatch)

@@ -12,7 +12,7 @@ UNKNOWN = 8564  # the index of every statement that the vocabulary lacks, and th
 
 
 def vectors() -> NDArray[np.float32]:
-    """A row for each index. Read-only."""
+    """Returns the read-only table of vectors, with a row for each index."""
     return np.frombuffer(_core.inst2vec_vectors(), np.float32).reshape(-1, WIDTH)
 
 
@@ -27,5 +27,5 @@ def encode(statements: str | Iterable[str], *, exact: bool = False) -> NDArray[n
 
 
 def embed(statements: str | Iterable[str]) -> NDArray[np.float32]:
-    """The vector of each."""
+    """Returns the vector of each preprocessed statement, or of each line of a text."""
     return vectors().take(encode(statements), axis=0)

@@ -45,9 +45,17 @@ def _read_input(given: Any) -> tuple[str, bytes | None]:
 
 @dataclass(frozen=True, init=False, repr=False)
 class Program:
-    """Inputs that are linked into one module: paths, URIs, or (file name, content) pairs.
+    """Inputs that are compiled and linked into one module. Making one reads no file.
 
-    `cflags` go to clang. `name` is what results and logs call the program.
+    Args:
+        *inputs: Paths, URIs such as "builtin-v0/sort", or (file name, content) pairs.
+        cflags: Flags for clang.
+        name: What results and logs call the program. Default: the inputs' names, joined by "+".
+
+    Example:
+        ```python
+        optfleet.Program("main.c", "util.c", cflags=["-Iinclude"], name="app")
+        ```
     """
 
     inputs: tuple[tuple[str, bytes | None], ...]
@@ -95,6 +103,7 @@ class Program:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Program":
+        """Undoes `to_dict()`."""
         return cls(*saved["inputs"], cflags=saved["cflags"], name=saved["name"])
 
     def __repr__(self) -> str:
@@ -109,6 +118,7 @@ _named = functools.lru_cache(4096)(Program)
 
 
 def as_program(benchmark: Benchmark) -> Program:
+    """Returns a path or URI as a Program, and a Program as it is."""
     if isinstance(benchmark, str):
         return _named(benchmark)
     return benchmark if isinstance(benchmark, Program) else Program(benchmark)

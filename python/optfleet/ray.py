@@ -186,11 +186,20 @@ def start_workers(
     flags: Sequence[str] = (),
     timeout: float = 120,
 ) -> Workers:
-    """Starts a worker for `fleet` on each node of the Ray cluster, and waits until all have joined.
+    """Starts a worker on each node of the Ray cluster, and waits until all have joined.
 
-    `jobs` is the number of job processes on each node (default: its CPUs in Ray). With `reserve`,
-    Ray schedules nothing else on that many CPUs. `flags` are further flags of `optfleet worker`.
-    The fleet's keys travel to the nodes through Ray. Keep the result: the workers end with it.
+    Args:
+        fleet: The fleet to serve. Its keys travel to the nodes through Ray.
+        jobs: Job processes on each node. Default: its CPUs in Ray.
+        reserve: Have Ray schedule nothing else on that many CPUs.
+        flags: Further flags of `optfleet worker`.
+        timeout: Seconds to wait for the workers.
+
+    Returns:
+        A handle. Keep it: the workers end when it is gone.
+
+    Raises:
+        FleetError: A worker ended, or did not join in time.
     """
     if not isinstance(fleet, Fleet):
         raise UsageError(f"fleet must be a Fleet, such as optfleet.connect({fleet!r})")

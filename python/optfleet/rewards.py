@@ -12,16 +12,28 @@ from optfleet.errors import UsageError
 
 @dataclass(frozen=True, kw_only=True)
 class Change:
-    """What a `reward_function` is told of a step, or of a whole multistep."""
+    """What a `reward_function` is told of a step, or of a whole multistep.
 
-    reward: float  # of the reward space, with any failure_reward
+    Attributes:
+        reward: That of the reward space, with any `failure_reward`.
+        actions: What was asked for.
+        outcome: "PASS", or how the step failed.
+        had_no_effect: Whether the state is as before.
+        terminated: Whether the episode has ended.
+        truncated: Whether it has reached `max_episode_steps`.
+        benchmark: The program's name.
+        before: The earlier state in any space, computed on demand.
+        after: The same of the new state.
+    """
+
+    reward: float
     actions: tuple[Action, ...]
     outcome: str
     had_no_effect: bool
     terminated: bool
     truncated: bool
     benchmark: str
-    before: Mapping[str, Any]  # the two states in any space, computed when asked for
+    before: Mapping[str, Any]
     after: Mapping[str, Any]
 
 
@@ -41,6 +53,7 @@ def name_of(function: RewardFunction | None) -> str | None:
 
 
 def apply(function: RewardFunction, change: Change) -> float:
+    """Calls a `reward_function`, and checks that it gave a number."""
     reward: Any = function(change)
     if not isinstance(reward, numbers.Real) or math.isnan(reward):
         raise UsageError(f"{name_of(function)} must return a number, not {reward!r:.100}")

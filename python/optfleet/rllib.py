@@ -1,4 +1,4 @@
-"""Environments for RLlib's env runners, which share one fleet. docs/rl-libraries.md is the manual.
+"""Environments for RLlib's env runners, which share one fleet.
 
 Nothing here imports or starts Ray. A runner gets a class and a dict in which the fleet pickles as
 its endpoint, and connects by itself.
@@ -34,10 +34,16 @@ def configure(
     fleet: Fleet | None = None,
     **options: Unpack[Options],
 ) -> Config:
-    """Gives each env runner of `config` a FleetVectorEnv of `num_envs`, and returns `config`.
+    """Gives each env runner of `config` a `FleetVectorEnv`, and returns `config`.
 
-    The arguments are `[fleet,] env_id, num_envs, **options`, or a result of make_vec() to take
-    them from. Without a fleet, the runners share this process's default one.
+    Args:
+        config: An RLlib algorithm's config.
+        *arguments: `[fleet,] env_id, num_envs`, or a result of `make_vec()` to take everything
+            from.
+        env_id: Default: "llvm-autophase-ic-v0".
+        num_envs: Environments in each runner. Default: as `config` has it.
+        fleet: What the runners share. Default: this process's fleet.
+        **options: See `optfleet.Options`.
     """
     spec = _adapter.read_arguments(arguments, fleet, env_id, num_envs, options)
     if isinstance(spec, Batch):
@@ -110,6 +116,7 @@ class FleetVectorEnv(gymnasium.vector.VectorWrapper):
         return self._view(observations, whole), info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
+        """Steps every environment. With `action_mask`, an observation is a dict with the mask."""
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         return self._view(observations, info), rewards, terminated, truncated, info
 
@@ -128,9 +135,11 @@ class FleetEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         self.observation_space = self._view.space
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        """As `optfleet.Env.reset()`, with the observation of `step()`."""
         observation, info = self.env.reset(seed=seed, options=options)
         return self._view(observation, info), info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, Info]:
+        """As `optfleet.Env.step()`, with floats, and with `action_mask` a dict with the mask."""
         observation, reward, terminated, truncated, info = self.env.step(action)
         return self._view(observation, info), reward, terminated, truncated, info

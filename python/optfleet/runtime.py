@@ -14,11 +14,27 @@ FAILURES = ("OPT_FAILED", "COMPILE_FAILED", "EXEC_FAILED", "EVAL_FAILED")
 
 
 class Run(NamedTuple):
-    """What came of building and running a state. Times are in seconds, one for each timed run."""
+    """What came of building and running a state. Times are in seconds, one for each timed run.
+
+    Attributes:
+        outcome: "PASS", or one of `FAILURES`.
+        message: Why it failed, or "".
+        ran: False if nothing was run. The times are then the last of the same binary.
+        binary_changed: Whether the binary differs from the rival's, or the previous state's.
+        own_core: Whether no other worker of the host used the core meanwhile.
+        offline: Whether the program had no network.
+        host: Where it ran.
+        runtimes: By the clock.
+        rival_runtimes: The rival's, in the same rounds.
+        cpu_times: The program's CPU time.
+        instructions: Retired instructions. Empty where the kernel has no counter.
+        start_times: Since 1970.
+        duration: Of the whole request.
+    """
 
     outcome: str
     message: str
-    ran: bool  # false if nothing was run
+    ran: bool
     binary_changed: bool
     own_core: bool
     offline: bool
@@ -26,6 +42,6 @@ class Run(NamedTuple):
     runtimes: Seconds
     rival_runtimes: Seconds
     cpu_times: Seconds
-    instructions: NDArray[np.int64]  # empty where the kernel has no counter
-    start_times: Seconds  # since 1970
-    duration: float  # of the whole request
+    instructions: NDArray[np.int64]
+    start_times: Seconds
+    duration: float

@@ -41,6 +41,7 @@ class Draw(NamedTuple):
 
     @classmethod
     def first(cls, seed: int | None) -> "Draw":
+        """The start of a seed's order, or without a seed of a random one."""
         if seed is None:
             return cls(secrets.randbits(63))
         if not isinstance(seed, int | np.integer) or seed < 0:
@@ -48,6 +49,7 @@ class Draw(NamedTuple):
         return cls(int(seed))
 
     def following(self) -> "Draw":
+        """The next place in the same order."""
         return Draw(self.seed, self.number + 1)
 
 
@@ -73,6 +75,7 @@ class Pool:
             raise UsageError("benchmarks is empty")
 
     def at(self, draw: Draw) -> Program:
+        """The program of a draw."""
         digest = hashlib.blake2b(b"%d %d" % draw, digest_size=16).digest()
         number = int.from_bytes(digest, "little")
         if self._sampler is not None:
@@ -80,6 +83,7 @@ class Pool:
         return as_program(self._members[number % len(self._members)])
 
     def skip(self, program: Program, failure: Error, in_a_row: int) -> None:
+        """Counts a program that did not load, and raises after too many in a row."""
         if in_a_row >= MOST_SKIPS_IN_A_ROW:
             raise ProgramError(
                 f"{in_a_row} sampled programs in a row failed; the last, {program.name}: {failure}"

@@ -1,4 +1,4 @@
-"""Stable-Baselines3's VecEnv on a Batch. docs/rl-libraries.md is the manual."""
+"""Stable-Baselines3's VecEnv on a fleet."""
 
 import functools
 from collections.abc import Callable
@@ -36,11 +36,18 @@ _METHODS: dict[str, Callable[[Batch, list[int]], list[Any]]] = {
 
 
 class VecEnv(vec_env.VecEnv):
-    """`VecEnv([fleet,] env_id, num_envs, **options)`, or `VecEnv(fleet.make_vec(...))`.
+    """Environments for Stable-Baselines3, with one message a step.
 
-    It equals a DummyVecEnv of Fleet.make() step for step, and sends one message a step.
-    Observations are floats because SB3's buffers take the space's dtype: an integer one would
-    silently round whatever VecNormalize gives.
+    It equals a DummyVecEnv of `Fleet.make()` step for step.
+
+    Args:
+        *arguments: `[fleet,] env_id, num_envs`, or a result of `make_vec()`.
+        env_id: Default: "llvm-autophase-ic-v0".
+        num_envs: Default: 1.
+        fleet: Default: the process's fleet.
+        observation_dtype: A float, since SB3's buffers take this type, and an integer would round
+            what VecNormalize gives.
+        **options: See `optfleet.Options`.
     """
 
     def __init__(
@@ -75,9 +82,11 @@ class VecEnv(vec_env.VecEnv):
         return self._cast(first.observations)
 
     def step_async(self, actions: NDArray[Any]) -> None:
+        """Starts a step in every environment."""
         self.batch.send(None, actions)
 
     def step_wait(self) -> VecEnvStepReturn:
+        """Returns that step's results, and resets the environments whose episodes ended."""
         try:
             step = self.batch.recv()
         except BaseException:
@@ -103,6 +112,7 @@ class VecEnv(vec_env.VecEnv):
         return [range(self.num_envs)[index] for index in self._get_indices(indices)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        """Returns a member of `optfleet.Env`, such as "state_id", or what `set_attr()` kept."""
         rows = self._rows(indices)
         if attr_name in _EACH:
             values = _EACH[attr_name](self.batch)
@@ -136,6 +146,7 @@ class VecEnv(vec_env.VecEnv):
         indices: VecEnvIndices = None,
         **method_kwargs: Any,
     ) -> list[Any]:
+        """Calls "action_masks" or "render" for each environment."""
         if method_name not in _METHODS:
             raise AttributeError(f"env_method() reaches {', '.join(_METHODS)}; not {method_name!r}")
         if method_args or method_kwargs:
@@ -148,6 +159,7 @@ class VecEnv(vec_env.VecEnv):
         wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]],
         indices: VecEnvIndices = None,
     ) -> list[bool]:
+        """False for each: the environments have no wrappers."""
         return [False] * len(self._rows(indices))
 
     def close(self) -> None:

@@ -15,7 +15,37 @@ DEFAULT_BENCHMARK = "builtin-v0/sort"
 
 
 class Options(TypedDict, total=False):
-    """docs/reference/python-options.md describes each."""
+    """The keywords of `make()`, `make_vec()` and `make_batch()`. The id presets some.
+
+    Attributes:
+        benchmark: A path, a URI or a `Program`. Default: "builtin-v0/sort".
+        benchmarks: Programs to sample at each reset: a sequence or a `Sampler`.
+        observation_space: One of `OBSERVATION_SPACES`, or None.
+        reward_space: One of `REWARD_SPACES`, or None.
+        reward_function: Your own reward, from a `Change`. The log stores it too.
+        actions: A list of flags, pipelines or standard indices, or a key of `ACTION_SETS`. Default:
+            "all".
+        terminal_action: Add one more action, last, that ends the episode.
+        max_episode_steps: When an episode is truncated. Default: never.
+        action_histogram: Append to the observation how often the episode has taken each action.
+        action_mask: Put a mask in the info. "tried" rules out what the episode has tried in this
+            state without effect. "effective" runs every action in each new state, and rules out all
+            that have none.
+        failure_reward: The reward of a step that fails. Default: 0.
+        on_failure: Whether such a step will "terminate" the episode (the default), or let it
+            "continue".
+        step_timeout: The time limit of each action, in seconds. Default: the fleet's.
+        memory_mb: The memory limit of each action. Default: the fleet's.
+        render_mode: With "ansi", `render()` returns the IR.
+        tags: Labels of its episodes in the log.
+        run: Reward run time, by running the program at "each_step" or "at_end".
+        runtime_observation_count: Timed runs in each measurement. Default: 1.
+        runtime_warmup_runs_count: Untimed runs before those. Default: 0.
+        codegen_level: From 0 to 3, for building what is run. Default: 2.
+        estimator: "mean" (the default), "median", "min", or a function from run times to one time.
+        runtime_reward: Your own reward, from the run times and the previous ones.
+        penalties: With `run`, the reward of each kind of failure, such as `{"EVAL_FAILED": -50}`.
+    """
 
     benchmark: Benchmark | None
     benchmarks: Benchmarks | None
@@ -33,7 +63,7 @@ class Options(TypedDict, total=False):
     memory_mb: int | None
     render_mode: Literal["ansi"] | None
     tags: Mapping[str, Any] | None
-    run: Literal["each_step", "at_end"] | None  # from here on, see docs/reference/runtime.md
+    run: Literal["each_step", "at_end"] | None
     runtime_observation_count: int
     runtime_warmup_runs_count: int
     codegen_level: int

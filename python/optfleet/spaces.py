@@ -29,13 +29,16 @@ class Document(gymnasium.Space[Any]):
 
     @property
     def is_np_flattenable(self) -> bool:
+        """False, since the values differ in size."""
         return False
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        """Returns a short value of the class."""
         text = f"; {self.np_random.integers(1 << 62)}\n"
         return text if self.kind is str else text.encode() if self.kind is bytes else self.kind()
 
     def contains(self, x: Any) -> bool:
+        """Checks only the class."""
         return isinstance(x, self.kind)
 
     def __eq__(self, other: object) -> bool:
@@ -52,11 +55,13 @@ class Samples(gymnasium.spaces.Sequence):
         super().__init__(gymnasium.spaces.Box(0, 2**62, (), dtype), stack=True)
 
     def contains(self, x: Any) -> bool:
+        """Whether `x` is a vector of the right type, with nothing below 0."""
         fits = isinstance(x, np.ndarray) and x.ndim == 1 and x.dtype == self.feature_space.dtype
         return fits and bool((x >= 0).all())
 
 
 def counts(length: int) -> gymnasium.spaces.Box:
+    """The space of vectors of `length` counts."""
     return gymnasium.spaces.Box(0, _LARGEST_COUNT, (length,), np.int64)
 
 

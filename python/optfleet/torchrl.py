@@ -1,4 +1,4 @@
-"""TorchRL's EnvBase on a Batch. docs/rl-libraries.md is the manual."""
+"""TorchRL's EnvBase on a fleet."""
 
 from collections.abc import Mapping
 from typing import Any, Unpack
@@ -26,11 +26,18 @@ _NOTES = ("action_had_no_effect", "action_failed")
 
 
 class FleetEnv(EnvBase):  # type: ignore[misc]  # TorchRL declares no types
-    """`FleetEnv([fleet,] env_id, num_envs, **options)`, or `FleetEnv(fleet.make_vec(...))`.
+    """Environments for TorchRL, with one message a step. They never reset by themselves.
 
-    Its batch_size is [num_envs], or [] without one. It sends one message a step, and never resets
-    by itself. `with_info` adds two flags to the observations. They are left out by default
-    because TorchRL hands a plain module every observation as an argument.
+    Args:
+        *arguments: `[fleet,] env_id, num_envs`, or a result of `make_vec()`.
+        env_id: Default: "llvm-autophase-ic-v0".
+        num_envs: Makes the batch size `[num_envs]`. Without it, that is `[]`.
+        fleet: Default: the process's fleet.
+        device: Of the tensors.
+        observation_dtype: float32, float64 or int64.
+        with_info: Add "action_had_no_effect" and "action_failed" to the observations. TorchRL hands
+            a plain module every observation as an argument, so this is off by default.
+        **options: See `optfleet.Options`.
     """
 
     def __init__(
@@ -184,6 +191,7 @@ class FleetEnv(EnvBase):  # type: ignore[misc]  # TorchRL declares no types
         return {"batch": self.batch.state_dict(), "seeds": list(self._seeds), "latest": latest}
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
+        """Goes on from what `get_extra_state()` gave."""
         self.batch.load_state_dict(state["batch"])
         self._seeds = list(state["seeds"])
         for name, column in self._latest.items():

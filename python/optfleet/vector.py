@@ -51,7 +51,11 @@ def _chosen(name: str, given: Any, where: NDArray[np.bool_]) -> Any:
 
 
 class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
-    """Made by Fleet.make_vec(). It equals a SyncVectorEnv of Fleet.make() step for step."""
+    """A Gymnasium vector environment, with one message a step, and EnvPool's send and recv.
+
+    `make_vec()` and `Fleet.make_vec()` make one. It equals a SyncVectorEnv of `Fleet.make()` step
+    for step.
+    """
 
     def __init__(
         self,
@@ -82,7 +86,16 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, Info]:
-        """Takes the options "reset_mask", and "benchmark": one program, or one for each."""
+        """Starts new episodes.
+
+        Args:
+            seed: An int seeds environment i with `seed + i`. A sequence has a seed for each.
+            options: "reset_mask" chooses the environments, and "benchmark" is one program, or one
+                for each.
+
+        Returns:
+            The observations of all environments, and the info.
+        """
         given = _checks.reset_options(options, "benchmark", "reset_mask")
         where = np.asarray(given.get("reset_mask", np.ones(self.num_envs, np.bool_)))
         if where.dtype != np.bool_ or where.shape != (self.num_envs,) or not where.any():
@@ -98,7 +111,13 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return observations, _spread(first.info, where)
 
     def step(self, actions: ArrayLike, env_id: Ids = None) -> VectorStep:
-        """With `env_id`, or a batch_size below num_envs, this is send() and then recv()."""
+        """Takes one action in each environment.
+
+        With `env_id`, or a `batch_size` below `num_envs`, this is `send()` and then `recv()`.
+
+        Returns:
+            `(observations, rewards, terminated, truncated, info)`, with a row for each environment.
+        """
         if env_id is not None or self.batch_size < self.num_envs:
             self.send(actions, env_id)
             return self.recv()
@@ -198,6 +217,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             setattr(view, name, value)
 
     def render(self) -> Any:
+        """Returns each environment's IR, if `render_mode` is "ansi"."""
         return tuple(self.batch.observe("Ir")) if self.render_mode == "ansi" else None
 
     def state_dict(self) -> dict[str, Any]:
@@ -210,4 +230,5 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._ended[:] = state.get("ended", False)
 
     def close_extras(self, **kwargs: Any) -> None:
+        """Returns once the steps so far are in the log. The fleet stays open."""
         self.batch.close()

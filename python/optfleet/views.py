@@ -24,6 +24,8 @@ _HAS_VALUE = _CATEGORIES == "strval"
 
 
 class LexedToken(NamedTuple):
+    """An item of a LexedIrTuple observation."""
+
     ID: int
     kind: str
     category: str

@@ -1,6 +1,7 @@
 """Naming, caching and sampling programs, and scoring sequences on them."""
 
 import itertools
+import json
 import os
 import pickle
 
@@ -59,12 +60,14 @@ def test_a_failed_reset_keeps_the_episode(fleet):
         assert (env.actions, env.benchmark.name) == ([103], "builtin-v0/sort")
 
 
-@pytest.mark.parametrize("name", ["a.c", "a.toml"])
+@pytest.mark.parametrize("name", ["a.c", "a.toml", "compile_commands.json#a.c"])
 @pytest.mark.parametrize("changed", ["a.c", "a.h"])
 def test_a_file_that_changed_is_read_again(fleet, tmp_path, until, name, changed):
     (tmp_path / "a.h").write_text("#define N 1000\n")
     (tmp_path / "a.c").write_text('#include "a.h"\nint f(void) { return N + 1000; }\n')
     (tmp_path / "a.toml").write_text('sources = ["a.c"]\n')
+    entry = {"directory": str(tmp_path), "file": "a.c", "command": "cc -c a.c"}
+    (tmp_path / "compile_commands.json").write_text(json.dumps([entry]))
     program, cache = Program(tmp_path / name), fleet._program_cache
     until(lambda: cache.load(program) is cache.load(program))
     env = fleet.make("llvm-ir-ic-v0", benchmark=program)

@@ -41,21 +41,26 @@ typedef struct {
     void *interrupt_context;
 } optfleet_install_options_t;
 
-// The datasets that have a name. Null past the last index.
+// The name of one of the named datasets. Null past the last index.
 const char *optfleet_dataset_name(size_t index);
 
-// `name` is one of those, a folder, or a compile_commands.json. Reads and installs nothing.
+// `name` is a dataset's name, a folder, or a compile_commands.json. Reads and installs nothing.
 optfleet_status_t optfleet_dataset_open(const char *name, optfleet_dataset_t **dataset,
                                         optfleet_error_t *error);
+
+// Releases the object. The dataset's files stay.
 void optfleet_dataset_destroy(optfleet_dataset_t **dataset);
 
+// Describes the dataset as it is now.
 const optfleet_dataset_info_t *optfleet_dataset_info(optfleet_dataset_t *dataset);
 
-// Each does nothing if it is done already, and waits for another process that is doing the same.
-// After a failure or a crash it can be repeated.
+// Downloads or builds the dataset, unless that is done already. It waits for another process that
+// is doing the same, and can be repeated after a failure or a crash.
 optfleet_status_t optfleet_dataset_install(optfleet_dataset_t *dataset,
                                            const optfleet_install_options_t *options,
                                            optfleet_error_t *error);
+
+// Deletes what an install made, under the same rules.
 optfleet_status_t optfleet_dataset_remove(optfleet_dataset_t *dataset,
                                           const optfleet_install_options_t *options,
                                           optfleet_error_t *error);

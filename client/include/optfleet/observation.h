@@ -35,8 +35,11 @@ enum { OPTFLEET_INST2VEC_WIDTH = 200, OPTFLEET_INST2VEC_UNKNOWN = 8564 };
 // Inst2vec's vocabulary and vectors. Immutable, so threads may share one.
 typedef struct optfleet_inst2vec optfleet_inst2vec_t;
 
-// Fails with OPTFLEET_NOT_FOUND until the dataset "inst2vec" is installed.
+// Reads the vocabulary and vectors. Fails with OPTFLEET_NOT_FOUND until the dataset "inst2vec" is
+// installed.
 optfleet_status_t optfleet_inst2vec_open(optfleet_inst2vec_t **inst2vec, optfleet_error_t *error);
+
+// Releases them, which ends the use of optfleet_inst2vec_vectors()'s result.
 void optfleet_inst2vec_destroy(optfleet_inst2vec_t **inst2vec);
 
 // Writes the index of each statement of an Inst2vecPreprocessedText value, up to `capacity` of

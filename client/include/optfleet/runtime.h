@@ -44,8 +44,9 @@ typedef struct {
     bool own_reward; // each step's row waits for optfleet_env_set_reward()
 } optfleet_runtime_options_t;
 
-// Forks and later episodes keep the options. With a schedule, a reset times the unoptimised build,
-// and fails with OPTFLEET_BAD_PROGRAM if that does not pass. An unlogged step runs nothing.
+// Sets how the environment runs programs. Forks and later episodes keep the options. With a
+// schedule, a reset times the unoptimised build, and fails with OPTFLEET_BAD_PROGRAM if that does
+// not pass. An unlogged step runs nothing.
 optfleet_status_t optfleet_env_set_runtime(optfleet_env_t *env,
                                            const optfleet_runtime_options_t *options,
                                            optfleet_error_t *error);
@@ -86,8 +87,8 @@ typedef struct {
     double request_seconds;
 } optfleet_run_t;
 
-// Of the latest request, if that called for a run or was a step under a schedule. Otherwise null.
-// It lasts until the next request.
+// The run of the latest request, if that called for one or was a step under a schedule. Otherwise
+// null. It lasts until the next request.
 const optfleet_run_t *optfleet_env_last_run(const optfleet_env_t *env);
 
 typedef struct {

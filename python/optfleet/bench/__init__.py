@@ -1,1 +1,1 @@
-"""Benchmarks, run as `python -m optfleet.bench`. docs/reference/benchmarks.md is the manual."""
+"""Benchmarks, run as `python -m optfleet.bench`."""

@@ -1,4 +1,4 @@
-"""CompilerGym 0.2.5's API on a fleet. docs/reference/compilergym.md lists every difference.
+"""CompilerGym 0.2.5's API on a fleet.
 
 Importing this package also makes `compiler_gym` and, without an old Gym, `gym` importable.
 """

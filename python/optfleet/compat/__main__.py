@@ -47,6 +47,7 @@ def _run_script(path: str) -> int:
 
 
 def main(arguments: list[str]) -> int:
+    """Runs the script or module that `arguments` name, and returns the exit status."""
     if arguments[:1] in (["-h"], ["--help"]):
         print(_USAGE)
         return 0

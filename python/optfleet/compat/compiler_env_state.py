@@ -15,6 +15,8 @@ _LONGEST_FIELD = 1 << 26  # csv's own limit is passed by an episode of 10,000 ac
 
 
 class CompilerEnvState(Record):
+    """An episode as its benchmark, its actions as a command line, its time and its reward."""
+
     benchmark: str
     commandline: str
     walltime: float
@@ -29,6 +31,7 @@ class CompilerEnvState(Record):
 
     @property
     def has_reward(self) -> bool:
+        """Whether `reward` is set."""
         return self.reward is not None
 
     def __eq__(self, other: object) -> bool:
@@ -61,6 +64,7 @@ class CompilerEnvStateWriter(_OwnsFile):
         self.writer = csv.writer(f, lineterminator="\n")
 
     def write_state(self, state: CompilerEnvState, flush: bool = False) -> None:
+        """Writes one row."""
         if self.header:
             self.writer.writerow(_COLUMNS)
             self.header = False

@@ -26,6 +26,8 @@ _REPORT_SECONDS = 0.5
 
 
 class RandomSearchProgressLogEntry(NamedTuple):
+    """A line of a search's progress file."""
+
     runtime_seconds: float
     total_episode_count: int
     total_step_count: int
@@ -33,10 +35,12 @@ class RandomSearchProgressLogEntry(NamedTuple):
     reward: float
 
     def to_csv(self) -> str:
+        """Returns the line, without its end."""
         return ",".join([f"{self.runtime_seconds:.3f}", *map(str, self[1:])])
 
     @classmethod
     def from_csv(cls, line: str) -> Self:
+        """Undoes `to_csv()`."""
         seconds, episodes, steps, passes, reward = line.split(",")
         return cls(float(seconds), int(episodes), int(steps), int(passes), float(reward))
 
@@ -193,6 +197,7 @@ def replay_actions(env: Any, action_names: Sequence[str], outdir: Path) -> None:
 
 
 def replay_actions_from_logs(env: Any, logdir: Path, benchmark: Any = None) -> None:
+    """`replay_actions()` for the best sequence of the search in `logdir`."""
     about = json.loads((logdir / METADATA).read_text())
     names = (logdir / BEST_ACTIONS).read_text().splitlines()
     env.reward_space = about["reward"]

@@ -18,6 +18,8 @@ _FLAGS = ("reward_validated", "benchmark_semantics_validated", *_FAILURES)
 
 
 class ValidationResult(Record):
+    """Which checks of a state were made, and which failed."""
+
     state: CompilerEnvState
     walltime: float
     reward_validated: bool = False
@@ -35,6 +37,7 @@ class ValidationResult(Record):
             raise ValueError(f"Walltime cannot be negative: {self.walltime}")
 
     def okay(self) -> bool:
+        """Whether no check failed."""
         return not any(getattr(self, name) for name in _FAILURES)
 
     @property

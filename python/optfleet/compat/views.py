@@ -101,6 +101,8 @@ class _View:
 
 
 class ObservationView(_View):
+    """`view[name]` is the present state in that space."""
+
     def __init__(
         self,
         observe: Callable[[ObservationSpaceSpec], Any],
@@ -113,6 +115,7 @@ class ObservationView(_View):
         return self._observe(self.spaces[name])
 
     def add_derived_space(self, id: str, base_id: str, **options: Any) -> None:
+        """Adds a space that is computed from another. See `make_derived_space()`."""
         self.spaces[id] = self.spaces[base_id].make_derived_space(id=id, **options)
 
     def __repr__(self) -> str:
@@ -120,6 +123,8 @@ class ObservationView(_View):
 
 
 class RewardView(_View):
+    """`view[name]` is the reward in that space since it was last asked."""
+
     def __init__(self, spaces: Iterable[Reward], observation_view: ObservationView) -> None:
         self._observation_view = observation_view
         self.spaces: dict[str, Reward] = {space.name: space for space in spaces}
@@ -130,10 +135,12 @@ class RewardView(_View):
         return space.update([], [view[needed] for needed in space.observation_spaces], view)
 
     def reset(self, benchmark: Any, observation_view: ObservationView) -> None:
+        """Tells every space that an episode has started."""
         for space in self.spaces.values():
             space.reset(benchmark=benchmark, observation_view=observation_view)
 
     def add_space(self, space: Reward) -> None:
+        """Adds a space, or with a warning replaces the one of that name."""
         if space.name in self.spaces:
             warnings.warn(f"Replacing existing reward space '{space.name}'", stacklevel=2)
         self.spaces[space.name] = space

@@ -1,6 +1,6 @@
-"""Rewards, tools and prompts for training language models. docs/llm.md is the manual.
+"""Rewards, tools and prompts for training language models.
 
-This module needs no optional library, except that prompts() imports `datasets` when it is called.
+This module needs no optional library, except that `prompts()` and `split()` import `datasets`.
 """
 
 from optfleet.llm._answer import DEFAULT_ACTIONS

@@ -95,11 +95,18 @@ def prompts(
     chat: bool = True,
     fleet: Fleet | None = None,
 ) -> "Dataset":
-    """Returns a row for each program of a dataset or a list, with the columns of TRL and verl.
+    """Makes a Hugging Face dataset of prompts, with the columns of TRL and verl.
 
-    What `show` names takes the place of "{program}" in `template`, and is cut at a line so that
-    the whole prompt, chat template included, has at most `max_tokens` of `tokenizer`. A program
-    that does not load is left out, with a warning to the `optfleet` logger.
+    A program that does not load is left out, with a warning to the `optfleet` logger.
+
+    Args:
+        programs: A dataset's name, a folder, or a list of paths and URIs.
+        show: What the model sees of a program: its instruction "counts", or its "ir".
+        tokenizer: Counts the tokens. Give it with `max_tokens`; "ir" needs both.
+        max_tokens: The program is cut at a line so that the whole prompt has at most so many.
+        template: The prompt, with "{program}" where the program goes.
+        chat: Whether a prompt is a list of messages, or plain text.
+        fleet: Where the programs are loaded. Default: the process's fleet.
     """
     with _extras.needed("llm"):
         from datasets import Dataset
@@ -144,10 +151,15 @@ def prompts(
 
 
 def split(dataset: "Dataset", test: float = 0.2, seed: int = 0) -> "DatasetDict":
-    """Splits the rows of prompts() into "train" and "test", with no `group` on both sides.
+    """Splits the rows of `prompts()` into "train" and "test".
 
-    A group is the programs with equal counts, so a copy under another name stays with its
-    original. `test` is a share of the groups, or an int count of them.
+    Programs with equal counts form a group and stay on one side, so a copy under another name
+    cannot leak into the test.
+
+    Args:
+        dataset: A result of `prompts()`.
+        test: The share of test groups, or as an int their number.
+        seed: Equal seeds give equal splits.
     """
     from datasets import DatasetDict
 

@@ -21,21 +21,36 @@ _WINDOW = 4096  # completions that are under way at once
 
 
 class Score(NamedTuple):
-    """The verdict on one completion."""
+    """The result of one completion.
+
+    Attributes:
+        reward: Never below the `failure_reward`.
+        valid: False if it got the failure reward for a fault.
+        message: The fault or the result, in words for the model.
+        pipeline: What ran, as one action.
+        instructions: The instruction count that it left.
+    """
 
     reward: float
-    valid: bool  # false if it got the failure reward for a fault
-    message: str  # the fault or the result, in words for the model
-    pipeline: str | None = None  # what ran, as one action
-    instructions: int | None = None  # of the result
+    valid: bool
+    message: str
+    pipeline: str | None = None
+    instructions: int | None = None
 
 
 class Reward:
     """Scores completions that name LLVM passes. Give it to TRL as one of `reward_funcs`.
 
-    A completion that is nonsense, names a pass outside `actions`, has more than `max_passes`,
-    crashes LLVM or takes over `timeout` seconds gets `failure_reward`, and none gets less.
-    `fleet` defaults to that of the process. It pickles, and threads may share it.
+    It pickles, and threads may share it.
+
+    Args:
+        fleet: Where the passes run. Default: the process's fleet.
+        reward_space: One of `optfleet.REWARD_SPACES`.
+        actions: The passes that a completion may name: a list, or the name of a set.
+        max_passes: How many it may name.
+        failure_reward: For a completion that is nonsense, breaks one of these rules or crashes
+            LLVM. No completion gets less.
+        timeout: Seconds that a completion's passes may take.
     """
 
     __name__ = "optfleet"  # TRL's name for its metrics
@@ -83,9 +98,14 @@ class Reward:
     def score(
         self, completions: Sequence[Any], benchmark: Sequence[Benchmark] | Benchmark
     ) -> list[Score]:
-        """Scores texts or chats, on one program or on one each.
+        """Scores completions. None of them can make it raise.
 
-        No completion makes it raise. A program that does not load does, as does a lost fleet.
+        Args:
+            completions: Texts, or chats whose last message by the model counts.
+            benchmark: One program, or one for each completion.
+
+        Raises:
+            ProgramError: A program does not compile or load.
         """
         if isinstance(completions, str | bytes):
             raise UsageError("completions is a list; put a single one in brackets")

@@ -28,9 +28,12 @@ class _State(NamedTuple):
 class Tools:
     """One episode at a time, in which a model shrinks a program. TRL's `environment_factory`.
 
-    `reward` sets the fleet, the allowed passes, their limits and the score. An episode ends at
-    submit() or after `max_calls` calls. A reply has at most `max_characters`. A model's mistake
-    is a reply that starts with "error:", and changes nothing.
+    A model's mistake gets a reply that starts with "error:", and changes nothing.
+
+    Args:
+        reward: Sets the fleet, the allowed passes, their limits and the score.
+        max_calls: An episode ends at `submit()`, or after this many calls.
+        max_characters: The longest reply.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""A transition log as training data. docs/offline.md is the manual."""
+"""A transition log as training data."""
 
 from optfleet.log._catalog import Environment, EpisodeInfo
 from optfleet.log._log import Log

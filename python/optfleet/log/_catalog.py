@@ -15,9 +15,15 @@ from optfleet.log._file import File
 
 @dataclass(frozen=True)
 class Environment:
-    """The options that an episode was played with, under the names of Fleet.make()."""
+    """The options that an episode was played with. The rest have their names in `Options`.
 
-    env_id: str | None  # None unless Python made it
+    Attributes:
+        env_id: None unless Python made the environment.
+        action_names: The flag or pipeline of each action, by index.
+        pipelines: What each of those ran.
+    """
+
+    env_id: str | None
     observation_space: str | None
     action_names: tuple[str, ...] = field(repr=False)
     pipelines: tuple[str, ...] = field(repr=False)
@@ -36,7 +42,20 @@ class Environment:
 
 @dataclass(slots=True, eq=False)
 class EpisodeInfo:
-    """What is known of an episode without reading its rows."""
+    """What is known of an episode without reading its rows.
+
+    Attributes:
+        episode_id: Unique across fleets.
+        benchmark: The program's name.
+        environment: The options that it was played with.
+        reward_space: The name of its reward, if it had one.
+        parent_episode_id: The episode that it was forked from, if any.
+        first_step: How many steps came before its first row, in a parent or before a checkpoint.
+        time: When it began, in seconds since 1970.
+        tags: What `tags=` and `tag()` gave it.
+        length: The number of its own rows.
+        intact: Whether this file has all of its steps so far, and its ancestors'.
+    """
 
     episode_id: str
     benchmark: str
@@ -46,8 +65,8 @@ class EpisodeInfo:
     first_step: int
     time: float
     tags: Mapping[str, Any]
-    length: int = 0  # its own rows
-    intact: bool = False  # this file has all of its steps so far, and its ancestors'
+    length: int = 0
+    intact: bool = False
 
 
 class Place(NamedTuple):

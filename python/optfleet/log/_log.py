@@ -1,4 +1,8 @@
-"""Choosing episodes of a log, and reading them a bounded number of rows at a time."""
+"""Choosing episodes of a log, and reading them a bounded number of rows at a time.
+
+A Log is a snapshot: its Catalog fixes the episodes and rows at one cursor, and selections share it.
+It holds no connection between calls.
+"""
 
 import copy
 import itertools
@@ -55,10 +59,19 @@ def _describe(options: Environment) -> str:
 
 
 class Log:
-    """The transitions that a log held when it was opened, or up to `cursor`. It is only read.
+    """The transitions that a log held when it was opened. The file is only read, and may be live.
 
-    What it did not record is rebuilt on `fleet` (default: the process's), unless `replay` is false.
-    The other arguments are those of select().
+    `tags`, `programs` and `where` are as for `select()`. `len()` is the number of transitions.
+
+    Args:
+        path: A file that a fleet's logger wrote.
+        cursor: Stop at this row, and not at the end.
+        fleet: Where to replay for what the log did not record. Default: the process's fleet.
+        replay: If false, the need for a replay raises `ObservationError`.
+
+    Raises:
+        NotFoundError: There is no such file.
+        UsageError: It is not a log, or has a newer schema.
     """
 
     def __init__(
@@ -90,7 +103,14 @@ class Log:
         programs: Programs | None = None,
         where: Callable[[EpisodeInfo], object] | None = None,
     ) -> "Log":
-        """The episodes that meet every condition. A tag's value may be a list of those allowed."""
+        """Returns a log of the episodes that meet every condition.
+
+        Args:
+            tags: The value that each tag must have. A list allows several, and None asks for no
+                such tag.
+            programs: One program or several, matched by name.
+            where: A test of an episode's `EpisodeInfo`.
+        """
         if not isinstance(tags, Mapping | None) or not (where is None or callable(where)):
             raise UsageError("tags is a dict such as {'run': 7}, and where is a function")
         keys, infos = self._keys, self._catalog.infos
@@ -123,6 +143,7 @@ class Log:
 
     @property
     def programs(self) -> list[str]:
+        """The names of the episodes' programs, sorted."""
         return sorted({info.benchmark for info in self.infos})
 
     @property
@@ -142,10 +163,15 @@ class Log:
         return first
 
     def arrays(self, *, observe: Names = (), values: Names = (), inherited: bool = False) -> Rows:
-        """Every row, episode by episode.
+        """Reads every row, episode by episode.
 
-        `observe` names further spaces, and `values` what was attached to steps. With `inherited`,
-        a fork's rows follow those of its ancestors that led to it.
+        Args:
+            observe: Further spaces, for `Rows.observed` and `Rows.next_observed`.
+            values: Names that `attach()` stored, for `Rows.values`.
+            inherited: Put before a fork's rows those of its ancestors that led to it.
+
+        Raises:
+            UsageError: No episode is selected, or they differ in observations, actions or masks.
         """
         return join(list(self._read_alike(self._keys, _wanted(observe, values, inherited))))
 
@@ -161,9 +187,14 @@ class Log:
         values: Names = (),
         inherited: bool = False,
     ) -> Iterator[Rows]:
-        """Each row of arrays() once, `size` at a time.
+        """Yields each row of `arrays()` once, in bounded memory. It takes the same keywords too.
 
-        `shuffle` takes episodes in a random order, and mixes their rows about `window` at a time.
+        Args:
+            size: Rows in a batch.
+            shuffle: Take episodes in a random order, and mix their rows.
+            seed: Of the shuffle.
+            window: About how many rows are mixed at a time.
+            drop_last: Leave out a last batch that is short.
         """
         size, window = _checks.whole("size", size), _checks.whole("window", window)
         rng = np.random.default_rng(seed) if shuffle else None
@@ -176,7 +207,10 @@ class Log:
     def episodes(
         self, *, observe: Names = (), values: Names = (), inherited: bool = False
     ) -> Iterator[Episode]:
-        """Whole episodes, in the order of `infos`. They may be of different environments."""
+        """Yields whole episodes, in the order of `infos`, with the keywords of `arrays()`.
+
+        They may be of different environments.
+        """
         wanted = _wanted(observe, values, inherited)
         return itertools.chain.from_iterable(
             self._read_episodes(keys, wanted) for keys in self._chunks(self._keys, wanted)

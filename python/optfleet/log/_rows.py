@@ -16,7 +16,33 @@ Columns = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rows:
-    """Each array has a row for each transition. docs/reference/offline.md describes them."""
+    """Transitions as arrays, with a row for each. A slice, indices or a mask selects some.
+
+    Attributes:
+        observations: What the environment returned before each step. Text, dicts and graphs are
+            arrays of objects.
+        actions: Indices, or -1 for an action outside the action space.
+        rewards: 0 where the log has none.
+        next_observations: What the environment returned after each step.
+        terminated: Whether the step ended its episode.
+        truncated: Whether it reached `max_episode_steps`.
+        action_masks: The masks before each step, or None without the `action_mask` option.
+        next_action_masks: The masks after it.
+        has_reward: Whether the log has a reward for the step.
+        inherited: Whether the row is an ancestor's.
+        steps: The step's number in its episode.
+        cursors: The row's place in the log.
+        instructions: The instruction count after the step.
+        episode_ids: As `EpisodeInfo.episode_id`.
+        benchmarks: The program's name.
+        action_names: The action's flag or pipeline.
+        outcomes: "PASS", or how the step failed.
+        state_ids: The state before the step.
+        next_state_ids: The state after it.
+        values: By name, what `attach()` stored. A missing number is NaN, and missing text None.
+        observed: By space, the further observations before each step.
+        next_observed: The same after it.
+    """
 
     observations: NDArray[Any]
     actions: NDArray[np.int64]
@@ -57,10 +83,15 @@ class Rows:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Episode(Rows):
-    """The rows of one episode, in order."""
+    """The rows of one episode, in order.
+
+    Attributes:
+        info: Its program, options and tags.
+        prefix: The actions that passed before its first row, or None if the log lacks some.
+    """
 
     info: EpisodeInfo
-    prefix: tuple[str, ...] | None  # the actions that passed before its first row, if known
+    prefix: tuple[str, ...] | None
 
 
 def _combine(parts: Sequence[Rows], how: Callable[[list[Any]], Any]) -> Rows:

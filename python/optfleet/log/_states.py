@@ -83,7 +83,7 @@ class States:
         self.state_values: list[dict[str, Any]] = [{} for _ in self.ids]  # by space
 
     def load(self, names: list[str], fleet: Callable[[str], Fleet]) -> None:
-        """Fills `state_values` for each of `names`: spaces, or _log_values.MASK for the effective mask."""
+        """Fills `state_values` for each of `names`, which are spaces or _log_values.MASK."""
         names = list(dict.fromkeys(map(source_of, names)))
         self._read_vectors(names)
         for name in names:

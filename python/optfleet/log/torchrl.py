@@ -1,4 +1,4 @@
-"""A TorchRL replay buffer over a log. docs/offline.md is the manual."""
+"""A TorchRL replay buffer over a log."""
 
 import json
 import math
@@ -75,9 +75,15 @@ def _nest(columns: Columns, length: int) -> TensorDict:
 
 
 class LogStorage(TensorStorage):  # type: ignore[misc]  # TorchRL declares no types
-    """A log's rows, decoded once into nameless files under `scratch_dir`, and read-only.
+    """A log's rows as a read-only TorchRL storage, with the keys of `FleetEnv`'s rollouts.
 
-    It pickles as its arguments, and is then decoded again.
+    `observe`, `values` and `inherited` are as for `Log.arrays()`. It pickles as its arguments.
+
+    Args:
+        log: A `Log`, or the path of one.
+        observation_dtype: float32, float64 or int64.
+        scratch_dir: Where the decoded rows are kept, in nameless files. Default: the temporary
+            folder.
     """
 
     def __init__(
@@ -169,26 +175,30 @@ class LogStorage(TensorStorage):  # type: ignore[misc]  # TorchRL declares no ty
         )
 
     def set(self, *arguments: Any, **keywords: Any) -> None:
+        """Raises `UsageError`, since the storage is read-only."""
         raise UsageError("a log's storage is read-only; open the log again to get its new rows")
 
     def _empty(self) -> None:
         self.set()
 
     def state_dict(self) -> dict[str, Any]:
-        """The rows stay in the log."""
+        """Returns the cursor and the length. The rows stay in the log."""
         return {"cursor": self.log.cursor, "length": len(self)}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Raises `UsageError` unless the checkpoint is of the same rows."""
         if dict(state_dict) != self.state_dict():
             raise UsageError(
                 f"the checkpoint is of other rows, {dict(state_dict)}; use its cursor and filters"
             )
 
     def dumps(self, path: Path) -> None:
+        """Writes `state_dict()` into the folder `path`."""
         os.makedirs(path, exist_ok=True)
         _files.write(pathlib.Path(path, _CHECKPOINT), json.dumps(self.state_dict()))
 
     def loads(self, path: Path) -> None:
+        """Checks what `dumps()` wrote, as `load_state_dict()` does."""
         self.load_state_dict(json.loads(pathlib.Path(path, _CHECKPOINT).read_text()))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -78,7 +78,7 @@ class OutOfTimeError(Exception):
 
 
 class Comparison:
-    """`results` has one for each program. Their rows are ours, each with CompilerGym's as "peer"."""
+    """`results` has one for each program. Its rows are ours, each with CompilerGym's as "peer"."""
 
     def __init__(
         self,

@@ -9,6 +9,7 @@ from optfleet.compat.util.statistics import geometric_mean
 
 
 def main() -> int:
+    """Runs the command, and returns its exit status."""
     root = Path(_flags.parse([_flags.OUTPUT_DIR], __doc__).output_dir).expanduser()
     bests = []
     for path in sorted(root.rglob(METADATA)):

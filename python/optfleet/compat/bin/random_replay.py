@@ -7,6 +7,7 @@ from optfleet.compat.random_search import replay_actions_from_logs
 
 
 def main() -> int:
+    """Runs the command, and returns its exit status."""
     given = _flags.parse([*_flags.ENVIRONMENT, _flags.BENCHMARK, _flags.OUTPUT_DIR], __doc__)
     with _flags.make_env(given) as env:
         replay_actions_from_logs(env, Path(given.output_dir).expanduser(), given.benchmark)

@@ -20,6 +20,7 @@ _FLAGS = (
 
 
 def main() -> int:
+    """Runs the command, and returns its exit status."""
     given = _flags.parse(_FLAGS, __doc__)
     if given.ls_reward:
         with _flags.make_env(given) as env:

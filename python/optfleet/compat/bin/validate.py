@@ -75,6 +75,7 @@ def check(make_env: Callable[[], Any], states: list[CompilerEnvState], given: An
 
 
 def main() -> int:
+    """Runs the command, and returns its exit status."""
     given = _flags.parse([*_flags.ENVIRONMENT, *FLAGS], __doc__, files=True)
     _files.check([given.validation_logfile], given.files)
     states = list(CompilerEnvStateReader.read_paths(given.files))

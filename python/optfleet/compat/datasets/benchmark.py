@@ -18,6 +18,8 @@ ValidationCallback = Callable[[Any], Iterable[ValidationError] | None]
 
 
 class BenchmarkSource(NamedTuple):
+    """A source file of a benchmark."""
+
     filename: str
     contents: bytes
 
@@ -47,7 +49,7 @@ def uri_path(uri: str) -> str:
 
 @functools.total_ordering
 class Benchmark:
-    """It compares and hashes as its URI."""
+    """A program with a URI, as which it compares and hashes."""
 
     def __init__(
         self,
@@ -62,6 +64,7 @@ class Benchmark:
 
     @classmethod
     def from_file(cls, uri: str | BenchmarkUri, path: str | os.PathLike[str]) -> Self:
+        """Reads a file of bitcode or IR now."""
         if not os.path.isfile(path):
             raise FileNotFoundError(path)
         benchmark = cls.from_file_contents(uri, Path(path).read_bytes())
@@ -70,6 +73,7 @@ class Benchmark:
 
     @classmethod
     def from_file_contents(cls, uri: str | BenchmarkUri, data: bytes) -> Self:
+        """Takes bitcode or IR."""
         return cls(messages.Benchmark(uri=str(uri), program=messages.File(contents=data)))
 
     @classmethod
@@ -79,10 +83,12 @@ class Benchmark:
 
     @property
     def uri(self) -> BenchmarkUri:
+        """Its name."""
         return BenchmarkUri.from_string(self._proto.uri)
 
     @property
     def proto(self) -> messages.Benchmark:
+        """The message that holds its program and how to run it."""
         return self._proto
 
     @property
@@ -114,13 +120,15 @@ class Benchmark:
 
     @property
     def sources(self) -> Iterable[BenchmarkSource]:
+        """The source files that were added."""
         return iter(self._sources)
 
     def add_source(self, source: BenchmarkSource) -> None:
+        """Adds a file to `sources`."""
         self._sources.append(source)
 
     def write_sources_to_directory(self, directory: str | os.PathLike[str]) -> int:
-        """Returns the number of files."""
+        """Writes `sources`, and returns the number of files."""
         sources = dict(self.sources)
         Path(directory).mkdir(parents=True, exist_ok=True)
         for filename, contents in sources.items():
@@ -130,19 +138,24 @@ class Benchmark:
         return len(sources)
 
     def validation_callbacks(self) -> list[ValidationCallback]:
+        """The checks that `validate()` makes."""
         return self._validation_callbacks
 
     def add_validation_callback(self, validation_callback: ValidationCallback) -> None:
+        """Adds a check: a function from an environment to its errors."""
         self._validation_callbacks.append(validation_callback)
 
     def is_validatable(self) -> bool:
+        """Whether it has any check."""
         return bool(self.validation_callbacks())
 
     def ivalidate(self, env: Any) -> Iterator[ValidationError]:
+        """Yields the errors that its checks find in the environment's state."""
         for callback in self.validation_callbacks():
             yield from callback(env) or ()
 
     def validate(self, env: Any) -> list[ValidationError]:
+        """The errors of `ivalidate()`, as a list."""
         return list(self.ivalidate(env))
 
     def __repr__(self) -> str:

@@ -50,50 +50,61 @@ class Dataset:
 
     @property
     def has_site_data(self) -> bool:
+        """Whether it has a folder."""
         return self._site_data_path is not None
 
     @property
     def site_data_path(self) -> Path:
+        """Its folder. Without one, this raises ValueError."""
         if self._site_data_path is None:
             raise ValueError(f"Dataset has no site data path: {self.name}")
         return self._site_data_path
 
     @property
     def site_data_size_in_bytes(self) -> int:
+        """The size of the files in its folder."""
         paths = self.site_data_path.rglob("*") if self.has_site_data else ()
         return sum(path.stat().st_size for path in paths if path.is_file())
 
     @property
     def size(self) -> int:
-        """0 if it is unknown or without end."""
+        """The number of benchmarks, or 0 if that is unknown or without end."""
         return 0
 
     @property
     def installed(self) -> bool:
+        """Whether it is ready for use."""
         return True
 
     def install(self) -> None:
+        """Makes it ready for use, and warns if it is deprecated."""
         if self.deprecated:
             message = f"Dataset '{self.name}' is marked as deprecated. {self._deprecation}"
             warnings.warn(message, DeprecationWarning, stacklevel=2)
 
     def uninstall(self) -> None:
+        """Deletes its folder."""
         if self.has_site_data and self.site_data_path.is_dir():
             shutil.rmtree(self.site_data_path)
 
     def benchmark_uris(self) -> Iterable[str]:
+        """The URI of each benchmark."""
         raise NotImplementedError("abstract class")
 
     def benchmark_from_parsed_uri(self, uri: BenchmarkUri) -> Benchmark:
+        """Finds a benchmark, or raises LookupError."""
         raise NotImplementedError("abstract class")
 
     def benchmark(self, uri: str) -> Benchmark:
+        """Finds a benchmark by the text of its URI."""
         return self.benchmark_from_parsed_uri(BenchmarkUri.from_string(uri))
 
     def benchmarks(self) -> Iterator[Benchmark]:
+        """Yields each benchmark."""
         yield from map(self.benchmark, self.benchmark_uris())
 
     def random_benchmark(self, random_state: np.random.Generator | None = None) -> Benchmark:
+        """Draws a benchmark uniformly."""
         return self._random_benchmark(random_state or np.random.default_rng())
 
     def _random_benchmark(self, random_state: np.random.Generator) -> Benchmark:

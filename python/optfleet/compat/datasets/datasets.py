@@ -41,10 +41,12 @@ class Datasets:
         return twin
 
     def datasets(self, with_deprecated: bool = False) -> Iterator[Dataset]:
+        """The listed datasets, by sort order and name."""
         shown = [each for each in self._listed.values() if with_deprecated or not each.deprecated]
         return iter(sorted(shown, key=lambda dataset: (dataset.sort_order, dataset.name)))
 
     def dataset(self, dataset: str | BenchmarkUri) -> Dataset:
+        """Finds a dataset, or raises LookupError."""
         key = _key(dataset)
         for table in (self._listed, self._unlisted):
             if key in table:
@@ -68,6 +70,7 @@ class Datasets:
 
     @property
     def size(self) -> int:
+        """The number of datasets that iteration gives."""
         return sum(1 for _ in self.datasets())
 
     def __len__(self) -> int:
@@ -78,12 +81,15 @@ class Datasets:
         return _take_turns(each.benchmarks() for each in self.datasets(with_deprecated))
 
     def benchmark_uris(self, with_deprecated: bool = False) -> Iterator[str]:
+        """The URIs of `benchmarks()`."""
         return _take_turns(each.benchmark_uris() for each in self.datasets(with_deprecated))
 
     def benchmark(self, uri: str) -> Benchmark:
+        """Finds a benchmark by the text of its URI."""
         return self.benchmark_from_parsed_uri(BenchmarkUri.from_string(uri))
 
     def benchmark_from_parsed_uri(self, uri: BenchmarkUri) -> Benchmark:
+        """Finds a benchmark in its dataset, or reads the file of a file:// URI."""
         if uri.scheme == "file":
             return Benchmark.from_file(uri, uri.dataset + uri.path)
         return self.dataset(uri).benchmark_from_parsed_uri(uri)

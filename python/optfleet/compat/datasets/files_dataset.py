@@ -43,16 +43,20 @@ class FilesDataset(Dataset):
 
     @property
     def size(self) -> int:
+        """The number of files."""
         return len(self._listed())
 
     def uninstall(self) -> None:
+        """Deletes its site data, and forgets the list of files."""
         super().uninstall()
         self._uris = None
 
     def benchmark_uris(self) -> Iterable[str]:
+        """The URI of each file, folder by folder."""
         return iter(self._listed())
 
     def benchmark_from_parsed_uri(self, uri: BenchmarkUri) -> Benchmark:
+        """Reads a file, or raises LookupError."""
         self.install()
         path = Path(f"{self.dataset_root}/{uri.path}{self.benchmark_file_suffix}")
         if not path.is_file():

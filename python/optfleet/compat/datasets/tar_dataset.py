@@ -53,9 +53,11 @@ class TarDataset(FilesDataset):
 
     @property
     def installed(self) -> bool:
+        """Whether the archive has been unpacked."""
         return (self.site_data_path / ".extracted").is_file()
 
     def install(self) -> None:
+        """Downloads and unpacks the archive, once."""
         super().install()
         if self.installed:
             return

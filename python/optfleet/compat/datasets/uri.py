@@ -19,6 +19,7 @@ class BenchmarkUri(Record):
 
     @classmethod
     def from_string(cls, uri: Any) -> Self:
+        """Parses a URI. The default scheme is "benchmark"."""
         text = str(uri)
         parts = urlsplit(text if "://" in text else f"benchmark://{text}")
         return cls(
@@ -31,12 +32,15 @@ class BenchmarkUri(Record):
 
     @classmethod
     def canonicalize(cls, uri: str) -> str:
+        """Returns a URI with its scheme."""
         return str(cls.from_string(uri))
 
     def startswith(self, *arguments: Any) -> bool:
+        """As for its text."""
         return str(self).startswith(*arguments)
 
     def endswith(self, *arguments: Any) -> bool:
+        """As for its text."""
         return str(self).endswith(*arguments)
 
     def __repr__(self) -> str:

@@ -38,6 +38,8 @@ def _as_list(action: Any) -> Any:
 
 
 class CompilerEnv(gym.Env):
+    """The base of environments and their wrappers."""
+
     def step(
         self,
         action: Any,
@@ -64,9 +66,11 @@ class CompilerEnv(gym.Env):
         rewards: Spaces = None,
         timeout: float = TIMEOUT_SECONDS,
     ) -> StepType:
+        """Takes actions, and returns (observation, reward, done, info)."""
         raise NotImplementedError("abstract class")
 
     def fork(self) -> Any:
+        """Returns a copy that goes on by itself."""
         raise NotImplementedError("abstract class")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:

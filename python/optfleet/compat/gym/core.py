@@ -7,6 +7,8 @@ Step = tuple[Any, Any, bool, dict[str, Any]]
 
 
 class Env:
+    """The base of environments."""
+
     metadata: Any = {"render.modes": []}  # noqa: RUF012
     reward_range: Any = (-math.inf, math.inf)
     spec: Any = None
@@ -14,12 +16,15 @@ class Env:
     observation_space: Any = None
 
     def step(self, action: Any) -> Step:
+        """Takes an action, and returns (observation, reward, done, info)."""
         raise NotImplementedError
 
     def reset(self) -> Any:
+        """Starts an episode, and returns its observation."""
         raise NotImplementedError
 
     def render(self, mode: str = "human") -> Any:
+        """Shows the present state."""
         raise NotImplementedError
 
     def close(self) -> None:
@@ -30,6 +35,7 @@ class Env:
 
     @property
     def unwrapped(self) -> Any:
+        """The environment inside all wrappers."""
         return self
 
     def __enter__(self) -> Self:
@@ -54,6 +60,8 @@ class _Inner:
 
 
 class Wrapper(Env):
+    """Passes everything on to `env`, unless a subclass overrides it."""
+
     metadata: Any = _Inner()
     reward_range: Any = _Inner()
     spec: Any = _Inner()
@@ -69,23 +77,29 @@ class Wrapper(Env):
         return getattr(self.env, name)
 
     def step(self, action: Any) -> Step:
+        """Steps `env`."""
         step: Step = self.env.step(action)
         return step
 
     def reset(self, **arguments: Any) -> Any:
+        """Resets `env`."""
         return self.env.reset(**arguments)
 
     def render(self, mode: str = "human") -> Any:
+        """Renders `env`."""
         return self.env.render(mode)
 
     def close(self) -> None:
+        """Closes `env`."""
         self.env.close()
 
     def seed(self, seed: int | None = None) -> Any:
+        """Seeds `env`."""
         return self.env.seed(seed)
 
     @property
     def unwrapped(self) -> Any:
+        """The environment inside all wrappers."""
         return self.env.unwrapped
 
     def __repr__(self) -> str:
@@ -95,29 +109,42 @@ class Wrapper(Env):
 
 
 class ObservationWrapper(Wrapper):
+    """Changes each observation."""
+
     def observation(self, observation: Any) -> Any:
+        """From the environment's observation to this wrapper's."""
         raise NotImplementedError
 
     def reset(self, **arguments: Any) -> Any:
+        """Resets, and converts the observation."""
         return self.observation(self.env.reset(**arguments))
 
     def step(self, action: Any) -> Step:
+        """Steps, and converts the observation."""
         observation, reward, done, info = self.env.step(action)
         return self.observation(observation), reward, done, info
 
 
 class RewardWrapper(Wrapper):
+    """Changes each reward."""
+
     def reward(self, reward: Any) -> Any:
+        """From the environment's reward to this wrapper's."""
         raise NotImplementedError
 
     def step(self, action: Any) -> Step:
+        """Steps, and converts the reward."""
         observation, reward, done, info = self.env.step(action)
         return observation, self.reward(reward), done, info
 
 
 class ActionWrapper(Wrapper):
+    """Changes each action."""
+
     def action(self, action: Any) -> Any:
+        """From this wrapper's action to the environment's."""
         raise NotImplementedError
 
     def step(self, action: Any) -> Step:
+        """Converts the action, and steps."""
         return super().step(self.action(action))

@@ -47,12 +47,14 @@ class Discrete(gymnasium.spaces.Discrete):  # type: ignore[type-arg,unused-ignor
             self.seed(seed)
 
     def seed(self, seed: int | None = None) -> Any:
+        """Seeds the samples, and returns the seed in a list."""
         number = secrets.randbits(64) if seed is None else int(seed) % 2**64
         digest = hashlib.sha512(str(number).encode()).digest()
         self._np_random = np.random.RandomState(np.frombuffer(digest[:8], "<u4"))
         return [number]
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        """Draws an int uniformly."""
         if self._np_random is None:
             self.seed()
         return int(self._np_random.randint(self.n))

@@ -18,6 +18,7 @@ class File:
 
     @property
     def contents(self) -> bytes:
+        """The bitcode, fetched if need be."""
         if self.fetch is not None and not self._contents:
             self._contents = self.fetch()
         return self._contents
@@ -49,6 +50,8 @@ class _Message:
 
 @dataclasses.dataclass(kw_only=True)
 class Command(_Message):
+    """A command, with its variables, its time limit and its files."""
+
     argument: list[str] = dataclasses.field(default_factory=list)
     env: dict[str, str] = dataclasses.field(default_factory=dict)
     timeout_seconds: int = 0
@@ -64,6 +67,8 @@ class _Commands(list[Command]):
 
 @dataclasses.dataclass(kw_only=True)
 class BenchmarkDynamicConfig(_Message):
+    """How to build and run a benchmark."""
+
     build_cmd: Command = dataclasses.field(default_factory=Command)
     run_cmd: Command = dataclasses.field(default_factory=Command)
     pre_run_cmd: list[Command] = dataclasses.field(default_factory=_Commands)
@@ -71,6 +76,8 @@ class BenchmarkDynamicConfig(_Message):
 
 
 class Benchmark:
+    """A URI, a program, and how to run it."""
+
     def __init__(
         self,
         *,

@@ -16,6 +16,8 @@ def _join(words: list[str], indices: Any) -> str:
 
 
 class Discrete(gym.spaces.Discrete):
+    """The integers below `n`, with a name for the space."""
+
     def __init__(self, n: int, name: str) -> None:
         super().__init__(n)
         self.name = name
@@ -25,6 +27,8 @@ class Discrete(gym.spaces.Discrete):
 
 
 class NamedDiscrete(Discrete):
+    """Each point has a name too, and `space[name]` is its index."""
+
     def __init__(self, items: Iterable[str], name: str) -> None:
         self.names = [str(item) for item in items]
         super().__init__(len(self.names), name)
@@ -33,9 +37,11 @@ class NamedDiscrete(Discrete):
         return self.names.index(name)
 
     def to_string(self, values: Any) -> str:
+        """The names of one index or several, between blanks."""
         return _join(self.names, values)
 
     def from_string(self, values: str | Iterable[str]) -> int | list[int]:
+        """The index of one name, or a list for several."""
         return self[values] if isinstance(values, str) else [self[name] for name in values]
 
     def __eq__(self, other: object) -> bool:
@@ -48,12 +54,16 @@ class NamedDiscrete(Discrete):
 
 
 class CommandlineFlag(NamedTuple):
+    """One action of a Commandline."""
+
     name: str
     flag: str
     description: str
 
 
 class Commandline(NamedDiscrete):
+    """Each point is a flag."""
+
     def __init__(self, items: Iterable[CommandlineFlag], name: str) -> None:
         items = list(items)
         self.flags = [item.flag for item in items]
@@ -61,9 +71,11 @@ class Commandline(NamedDiscrete):
         super().__init__(self.flags, name)
 
     def commandline(self, values: Any) -> str:
+        """The flags of one index or several, between blanks."""
         return _join(self.flags, values)
 
     def from_commandline(self, commandline: str) -> list[int]:
+        """Undoes `commandline()`."""
         return [self.flags.index(flag) for flag in commandline.split()]
 
     def __repr__(self) -> str:

@@ -37,12 +37,14 @@ class Reward(Scalar):
         raise NotImplementedError("abstract class")
 
     def reward_on_error(self, episode_reward: float | None) -> float:
+        """The reward of a step that fails."""
         if self.default_negates_returns:
             return self.default_value - (episode_reward or 0)
         return self.default_value
 
     @property
     def range(self) -> tuple[float, float]:
+        """The lowest reward and the highest."""
         return self.min, self.max
 
     def __eq__(self, other: object) -> bool:
@@ -63,8 +65,10 @@ class DefaultRewardFromObservation(Reward):
         self.previous_value: Any = None
 
     def reset(self, benchmark: Any, observation_view: Any) -> None:
+        """Forgets the previous value."""
         self.previous_value = None
 
     def update(self, actions: list[int], observations: list[Any], observation_view: Any) -> float:
+        """Returns the rise since the last call."""
         previous, self.previous_value = self.previous_value, observations[0]
         return float(self.previous_value - (previous or 0))

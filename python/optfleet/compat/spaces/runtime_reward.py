@@ -25,6 +25,7 @@ class RuntimeReward(Reward):
         self.starting_runtime = self.previous_runtime = 0.0
 
     def reset(self, benchmark: Any, observation_view: Any) -> None:
+        """Times the starting state, if the benchmark is new."""
         if benchmark != self.current_benchmark:
             if not observation_view["IsRunnable"]:
                 raise BenchmarkInitError(f"Benchmark is not runnable: {benchmark}")
@@ -33,6 +34,7 @@ class RuntimeReward(Reward):
         self.previous_runtime = self.starting_runtime
 
     def update(self, actions: list[int], observations: list[Any], observation_view: Any) -> float:
+        """Returns the fall since the last call."""
         (runtimes,) = observations
         if len(runtimes) != self.runtime_count:
             raise ServiceError(

@@ -53,6 +53,8 @@ class _Plain(_Space):
 
 
 class Scalar(_Plain):
+    """Numbers of one type, between optional bounds."""
+
     def __init__(
         self, name: str, min: Any = None, max: Any = None, dtype: Any = np.float64
     ) -> None:
@@ -65,6 +67,7 @@ class Scalar(_Plain):
         return low, math.inf if self.max is None else self.max
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        """Draws uniformly. A missing bound is taken to be close to the other."""
         low, high = self._bounds()
         if math.isinf(low):
             low = 0 if high > 0 else high - 1
@@ -76,6 +79,7 @@ class Scalar(_Plain):
         return np.dtype(self.dtype).type(value)
 
     def contains(self, x: Any) -> bool:
+        """Checks the type and the bounds."""
         low, high = self._bounds()
         return _is_of(x, self.dtype) and bool(low <= x <= high)
 
@@ -102,6 +106,7 @@ class Sequence(_Plain):
         self.scalar_range = scalar_range
 
     def contains(self, x: Any) -> bool:
+        """Checks the length and each item."""
         if not _fits(x, self.size_range):
             return False
         if self.dtype in (str, bytes):
@@ -129,9 +134,11 @@ class Permutation(Sequence):
         super().__init__(name, (size, size), scalar_range.dtype, None, scalar_range)
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        """Draws an order uniformly."""
         return self.np_random.permutation(self._members)
 
     def contains(self, x: Any) -> bool:
+        """Whether `x` has each integer once."""
         return super().contains(x) and len(set(x)) == len(x)
 
 
@@ -146,15 +153,19 @@ class SpaceSequence(_Plain):
         self.size_range = size_range
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        """Draws a length, and then each item."""
         least, most = self.size_range
         size = int(self.np_random.uniform(least, (least + 1 if most is None else most) + 1))
         return [self.space.sample() for _ in range(size)]
 
     def contains(self, x: Any) -> bool:
+        """Checks the length and each item."""
         return _fits(x, self.size_range) and all(map(self.space.contains, x))
 
 
 class Box(gym.spaces.Box):
+    """Gym's Box, with a name."""
+
     def __init__(
         self, low: Any, high: Any, name: str, shape: Any = None, dtype: Any = np.float32
     ) -> None:
@@ -166,6 +177,8 @@ class Box(gym.spaces.Box):
 
 
 class Dict(gym.spaces.Dict):
+    """Gym's Dict, with a name."""
+
     def __init__(self, spaces: Any, name: str) -> None:
         super().__init__(spaces)
         self.name = name
@@ -178,6 +191,8 @@ class Dict(gym.spaces.Dict):
 
 
 class Tuple(gym.spaces.Tuple):
+    """Gym's Tuple, with a name."""
+
     def __init__(self, spaces: Any, name: str) -> None:
         super().__init__(spaces)
         self.name = name

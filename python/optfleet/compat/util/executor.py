@@ -83,7 +83,11 @@ def _processes(cpus: int, timeout_hours: float) -> Iterator[_Start]:
 
 
 class Executor(Record):
+    """Where and how to run jobs."""
+
     class Type(str, enum.Enum):  # noqa: UP042
+        """On Slurm, in local processes, in this process, or not at all."""
+
         SLURM = "slurm"
         LOCAL = "local"
         DEBUG = "debug"
@@ -105,6 +109,7 @@ class Executor(Record):
 
     @classmethod
     def get_default_local_executor(cls) -> Self:
+        """One with a process for each usable core."""
         return cls(type="local", cpus=-1)
 
     def _slurm(self, logs_dir: Path, cpus: int, timeout_hours: float) -> _Start:

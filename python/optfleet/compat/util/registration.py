@@ -18,6 +18,7 @@ def _register_with(library: Any, id: str, fields: dict[str, Any]) -> None:
 
 
 def register(id: str, order_enforce: bool = False, **fields: Any) -> None:
+    """Adds an id to Gym and to COMPILER_GYM_ENVS."""
     COMPILER_GYM_ENVS.append(id)
     _register_with(gym, id, fields)
     if _aliases.is_foreign("gym") and sys.modules["gym"] is not gym:

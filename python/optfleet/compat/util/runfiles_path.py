@@ -17,14 +17,17 @@ def _folder(variable: str, under_home: str, homeless: str) -> Path:
 
 
 def site_data_path(relpath: _Relative) -> Path:
+    """A path under $COMPILER_GYM_SITE_DATA, or its default."""
     return _folder("COMPILER_GYM_SITE_DATA", ".local/share/compiler_gym", "site_data") / relpath
 
 
 def cache_path(relpath: _Relative) -> Path:
+    """A path under $COMPILER_GYM_CACHE, or its default."""
     return _folder("COMPILER_GYM_CACHE", ".local/cache/compiler_gym", "cache") / relpath
 
 
 def transient_cache_path(relpath: _Relative) -> Path:
+    """A path under $COMPILER_GYM_TRANSIENT_CACHE, or by default in memory."""
     if forced := os.environ.get("COMPILER_GYM_TRANSIENT_CACHE"):
         return Path(forced, relpath)
     if os.path.isdir("/dev/shm"):

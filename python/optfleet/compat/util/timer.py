@@ -14,6 +14,7 @@ _UNITS = (
 
 
 def humanize_duration(seconds: float) -> str:
+    """A duration in the unit that suits it, such as "1.5ms"."""
     for least, scale, form in _UNITS:
         if seconds >= least:
             return form.format(seconds * scale)
@@ -21,6 +22,7 @@ def humanize_duration(seconds: float) -> str:
 
 
 def humanize_duration_hms(seconds: float) -> str:
+    """A duration as H:MM:SS."""
     minutes, rest = divmod(int(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 
@@ -35,6 +37,7 @@ class Timer:
         self._end: float | None = None
 
     def reset(self) -> Self:
+        """Starts again from 0."""
         self._start, self._end = time.monotonic(), None
         return self
 

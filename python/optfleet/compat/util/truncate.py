@@ -18,4 +18,5 @@ def truncate_lines(
 
 
 def truncate(string: str, max_line_len: int = 60, max_lines: int = 1, tail: bool = False) -> str:
+    """`truncate_lines()` for one text."""
     return truncate_lines(str(string).split("\n"), max_line_len, max_lines, tail)

@@ -27,6 +27,7 @@ class CommandlineWithTerminalAction(CompilerEnvWrapper):
         )
 
     def multistep(self, actions: Iterable[Any], *arguments: Any, **keywords: Any) -> StepType:
+        """Takes the actions up to any terminal one."""
         actions = list(actions)
         if self._terminal not in actions:
             return super().multistep(actions, *arguments, **keywords)
@@ -35,6 +36,7 @@ class CommandlineWithTerminalAction(CompilerEnvWrapper):
         return observation, reward, True, {**info, "terminal_action": True}
 
     def fork(self) -> Self:
+        """A fork, with the same actions."""
         return self._around_fork()
 
 
@@ -53,6 +55,7 @@ class ConstrainedCommandline(ActionWrapper):
         )
 
     def action(self, action: Any) -> Any:
+        """From this wrapper's index, or several, to the environment's."""
         if is_many(action):
             return list(map(self.action, action))
         if not 0 <= action < len(self._inner):
@@ -60,11 +63,14 @@ class ConstrainedCommandline(ActionWrapper):
         return self._inner[action]
 
     def reverse_action(self, action: Any) -> Any:
+        """Undoes `action()`."""
         return list(map(self.reverse_action, action)) if is_many(action) else self._outer[action]
 
     @property
     def actions(self) -> Any:
+        """The episode's actions, as this wrapper numbers them."""
         return self.reverse_action(self.env.actions)
 
     def fork(self) -> Self:
+        """A fork, with the same actions."""
         return self._around_fork()

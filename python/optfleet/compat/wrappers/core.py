@@ -35,6 +35,8 @@ def _space(name: str) -> Any:
 
 
 class CompilerEnvWrapper(CompilerEnv, gym.Wrapper):
+    """Passes everything on to `env`, unless a subclass overrides it."""
+
     action_space = _space("action_space")
     observation_space = _space("observation_space")
     benchmark = _shared("benchmark")
@@ -53,9 +55,11 @@ class CompilerEnvWrapper(CompilerEnv, gym.Wrapper):
         self.env = env
 
     def reset(self, *arguments: Any, **keywords: Any) -> Any:
+        """Resets `env`."""
         return self.env.reset(*arguments, **keywords)
 
     def multistep(self, actions: Iterable[Any], *arguments: Any, **keywords: Any) -> StepType:
+        """Takes the actions in `env`."""
         step: StepType = self.env.multistep(actions, *arguments, **keywords)
         return step
 
@@ -75,25 +79,34 @@ class CompilerEnvWrapper(CompilerEnv, gym.Wrapper):
 
 
 class ActionWrapper(CompilerEnvWrapper):
+    """Changes each action."""
+
     def action(self, action: Any) -> Any:
         """From this wrapper's action to the environment's."""
         raise NotImplementedError
 
     def reverse_action(self, action: Any) -> Any:
+        """Undoes `action()`."""
         raise NotImplementedError
 
     def multistep(self, actions: Iterable[Any], *arguments: Any, **keywords: Any) -> StepType:
+        """Converts the actions, and takes them."""
         return super().multistep(list(map(self.action, actions)), *arguments, **keywords)
 
 
 class ObservationWrapper(CompilerEnvWrapper):
+    """Changes each observation."""
+
     def convert_observation(self, observation: Any) -> Any:
+        """From the environment's observation to this wrapper's."""
         raise NotImplementedError
 
     def reset(self, *arguments: Any, **keywords: Any) -> Any:
+        """Resets, and converts the observation."""
         return self.convert_observation(super().reset(*arguments, **keywords))
 
     def multistep(self, actions: Iterable[Any], *arguments: Any, **keywords: Any) -> StepType:
+        """Takes the actions, and converts the observation."""
         observation, reward, done, info = super().multistep(actions, *arguments, **keywords)
         return self.convert_observation(observation), reward, done, info
 
@@ -102,9 +115,11 @@ class RewardWrapper(CompilerEnvWrapper):
     """Converts the default reward, which is then what `episode_reward` sums."""
 
     def convert_reward(self, reward: Any) -> Any:
+        """From the environment's reward to this wrapper's."""
         raise NotImplementedError
 
     def multistep(self, actions: Iterable[Any], *arguments: Any, **keywords: Any) -> StepType:
+        """Takes the actions, and converts the reward, also in the log."""
         before = self.episode_reward
         with self._logged_row() as row:
             row.converter = row.converter or type(self).__name__

@@ -34,6 +34,7 @@ class IterateOverBenchmarks(_Choosing):
         return next(self.benchmarks)
 
     def fork(self) -> Self:
+        """A fork, which goes on from the same benchmark."""
         twin = self._around_fork()
         if not self.fork_shares_iterator:
             self.benchmarks, twin.benchmarks = itertools.tee(self.benchmarks)
@@ -64,6 +65,7 @@ class CycleOverBenchmarksIterator(_Choosing):
         return next(self.benchmarks)
 
     def fork(self) -> Self:
+        """A fork, with a new iterator."""
         twin = self._around_fork()
         twin.benchmarks = iter(self.make_benchmark_iterator())
         return twin
@@ -85,6 +87,7 @@ class RandomOrderBenchmarks(IterateOverBenchmarks):
         return self._all[self._rng.choice(len(self._all))]
 
     def fork(self) -> Self:
+        """A fork, which will draw the same benchmarks."""
         twin = self._around_fork()
         twin._rng = copy.deepcopy(self._rng)
         twin.benchmarks = iter(twin._draw, None)

@@ -21,10 +21,12 @@ class TimeLimit(CompilerEnvWrapper):
         self._elapsed_steps: int | None = None
 
     def reset(self, *arguments: Any, **keywords: Any) -> Any:
+        """Resets, and counts from 0."""
         self._elapsed_steps = 0
         return super().reset(*arguments, **keywords)
 
     def multistep(self, actions: Iterable[Any], *arguments: Any, **keywords: Any) -> StepType:
+        """Takes the actions. At the limit, the info has "TimeLimit.truncated"."""
         if self._elapsed_steps is None:
             raise AssertionError("Cannot call env.step() before calling reset()")
         actions = list(actions)
@@ -37,6 +39,7 @@ class TimeLimit(CompilerEnvWrapper):
         return observation, reward, True, {**info, "TimeLimit.truncated": not done}
 
     def fork(self) -> Self:
+        """A fork, with as many steps left."""
         return self._around_fork()
 
 
@@ -48,18 +51,22 @@ class Counter(CompilerEnvWrapper):
         self.counters = dict.fromkeys(("close", "reset", "step", "fork"), 0)
 
     def close(self) -> None:
+        """Counts the call, and passes it on."""
         self.counters["close"] += 1
         self.env.close()
 
     def reset(self, *arguments: Any, **keywords: Any) -> Any:
+        """Counts the call, and passes it on."""
         self.counters["reset"] += 1
         return super().reset(*arguments, **keywords)
 
     def step(self, *arguments: Any, **keywords: Any) -> Any:
+        """Counts the call, and passes it on."""
         self.counters["step"] += 1
         return self.env.step(*arguments, **keywords)
 
     def fork(self) -> Any:
+        """Counts the call, and passes it on."""
         self.counters["fork"] += 1
         return self.env.fork()
 
@@ -84,14 +91,17 @@ class ForkOnStep(CompilerEnvWrapper):
             self.stack.pop().close()
 
     def close(self) -> None:
+        """Empties the stack, and closes."""
         self._forget()
         self.env.close()
 
     def reset(self, *arguments: Any, **keywords: Any) -> Any:
+        """Empties the stack, and resets."""
         self._forget()
         return super().reset(*arguments, **keywords)
 
     def step(self, *arguments: Any, **keywords: Any) -> Any:
+        """Puts a fork on the stack, and steps."""
         if not self.env.in_episode:
             raise SessionNotFound("Must call reset() before step()")
         before = self.env.fork()

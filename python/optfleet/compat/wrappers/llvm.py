@@ -28,6 +28,7 @@ class RuntimePointEstimateReward(CompilerEnvWrapper):
         inner.reward_space = "runtime"
 
     def fork(self) -> Self:
+        """A fork, with the same reward."""
         return self._around_fork()
 
 
@@ -39,6 +40,7 @@ class ValidateBenchmarkAfterEveryStep(CompilerEnvWrapper):
         self.reward_penalty = reward_penalty
 
     def multistep(self, actions: Iterable[Any], *arguments: Any, **keywords: Any) -> StepType:
+        """Takes the actions, and then validates."""
         observation, reward, done, info = super().multistep(actions, *arguments, **keywords)
         error = None if done else next(self.env.benchmark.ivalidate(self.env), None)
         if error is None:
@@ -46,4 +48,5 @@ class ValidateBenchmarkAfterEveryStep(CompilerEnvWrapper):
         return observation, self.reward_penalty, True, {**info, "error_details": error}
 
     def fork(self) -> Self:
+        """A fork, with the same penalty."""
         return self._around_fork()

@@ -65,14 +65,16 @@ class SynchronousSqliteLogger(CompilerEnvWrapper):
 
     @functools.cached_property
     def connection(self) -> sqlite3.Connection:
-        """Read-only."""
+        """A read-only connection to the file."""
         return sqlite3.connect(f"{self.db_path.as_uri()}?mode=ro", uri=True)
 
     @functools.cached_property
     def cursor(self) -> sqlite3.Cursor:
+        """A cursor of `connection`."""
         return self.connection.cursor()
 
     def reset(self, *arguments: Any, **keywords: Any) -> Any:
+        """Resets, and logs the starting state."""
         self._join()
         observation = self.env.reset(*arguments, **keywords)
         self.unwrapped._live_session().declare()
@@ -93,6 +95,7 @@ class SynchronousSqliteLogger(CompilerEnvWrapper):
         return twin
 
     def close(self) -> None:
+        """Flushes, and gives the environment back to its own fleet."""
         self.flush()
         self.env.close()
         self.unwrapped._move_to(self._home)

@@ -36,6 +36,8 @@ def _split(words: Iterable[str]) -> tuple[list[str], list[str]]:
 
 
 class BenchmarkFromCommandLine(Benchmark):
+    """The sources of a compiler command, linked into one module."""
+
     command_line: list[str]
     _folder: str
     _replace_driver: bool
@@ -57,6 +59,7 @@ class BenchmarkFromCommandLine(Benchmark):
 def make_benchmark_from_command_line(
     cmd: str | Iterable[str], replace_driver: bool, timeout: float, fleet: optfleet.Fleet
 ) -> BenchmarkFromCommandLine:
+    """Compiles the sources of a gcc or clang command to a benchmark."""
     words = shlex.split(cmd) if isinstance(cmd, str) else list(map(os.fspath, cmd))
     if not words:
         raise ValueError("Input command line is empty")

@@ -62,14 +62,17 @@ class NamedDataset(Dataset):
 
     @property
     def has_site_data(self) -> bool:
+        """Always true."""
         return True
 
     @property
     def site_data_path(self) -> Path:
+        """Its folder, or where CompilerGym would keep it."""
         return Path(self._now().folder or site_data_path("llvm-v0") / self.name.replace(":/", ""))
 
     @property
     def installed(self) -> bool:
+        """Whether it is on this host."""
         return self._now().installed
 
     def _members(self) -> native.Dataset:
@@ -82,6 +85,7 @@ class NamedDataset(Dataset):
             raise kind(str(failure)) from None
 
     def install(self) -> None:
+        """Downloads or builds it, once."""
         if self._info.kind == "built":
             native.install(self._info.name)
         self._members()
@@ -95,12 +99,14 @@ class NamedDataset(Dataset):
 
     @property
     def size(self) -> int:
+        """The number of programs: as published, until it is installed."""
         return len(self._members()) if self.installed else self._info.count
 
     def _uri(self, member: str) -> str:
         return member if "://" in member else f"benchmark://{member}"
 
     def benchmark_uris(self) -> Iterable[str]:
+        """The URI of each program, in the order of their names."""
         yield from map(self._uri, self._members())
 
     def _benchmark(self, uri: BenchmarkUri) -> Benchmark:
@@ -109,6 +115,7 @@ class NamedDataset(Dataset):
         return self.benchmark_class.from_program(uri, optfleet.Program(str(uri), cflags=cflags))
 
     def benchmark_from_parsed_uri(self, uri: BenchmarkUri) -> Benchmark:
+        """Finds a program, or raises LookupError. It is compiled at its first reset."""
         members, wanted = self._members(), self.name + uri.path
         at = bisect.bisect_left(members, wanted, key=self._uri)
         if at == len(members) or self._uri(members[at]) != wanted:
@@ -144,6 +151,8 @@ class _Generator(NamedDataset):
 
 
 class CsmithBenchmark(Benchmark):
+    """A program that Csmith generates."""
+
     @functools.cached_property
     def source(self) -> str:
         """The workers keep only the IR, so this runs Csmith on this host."""
@@ -158,10 +167,13 @@ class CsmithBenchmark(Benchmark):
 
     @property
     def sources(self) -> Iterable[BenchmarkSource]:
+        """Its `source`, as source.c."""
         return [BenchmarkSource("source.c", self.source.encode()), *super().sources]
 
 
 class CsmithDataset(_Generator):
+    """Random C programs, one for each seed."""
+
     NAME = "generator://csmith-v0"
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
@@ -170,10 +182,14 @@ class CsmithDataset(_Generator):
 
 
 class LlvmStressDataset(_Generator):
+    """Random modules from llvm-stress, one for each seed."""
+
     NAME = "generator://llvm-stress-v0"
 
 
 class CBenchDataset(NamedDataset):
+    """The cBench suite, most of which can be run and validated."""
+
     NAME = "benchmark://cbench-v1"
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
@@ -192,6 +208,7 @@ class CBenchDataset(NamedDataset):
         return False
 
     def benchmark_from_parsed_uri(self, uri: BenchmarkUri) -> Benchmark:
+        """Finds a program, with its validation if it can be run."""
         benchmark = super().benchmark_from_parsed_uri(uri)
         if self._has_inputs and not uri.params and uri.path[1:] not in _CBENCH_UNRUNNABLE:
             benchmark.add_validation_callback(_running.validate_cbench)

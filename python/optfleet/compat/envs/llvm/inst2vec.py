@@ -13,6 +13,8 @@ from optfleet import inst2vec
 
 
 class Inst2vecEncoder:
+    """Turns IR into statements, those into indices, and those into vectors."""
+
     unknown_vocab_element = inst2vec.UNKNOWN
 
     def __init__(self, fleet: optfleet.Fleet) -> None:
@@ -20,20 +22,25 @@ class Inst2vecEncoder:
 
     @functools.cached_property
     def vocab(self) -> dict[str, int]:
+        """The index of each known statement."""
         folder = optfleet.datasets.folder("inst2vec")  # which checks the file's hash
         return dict(pickle.loads(Path(folder, "dictionary.pickle").read_bytes()))
 
     @functools.cached_property
     def embeddings(self) -> NDArray[np.float32]:
+        """The vector of each index."""
         return inst2vec.vectors()
 
     def preprocess(self, ir: str) -> list[str]:
+        """Returns the statements of a module."""
         env = self._fleet.make(benchmark=optfleet.Program.from_ir(ir))
         env.reset()
         return list(env.observation["Inst2vecPreprocessedText"])
 
     def encode(self, preprocessed: Iterable[str]) -> list[int]:
+        """Returns the index of each statement."""
         return list(inst2vec.encode(preprocessed).tolist())
 
     def embed(self, encoded: Iterable[int]) -> NDArray[np.float32]:
+        """Returns the vector of each index."""
         return self.embeddings[list(encoded)]

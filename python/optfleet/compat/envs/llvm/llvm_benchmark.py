@@ -37,6 +37,7 @@ def find_clang(fleet: optfleet.Fleet | None = None) -> str:
 
 
 def run_compiler(command: list[str], timeout: float, folder: str | None = None) -> None:
+    """Runs a command. Any failure is a BenchmarkInitError."""
     try:
         done = subprocess.run(
             command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout
@@ -87,9 +88,11 @@ class ClangInvocation:
         system_includes: bool = True,
         timeout: float = 600,
     ) -> Self:
+        """Compiles a C or C++ file without optimising it."""
         return cls(["-O1", *NO_PASSES, *(copt or ()), os.fspath(path)], system_includes, timeout)
 
     def command(self, outpath: Path, fleet: optfleet.Fleet | None = None) -> list[str]:
+        """The whole command, which writes bitcode to `outpath`."""
         return [find_clang(fleet), "-c", "-emit-llvm", "-o", str(outpath), *map(str, self.args)]
 
 

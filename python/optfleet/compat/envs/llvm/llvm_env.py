@@ -47,6 +47,8 @@ def _passes_of(commandline: str) -> str:
 
 
 class LlvmEnv(SteppingEnv):
+    """CompilerGym's LLVM environment, on the fleet that `service` names."""
+
     metadata = {"render.modes": ["human", "ansi"]}  # noqa: RUF012
     version = __version__
 
@@ -72,6 +74,7 @@ class LlvmEnv(SteppingEnv):
         self._resent: list[tuple[str, str]] = []
 
     def reset(self, *arguments: Any, **keywords: Any) -> Any:
+        """Starts an episode, and returns the default observation. The arguments persist."""
         observation = super().reset(*arguments, **keywords)
         if not self._resent:
             return observation
@@ -112,20 +115,25 @@ class LlvmEnv(SteppingEnv):
 
     @property
     def compiler_version(self) -> str:
+        """The workers' LLVM version, and a target triple."""
         return f"{self.fleet.status()['llvm_version']} {platform.machine()}-unknown-linux-gnu"
 
     @property
     def ir(self) -> str:
+        """The module as text."""
         return str(self.observation["Ir"])
 
     @property
     def ir_sha1(self) -> str:
+        """The state's id."""
         return str(self.observation["IrSha1"])
 
     def write_ir(self, path: str | os.PathLike[str]) -> Path:
+        """Writes the module as text, and returns the path."""
         return self._write(Path(path).expanduser(), self.ir)
 
     def write_bitcode(self, path: str | os.PathLike[str]) -> Path:
+        """Writes the module as bitcode, and returns the path."""
         return self._write(Path(path).expanduser(), self.observation["Bitcode"].tobytes())
 
     def _write(self, path: Path, content: str | bytes) -> Path:
@@ -144,16 +152,19 @@ class LlvmEnv(SteppingEnv):
         return str(self._observe(self.observation_space_spec))
 
     def commandline(self, textformat: bool = False) -> str:
+        """The episode's actions as a command of LLVM 10's `opt`."""
         files = "input.ll -S -o output.ll" if textformat else "input.bc -o output.bc"
         flags = self.action_spaces[0].flags
         words = [one if isinstance(one, Pipeline) else flags[one] for one in self.actions]
         return f"opt {' '.join(words)} {files}"
 
     def commandline_to_actions(self, commandline: str) -> list[int]:
+        """Undoes `commandline()`."""
         return self.action_spaces[0].from_commandline(_passes_of(commandline))
 
     @property
     def state(self) -> CompilerEnvState:
+        """The episode so far, as `apply()` and `validate()` take it."""
         return CompilerEnvState(
             benchmark=self.benchmark,
             commandline=self.commandline(),
@@ -193,6 +204,7 @@ class LlvmEnv(SteppingEnv):
         system_includes: bool = True,
         timeout: float = 600,
     ) -> Benchmark:
+        """Compiles and links files and clang commands to a benchmark."""
         return llvm_benchmark.make_benchmark(inputs, copt, system_includes, timeout, self.fleet)
 
     def make_benchmark_from_command_line(
@@ -202,12 +214,14 @@ class LlvmEnv(SteppingEnv):
         system_includes: bool = True,
         timeout: float = 600,
     ) -> benchmark_from_command_line.BenchmarkFromCommandLine:
+        """Compiles the sources of a gcc or clang command to a benchmark."""
         return benchmark_from_command_line.make_benchmark_from_command_line(
             cmd, replace_driver, timeout, self.fleet
         )
 
     @property
     def runtime_observation_count(self) -> int:
+        """Timed runs in each Runtime observation."""
         return self._numbers[_RUNS]
 
     @runtime_observation_count.setter
@@ -216,6 +230,7 @@ class LlvmEnv(SteppingEnv):
 
     @property
     def runtime_warmup_runs_count(self) -> int:
+        """Untimed runs before the timed ones."""
         return self._numbers[_WARMUPS]
 
     @runtime_warmup_runs_count.setter
@@ -229,9 +244,11 @@ class LlvmEnv(SteppingEnv):
         self._numbers[key] = int(value)
 
     def send_param(self, key: str, value: str, resend_on_reset: bool = False) -> str:
+        """Sets or gets one of the parameters of CompilerGym's service."""
         return self.send_params((key, value), resend_on_reset=resend_on_reset)[0]
 
     def send_params(self, *params: tuple[str, str], resend_on_reset: bool = False) -> list[str]:
+        """`send_param()` for each (key, value) pair."""
         self._live_session("send_params")
         replies = [self._answer(key, value) for key, value in params]
         if resend_on_reset:

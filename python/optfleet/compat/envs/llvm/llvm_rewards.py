@@ -16,12 +16,15 @@ class CostFunctionReward(Reward):
         self.cost_norm: Any = None
 
     def get_cost_norm(self, observation_view: Any) -> Any:
+        """What the fall is divided by."""
         return 1
 
     def reset(self, benchmark: Any, observation_view: Any) -> None:
+        """Forgets the previous cost."""
         self.previous_cost = self.cost_norm = None
 
     def update(self, actions: list[int], observations: list[Any], observation_view: Any) -> float:
+        """Returns the fall since the last call."""
         if self.previous_cost is None:
             self.cost_norm = self.get_cost_norm(observation_view)
             self.previous_cost = observation_view[self.init_cost_function]
@@ -39,6 +42,7 @@ class NormalizedReward(CostFunctionReward):
     """As a share of the initial cost."""
 
     def get_cost_norm(self, observation_view: Any) -> Any:
+        """The initial cost, and at least 1."""
         return max(observation_view[self.init_cost_function], 1)
 
 
@@ -50,6 +54,7 @@ class BaselineImprovementNormalizedReward(CostFunctionReward):
         self.baseline_cost_function = baseline_cost_function
 
     def get_cost_norm(self, observation_view: Any) -> Any:
+        """The baseline's gain, and at least 1."""
         initial = observation_view[self.init_cost_function]
         return max(initial - observation_view[self.baseline_cost_function], 1)
 

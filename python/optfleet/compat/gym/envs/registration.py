@@ -12,6 +12,8 @@ from optfleet.compat.gym.wrappers import TimeLimit
 
 @dataclasses.dataclass(repr=False)
 class EnvSpec:
+    """How to make the environment of an id."""
+
     id: str
     entry_point: str | Callable[..., Any]
     reward_threshold: float | None = None
@@ -21,6 +23,7 @@ class EnvSpec:
     kwargs: dict[str, Any] | None = None
 
     def make(self, **given: Any) -> Any:
+        """Makes it, with a TimeLimit if it has `max_episode_steps`."""
         entry = self.entry_point
         arguments = {**(self.kwargs or {}), **given}
         env = (pkgutil.resolve_name(entry) if isinstance(entry, str) else entry)(**arguments)
@@ -32,10 +35,13 @@ class EnvSpec:
 
 
 class EnvRegistry:
+    """The specs, by id."""
+
     def __init__(self) -> None:
         self.env_specs: dict[str, EnvSpec] = {}
 
     def all(self) -> Iterable[EnvSpec]:
+        """Every spec."""
         return self.env_specs.values()
 
 
@@ -43,6 +49,7 @@ registry = EnvRegistry()
 
 
 def register(id: str, **fields: Any) -> None:
+    """Adds an id, with the fields of EnvSpec."""
     registry.env_specs[id] = EnvSpec(id, **fields)
 
 
@@ -59,4 +66,5 @@ def spec(id: str) -> EnvSpec:
 
 
 def make(id: str, **arguments: Any) -> Any:
+    """Makes the environment of an id."""
     return spec(id).make(**arguments)
