@@ -45,7 +45,8 @@ def python_names(path):
         return dir(value)
     if isinstance(value, dict | tuple):
         return list(value)
-    members = [*dir(value), *inspect.get_annotations(value)] if inspect.isclass(value) else []
+    bases = getattr(value, "__mro__", ())
+    members = [name for base in bases for name in (*dir(base), *inspect.get_annotations(base))]
     if inspect.isfunction(value.__init__):  # TorchRL's metaclasses hide it
         value = value.__init__
     try:

@@ -205,7 +205,7 @@ def test_call_and_attributes_are_those_of_a_sync_vector_env(fleet, same):
         ours.call("step", 0)
     with pytest.raises(ValueError, match="not 'max_episode_steps'"):
         ours.set_attr("max_episode_steps", 3)
-    with pytest.raises(ValueError, match="one for each of 2"):
+    with pytest.raises(ValueError, match="one value for each of 2"):
         ours.set_attr("runtime_observation_count", [1])
     with pytest.raises(AttributeError):
         ours.get_attr("nothing")
