@@ -44,15 +44,51 @@ static void write_module(state_t *state) {
     LLVMDisposeMemoryBuffer(file);
 }
 
-static void find_key(LLVMModuleRef module, char key[APPLY_KEY_DIGITS + 1]) {
-    uint64_t hash = LLVM_VERSION_MAJOR;
-    for (const char *at = LLVMGetTarget(module); *at; at++) {
-        hash = hash * 31 + (unsigned char)*at;
+static uint64_t add_text(uint64_t hash, const char *text) {
+    for (; *text; text++) {
+        hash = hash * 31 + (unsigned char)*text;
     }
+    return hash;
+}
+
+// Strings are left out, since they can hold paths and dates.
+static uint64_t add_variable(uint64_t hash, LLVMValueRef variable) {
+    LLVMValueRef value = LLVMGetInitializer(variable);
+    if (value && !(LLVMIsAConstantDataArray(value) && LLVMIsConstantString(value))) {
+        char *text = LLVMPrintValueToString(value);
+        hash = add_text(hash, text);
+        LLVMDisposeMessage(text);
+    }
+    return hash;
+}
+
+static void find_key(LLVMModuleRef module, char key[APPLY_KEY_DIGITS + 1]) {
+    uint64_t hash = add_text(LLVM_VERSION_MAJOR, LLVMGetTarget(module));
     for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
         hash = LLVMIsDeclaration(at) ? hash : hash * 31 + functions_hash(at);
     }
+    for (LLVMValueRef at = LLVMGetFirstGlobal(module); at; at = LLVMGetNextGlobal(at)) {
+        hash = add_variable(hash, at);
+    }
     text_print(key, APPLY_KEY_DIGITS + 1, "%016" PRIx64, hash);
+}
+
+// An older clang's module can be read, but that clang could not read the result.
+static status_t check_compiler(LLVMModuleRef module, err_t *err) {
+    static const char LEAD[] = "clang version ";
+    LLVMValueRef ident = NULL;
+    if (LLVMGetNamedMetadataNumOperands(module, "llvm.ident") != 1) {
+        return OPTFLEET_OK;
+    }
+    LLVMGetNamedMetadataOperands(module, "llvm.ident", &ident);
+    char *text = LLVMPrintValueToString(ident);
+    const char *version = strstr(text, LEAD);
+    long major = version ? strtol(version + strlen(LEAD), NULL, 10) : LLVM_VERSION_MAJOR;
+    LLVMDisposeMessage(text);
+    return major == LLVM_VERSION_MAJOR
+               ? OPTFLEET_OK
+               : err_set(err, OPTFLEET_BAD_PROGRAM, "this is clang %ld; build with clang %d", major,
+                         LLVM_VERSION_MAJOR);
 }
 
 static status_t run_actions(state_t *state, const argv_t *actions, err_t *err) {
@@ -108,6 +144,7 @@ int apply_main(int argc, char **argv) {
     err_t err;
     status_t status = file_read("/dev/stdin", MOST_BYTES, &state.bytes, &err);
     status = status == OPTFLEET_OK ? read_module(&state, &err) : status;
+    status = status == OPTFLEET_OK ? check_compiler(state.module, &err) : status;
     if (status == OPTFLEET_OK && expected) {
         char key[APPLY_KEY_DIGITS + 1];
         find_key(state.module, key);

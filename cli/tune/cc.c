@@ -32,7 +32,9 @@ static void trace(const invocation_t *invocation) {
     const char *path = getenv(RECIPES_TRACE_VARIABLE);
     int fd = -1;
     if (path && file_open_end(path, &fd, NULL) == OPTFLEET_OK) {
-        dprintf(fd, "%s %s\n", invocation->source_key, invocation->level);
+        char key[APPLY_KEY_DIGITS + 1];
+        invocation_find_key(invocation, key, &(err_t){0});
+        dprintf(fd, "%s\n", recipes_identity(invocation, key).text);
         file_close(fd);
     }
 }
@@ -41,7 +43,7 @@ static void trace(const invocation_t *invocation) {
 static bool compile(invocation_t *invocation, const recipes_t *recipes) {
     buffer_t bitcode = {0};
     buffer_t warnings = {0};
-    buffer_t nothing = {0};
+    buffer_t object = {0};
     status_t status = OPTFLEET_NOT_FOUND;
     err_t err;
     for (size_t i = 0; i < recipes->count && status == OPTFLEET_NOT_FOUND; i++) {
@@ -54,7 +56,10 @@ static bool compile(invocation_t *invocation, const recipes_t *recipes) {
             break;
         }
         status = invocation_follow(invocation, buffer_slice(&bitcode), recipe->module_key,
-                                   recipe->text, &nothing, &warnings, &err);
+                                   recipe->text, &object, &warnings, &err);
+    }
+    if (status == OPTFLEET_OK) {
+        status = file_write(invocation->output, buffer_slice(&object), &err);
     }
     if (status == OPTFLEET_OK) {
         file_write_all(STDERR_FILENO, buffer_slice(&warnings));
@@ -63,7 +68,7 @@ static bool compile(invocation_t *invocation, const recipes_t *recipes) {
     }
     buffer_release(&bitcode);
     buffer_release(&warnings);
-    buffer_release(&nothing);
+    buffer_release(&object);
     return status == OPTFLEET_OK;
 }
 
@@ -74,9 +79,9 @@ static int try_recipes(const char *path, const argv_t *words) {
     err_t err;
     int exit_status = -1;
     if (invocation_read(words, NULL, &invocation, &err) == OPTFLEET_OK) {
-        trace(&invocation);
         signals_catch_stop();
         invocation.interrupt = (interrupt_t){is_stopped};
+        trace(&invocation);
         if (recipes_read(path, &recipes, &err) != OPTFLEET_OK) {
             diag("cc", "$" RECIPES_VARIABLE ": %s%s", err.message,
                  path[0] == '/' ? "" : "; a build changes folders, so give an absolute path");

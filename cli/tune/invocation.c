@@ -5,7 +5,6 @@
 #include "client/program/plan.h"
 #include "client/util/path.h"
 #include "common/base/digest.h"
-#include "common/env/apply.h"
 #include "common/os/file.h"
 
 #include <sys/wait.h>
@@ -23,7 +22,7 @@ static const char OBSTACLES[] =
     "-fpseudo-probe-for-profiling -fenable-matrix -Ofast -save-temps* --save-temps* -gsplit-dwarf* "
     "-fstack-usage -ftime-trace* -fsave-optimization-record* --serialize-diagnostics "
     "-serialize-diagnostics -fmodules -fmodule-output* -fno-integrated-as -no-integrated-as "
-    "--output* --write-* -Wp,-M*";
+    "--output* --write-* -Wp,-M* -ObjC*";
 
 // Their value is the next word.
 static const char WITH_VALUE[] = "-o -MF -MT -MQ -x -include -imacros -D -U -I -Xclang -mllvm "
@@ -154,6 +153,12 @@ void invocation_release(invocation_t *invocation) {
     *invocation = (invocation_t){0};
 }
 
+static argv_t copy_words(const invocation_t *invocation) {
+    argv_t argv = {0};
+    add_all(&argv, invocation->words.words, invocation->words.count);
+    return argv;
+}
+
 // Takes `argv`.
 static status_t run(const invocation_t *invocation, argv_t *argv, slice_t input, buffer_t *result,
                     buffer_t *warnings, err_t *err) {
@@ -182,16 +187,14 @@ static status_t run(const invocation_t *invocation, argv_t *argv, slice_t input,
 
 status_t invocation_compile(const invocation_t *invocation, const char *level, buffer_t *result,
                             err_t *err) {
-    argv_t argv = {0};
-    add_all(&argv, invocation->words.words, invocation->words.count);
+    argv_t argv = copy_words(invocation);
     add_all(&argv, (char *[]){(char *)level, "-o", "-", invocation->source}, 4);
     return run(invocation, &argv, (slice_t){0}, result, NULL, err);
 }
 
 status_t invocation_front_end(const invocation_t *invocation, buffer_t *result, buffer_t *warnings,
                               err_t *err) {
-    argv_t argv = {0};
-    add_all(&argv, invocation->words.words, invocation->words.count);
+    argv_t argv = copy_words(invocation);
     add_all(&argv, invocation->dependencies.words, warnings ? invocation->dependencies.count : 0);
     add_list(&argv, "-Oz -emit-llvm -Xclang -disable-llvm-passes -fno-crash-diagnostics -o -");
     argv_add(&argv, "%s", invocation->source);
@@ -211,14 +214,25 @@ status_t invocation_apply(const invocation_t *invocation, slice_t bitcode, const
     return run(invocation, &argv, bitcode, result, NULL, err);
 }
 
+status_t invocation_find_key(const invocation_t *invocation, char key[APPLY_KEY_DIGITS + 1],
+                             err_t *err) {
+    const argv_t words = {(char *[]){"--print=key", NULL}, 1};
+    buffer_t text = {0};
+    status_t status = invocation_front_end(invocation, &text, NULL, err);
+    if (status == OPTFLEET_OK) {
+        status = invocation_apply(invocation, buffer_slice(&text), &words, &text, err);
+    }
+    text_print(key, APPLY_KEY_DIGITS + 1, "%s", status == OPTFLEET_OK ? text.data : "");
+    buffer_release(&text);
+    return status;
+}
+
 status_t invocation_back_end(const invocation_t *invocation, slice_t bitcode, const argv_t *flags,
                              buffer_t *result, buffer_t *warnings, err_t *err) {
-    argv_t argv = {0};
-    add_all(&argv, invocation->words.words, invocation->words.count);
+    argv_t argv = copy_words(invocation);
     add_all(&argv, flags->words, flags->count);
     add_list(&argv, "-Oz -Xclang -disable-llvm-passes -fno-crash-diagnostics -Qunused-arguments "
-                    "-Wno-unknown-warning-option -x ir - -o");
-    argv_add(&argv, "%s", warnings ? invocation->output : "-");
+                    "-Wno-unknown-warning-option -x ir - -o -");
     return run(invocation, &argv, bitcode, result, warnings, err);
 }
 

@@ -5,6 +5,7 @@
 
 #include "client/tune/tuning.h"
 #include "common/base/memory.h"
+#include "common/env/apply.h"
 
 enum { SOURCE_KEY_DIGITS = 16, LEVEL_BYTES = 16 };
 
@@ -26,7 +27,7 @@ status_t invocation_read(const argv_t *words, const char *folder, invocation_t *
 void invocation_release(invocation_t *invocation);
 
 // In each of these, `result` is replaced by what the program wrote. `warnings`, unless null, gets
-// what else it said, and then files are written as the command asks, in place of `result`.
+// what else it said, and then a dependency file is written if the command asks for one.
 
 // The command as it is, but with the flag `level`.
 status_t invocation_compile(const invocation_t *invocation, const char *level, buffer_t *result,
@@ -40,6 +41,10 @@ status_t invocation_front_end(const invocation_t *invocation, buffer_t *result, 
 // that the module has another key than they expect.
 status_t invocation_apply(const invocation_t *invocation, slice_t bitcode, const argv_t *words,
                           buffer_t *result, err_t *err);
+
+// The key of the front end's module, or an empty text on failure.
+status_t invocation_find_key(const invocation_t *invocation, char key[APPLY_KEY_DIGITS + 1],
+                             err_t *err);
 
 // The object, with no further pass. `flags` are added.
 status_t invocation_back_end(const invocation_t *invocation, slice_t bitcode, const argv_t *flags,

@@ -28,9 +28,16 @@ static void add_unit(void *context, const argv_t *words, const char *folder, con
     unit->invocation.interrupt = (interrupt_t){project_is_stopped, project};
 }
 
-// A name must not depend on where the project lies, so it leaves out the folder that all share.
+// A name must not depend on where the project lies, so it leaves out the folder that all share. If
+// the recipes lie above that, it starts from there, so that several projects can share their file.
 static void shorten_names(project_t *project) {
     size_t shared = (size_t)(path_last(project->units[0].name) - project->units[0].name);
+    char *folder = file_folder_of(project->output);
+    char *home = realpath(folder, NULL);
+    const char *below = home ? path_after(project->units[0].name, home) : NULL;
+    shared = below && *below == '/' ? strlen(home) + 1 : shared;
+    free(home);
+    free(folder);
     for (size_t i = 0; i < project->count; i++) {
         while (shared > 0 &&
                (strncmp(project->units[i].name, project->units[0].name, shared) != 0 ||
@@ -47,6 +54,7 @@ static void shorten_names(project_t *project) {
 
 status_t project_read(project_t *project, const char *database, err_t *err) {
     project->copies = table_new(TABLE_UNLIMITED, free);
+    project->symbols = table_new(TABLE_UNLIMITED, NULL);
     TRY(command_visit_database(database, add_unit, project, err));
     if (project->count == 0) {
         return err_set(err, OPTFLEET_NOT_FOUND, "%s has no command that compiles C or C++",
@@ -78,6 +86,25 @@ static void count_copies(project_t *project, slice_t table) {
             ++*(size_t *)table_get(project->copies, name);
         }
     }
+}
+
+static void add_symbols(project_t *project, const argv_t *names) {
+    for (size_t i = 0; i < names->count; i++) {
+        table_put(project->symbols, slice_of(names->words[i]), project, 0);
+    }
+}
+
+// Other passes can call what the program lacks: memset() on a bare machine, or a C inline function
+// that has no external definition. C++ promises a definition for each that it leaves to others.
+bool project_can_link(const project_t *project, const tuned_unit_t *unit,
+                      const measurement_t *measurement) {
+    for (size_t i = 0; i < measurement->needed.count && !unit->is_tested; i++) {
+        const char *name = measurement->needed.words[i];
+        if (!path_after(name, "_Z") && !table_get(project->symbols, slice_of(name))) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static risk_t risk_of_text(const char *text) {
@@ -130,17 +157,18 @@ status_t project_begin(project_t *project, err_t *err) {
     table_t *seen = table_new(TABLE_UNLIMITED, NULL);
     size_t failures = 0;
     for (tuned_unit_t *unit = project->units; unit < project->units + project->count; unit++) {
-        char key[64];
-        text_print(key, sizeof key, "%s%s%s", unit->invocation.source_key, unit->module_key,
-                   unit->invocation.level);
-        if (unit->failure.status != OPTFLEET_OK || table_get(seen, slice_of(key))) {
+        unit_identity_t identity = recipes_identity(&unit->invocation, unit->module_key);
+        slice_t key = slice_of(identity.text);
+        add_symbols(project, &unit->baseline.defined);
+        add_symbols(project, &unit->baseline.needed);
+        if (unit->failure.status != OPTFLEET_OK || table_get(seen, key)) {
             if (unit->failure.status != OPTFLEET_OK && ++failures <= MOST_COMPLAINTS) {
                 diag("tune", "leaving out %s: %s", unit->name, unit->failure.message);
             }
             unit->baseline.bytes = unit->baseline.code_bytes = 0;
             continue;
         }
-        table_put(seen, slice_of(key), unit, 0);
+        table_put(seen, key, unit, 0);
         count_copies(project, buffer_slice(&unit->baseline.table));
     }
     table_destroy(&seen);
@@ -166,7 +194,7 @@ double project_verify(const project_t *project, const tuned_unit_t *unit, const 
     measurement_t measurement = {0};
     double cost = INFINITY;
     if (unit_verify(unit, text, &measurement, &(err_t){0}) == OPTFLEET_OK &&
-        measurement.bytes < unit->baseline.bytes) {
+        measurement.bytes < unit->baseline.bytes && project_can_link(project, unit, &measurement)) {
         cost = tuner_cost(project->copies, buffer_slice(&measurement.table), measurement.bytes);
     }
     unit_recipe_t made = {.bytes_before = unit->baseline.bytes,
@@ -178,7 +206,7 @@ double project_verify(const project_t *project, const tuned_unit_t *unit, const 
     memcpy(made.module_key, unit->module_key, sizeof made.module_key);
     memcpy(made.level, unit->invocation.level, sizeof made.level);
     recipes_assign(recipe, &made);
-    buffer_release(&measurement.table);
+    measurement_release(&measurement);
     return cost;
 }
 
@@ -215,4 +243,6 @@ void project_release(project_t *project) {
     free(project->units);
     recipes_release(&project->others);
     table_destroy(&project->copies);
+    table_destroy(&project->symbols);
+    buffer_release(&project->trace);
 }

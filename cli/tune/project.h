@@ -19,8 +19,10 @@ typedef struct {
     size_t capacity;
     recipes_t others; // in the file, and for none of the units
     table_t *copies;  // see tuner_options_t
+    table_t *symbols; // that clang's own objects define or need
     uint64_t candidates;
     int64_t test_ms; // that the tests took without recipes
+    buffer_t trace;  // of that run; see RECIPES_TRACE_VARIABLE
     int stops_handled;
 } project_t;
 
@@ -30,6 +32,10 @@ status_t project_read(project_t *project, const char *database, err_t *err);
 // Once the units are prepared: says which cannot be tuned, and gives each other its recipes from
 // the file and a tuner. Fails if there is none.
 status_t project_begin(project_t *project, err_t *err);
+
+// Whether the program is sure to link with that object. Any thread may call it.
+bool project_can_link(const project_t *project, const tuned_unit_t *unit,
+                      const measurement_t *measurement);
 
 // Measures `text` as `optfleet cc` would build it. Returns its cost, or infinity if that fails or
 // the object is no smaller than the baseline. `recipe` gets a copy. Any thread may call it.
@@ -50,9 +56,10 @@ void project_release(project_t *project);
 // schedule.c: prepares the units, and tunes them until the budget is spent or Ctrl-C is pressed.
 status_t schedule_run(project_t *project, err_t *err);
 
-// tests.c: the first runs the tests without recipes, and notes which units they compile. The second
-// runs them with the recipes, and drops each that makes them fail.
+// tests.c: the first runs the tests without recipes. Once the units are prepared, the second marks
+// those that this compiled. The third runs them with the recipes, and drops each that fails them.
 status_t tests_run_plain(project_t *project, err_t *err);
+void tests_mark_units(project_t *project);
 status_t tests_check_recipes(project_t *project, err_t *err);
 
 #endif

@@ -41,27 +41,31 @@ bool recipes_may_fit(const unit_recipe_t *recipe, const invocation_t *invocation
            strcmp(recipe->level, invocation->level) == 0;
 }
 
+unit_identity_t recipes_identity(const invocation_t *invocation, const char *module_key) {
+    unit_identity_t identity;
+    text_print(identity.text, sizeof identity.text, "%s %s %s", invocation->source_key,
+               invocation->level, module_key);
+    return identity;
+}
+
 static bool starts_unit(const char *line) {
     return path_after(line, "unit ") || path_after(line, "untested ");
 }
 
-// `text` starts with the unit's own line.
-static bool read_unit(char *text, recipes_t *recipes) {
-    char *line = strsep(&text, "\n");
-    line[strcspn(line, "\r")] = '\0';
+// Adds a recipe that has no lines yet.
+static bool read_unit(char *line, recipes_t *recipes) {
     const char *cells[6];
     for (size_t i = 0; i < COUNT_OF(cells); i++) {
         cells[i] = strsep(&line, " ");
     }
-    if (!line || !text || strlen(cells[1]) != SOURCE_KEY_DIGITS ||
-        strlen(cells[2]) != APPLY_KEY_DIGITS) {
+    if (!line || strlen(cells[1]) != SOURCE_KEY_DIGITS || strlen(cells[2]) != APPLY_KEY_DIGITS) {
         return false;
     }
     unit_recipe_t recipe = {.bytes_before = strtoull(cells[4], NULL, 10),
                             .bytes_after = strtoull(cells[5], NULL, 10),
                             .untested = strcmp(cells[0], "untested") == 0,
                             .name = line,
-                            .text = text};
+                            .text = ""};
     text_print(recipe.source_key, sizeof recipe.source_key, "%s", cells[1]);
     text_print(recipe.module_key, sizeof recipe.module_key, "%s", cells[2]);
     text_print(recipe.level, sizeof recipe.level, "%s", cells[3]);
@@ -69,36 +73,47 @@ static bool read_unit(char *text, recipes_t *recipes) {
     return true;
 }
 
-static const char *next_line(const char *at) {
-    const char *end = strchrnul(at, '\n');
-    return end + (*end != '\0');
+static bool read_line(char *line, recipes_t *recipes) {
+    if (starts_unit(line)) {
+        return read_unit(line, recipes);
+    }
+    const char *word = line + strspn(line, " \t");
+    if (!*word || *word == '#') {
+        return true;
+    }
+    if (word == line || recipes->count == 0) {
+        return false;
+    }
+    char **text = &recipes->at[recipes->count - 1].text;
+    char *longer = text_format("%s  %s\n", *text, word);
+    free(*text);
+    *text = longer;
+    return true;
 }
 
-static status_t read_units(const char *path, const char *at, recipes_t *recipes, err_t *err) {
-    const char *after_mark = path_after(at, "\xef\xbb\xbf");
-    at = after_mark ? after_mark : at;
-    if (*at && !slice_is((slice_t){at, strcspn(at, "\r\n")}, HEADING)) {
+static char *take_line(char **rest) {
+    char *line = strsep(rest, "\n");
+    line[strcspn(line, "\r")] = '\0';
+    return line;
+}
+
+static status_t read_lines(const char *path, buffer_t *text, recipes_t *recipes, err_t *err) {
+    static const char MARK[] = "\xef\xbb\xbf";
+    char *rest = text->data + (path_after(text->data, MARK) ? strlen(MARK) : 0);
+    if (strlen(text->data) < text->size || strcmp(take_line(&rest), HEADING) != 0) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
-                       "%s does not start with '%s'; name a file from 'optfleet tune'", path,
-                       HEADING);
+                       "%s does not start with '%s', or is not UTF-8; name a file from 'optfleet "
+                       "tune'",
+                       path, HEADING);
     }
-    size_t number = 2;
-    for (at = next_line(at); *at;) {
-        const char *end = next_line(at);
-        size_t lines = 1;
-        for (; starts_unit(at) && *end && !starts_unit(end); lines++) {
-            end = next_line(end);
+    for (size_t number = 2; rest; number++) {
+        char *line = take_line(&rest);
+        if (!read_line(line, recipes)) {
+            return err_set(err, OPTFLEET_BAD_ARGUMENT, "%s:%zu: %s", path, number,
+                           strspn(line, "<=>|") >= 7
+                               ? "this is a merge conflict; keep either side"
+                               : "this line is damaged; restore the file, or delete that unit");
         }
-        char *text = text_copy((slice_t){at, (size_t)(end - at)});
-        bool good = starts_unit(at) ? read_unit(text, recipes) : strchr("#\r\n", *at) != NULL;
-        free(text);
-        if (!good) {
-            return err_set(err, OPTFLEET_BAD_ARGUMENT,
-                           "%s:%zu: this line is damaged; restore the file, or delete that unit",
-                           path, number);
-        }
-        number += lines;
-        at = end;
     }
     return OPTFLEET_OK;
 }
@@ -106,8 +121,8 @@ static status_t read_units(const char *path, const char *at, recipes_t *recipes,
 status_t recipes_read(const char *path, recipes_t *recipes, err_t *err) {
     buffer_t text = {0};
     status_t status = file_read(path, 1024 * MIB, &text, err);
-    if (status == OPTFLEET_OK) {
-        status = read_units(path, buffer_slice(&text).data, recipes, err);
+    if (status == OPTFLEET_OK && text.size > 0) {
+        status = read_lines(path, &text, recipes, err);
     }
     buffer_release(&text);
     return status;
@@ -131,10 +146,9 @@ status_t recipes_write(const char *path, recipes_t *recipes, err_t *err) {
     buffer_append_text(&text, HEADING);
     buffer_append_text(&text, "\n");
     for (const unit_recipe_t *at = recipes->at; at != recipes->at + recipes->count; at++) {
-        char *unit = text_format("%s %s %s %s %" PRIu64 " %" PRIu64 " %s\n%s%s",
+        char *unit = text_format("%s %s %s %s %" PRIu64 " %" PRIu64 " %s\n%s",
                                  at->untested ? "untested" : "unit", at->source_key, at->module_key,
-                                 at->level, at->bytes_before, at->bytes_after, at->name, at->text,
-                                 text_ends_with(at->text, "\n") ? "" : "\n");
+                                 at->level, at->bytes_before, at->bytes_after, at->name, at->text);
         buffer_append_text(&text, at > recipes->at && by_name(at - 1, at) == 0 ? "" : unit);
         free(unit);
     }

@@ -9,11 +9,10 @@
 #define CLI_TUNE_RECIPES_H
 
 #include "cli/tune/invocation.h"
-#include "common/env/apply.h"
 
 #define RECIPES_VARIABLE "OPTFLEET_RECIPES"
 
-// Set during --test: a file to which `optfleet cc` adds a line with each unit's source key.
+// Set during --test: a file to which `optfleet cc` adds a line with each unit's identity.
 #define RECIPES_TRACE_VARIABLE "OPTFLEET_RECIPES_TRACE"
 
 // All zeroes is no recipe.
@@ -50,5 +49,12 @@ void recipes_assign(unit_recipe_t *to, const unit_recipe_t *from);
 
 // Whether it is for the command's source file and -O flag. Headers and other flags may differ.
 bool recipes_may_fit(const unit_recipe_t *recipe, const invocation_t *invocation);
+
+typedef struct {
+    char text[SOURCE_KEY_DIGITS + LEVEL_BYTES + APPLY_KEY_DIGITS + 2];
+} unit_identity_t;
+
+// Equal for commands that take the same recipe. It starts with the source's key.
+unit_identity_t recipes_identity(const invocation_t *invocation, const char *module_key);
 
 #endif

@@ -150,6 +150,9 @@ static void plan_batch(schedule_t *schedule, tuned_unit_t *unit) {
     unit->counted_bytes = unit_kept_bytes(unit);
     unit->batch = batch;
     unit->over = batch == 0;
+    if (unit->over && unit->failure.status != OPTFLEET_OK) {
+        diag("tune", "no candidate for %s could be built: %s", unit->name, unit->failure.message);
+    }
 }
 
 static void run_candidate(schedule_t *schedule, tuned_unit_t *unit) {
@@ -170,10 +173,13 @@ static void run_candidate(schedule_t *schedule, tuned_unit_t *unit) {
     unit->spent_ms += schedule->project->most_candidates ? (double)unit->baseline.code_bytes
                                                          : (double)(clock_now_ms() - start_ms);
     schedule->project->candidates++;
-    if (status == OPTFLEET_OK) {
+    if (status == OPTFLEET_OK &&
+        (candidate->partial || project_can_link(schedule->project, unit, &measurement))) {
         tuner_report(unit->tuner, index, buffer_slice(&measurement.table), measurement.bytes);
     }
-    buffer_release(&measurement.table);
+    unit->any_built = unit->any_built || status == OPTFLEET_OK;
+    unit->failure = unit->any_built || status == OPTFLEET_INTERRUPTED ? (err_t){0} : err;
+    measurement_release(&measurement);
 }
 
 static void *tune_units(void *context) {
@@ -270,6 +276,7 @@ status_t schedule_run(project_t *project, err_t *err) {
     if (project_is_stopped(project)) {
         return err_set(err, OPTFLEET_INTERRUPTED, "interrupted before the search began");
     }
+    tests_mark_units(project);
     TRY(project_begin(project, err));
     double final_ms = 0;
     for (size_t i = 0; i < project->count; i++) {

@@ -69,10 +69,13 @@ static status_t run_tests(project_t *project, size_t count, verdict_t *verdict, 
     return status;
 }
 
-static bool compiled(const verdict_t *verdict, const tuned_unit_t *unit) {
-    char line[64];
-    text_print(line, sizeof line, "%s %s\n", unit->invocation.source_key, unit->invocation.level);
-    return strstr(buffer_slice(&verdict->trace).data, line) != NULL;
+static bool mentions(const buffer_t *trace, const char *text) {
+    return *text && strstr(trace->data ? trace->data : "", text) != NULL;
+}
+
+static bool compiled(const buffer_t *trace, const tuned_unit_t *unit) {
+    return *unit->module_key &&
+           mentions(trace, recipes_identity(&unit->invocation, unit->module_key).text);
 }
 
 static status_t fail_without_recipes(const verdict_t *verdict, err_t *err) {
@@ -93,8 +96,7 @@ status_t tests_run_plain(project_t *project, err_t *err) {
     project->test_ms = clock_now_ms() - start_ms + 1;
     bool any = false;
     for (size_t i = 0; i < project->count; i++) {
-        project->units[i].is_tested = compiled(&verdict, &project->units[i]);
-        any = any || project->units[i].is_tested;
+        any = any || mentions(&verdict.trace, project->units[i].invocation.source_key);
     }
     if (status == OPTFLEET_OK && !verdict.passed) {
         status = fail_without_recipes(&verdict, err);
@@ -104,8 +106,23 @@ status_t tests_run_plain(project_t *project, err_t *err) {
                          "rebuild them all with that launcher, as 'make -B CC=\"optfleet cc "
                          "clang\" check' does");
     }
-    release_verdict(&verdict);
+    project->trace = verdict.trace;
+    buffer_release(&verdict.output);
     return status;
+}
+
+void tests_mark_units(project_t *project) {
+    size_t untested = 0;
+    for (tuned_unit_t *unit = project->units; unit < project->units + project->count; unit++) {
+        unit->is_tested = compiled(&project->trace, unit);
+        untested += !unit->is_tested && unit->failure.status == OPTFLEET_OK;
+    }
+    if (project->test && untested > 0) {
+        diag("tune",
+             "the --test command does not compile %zu of the units with their flags, so those get "
+             "only the safe passes",
+             untested);
+    }
 }
 
 // An object that was not built again would make the verdict one on other recipes.
@@ -114,7 +131,7 @@ static status_t judge(project_t *project, size_t count, bool *passed, err_t *err
     status_t status = run_tests(project, count, &verdict, err);
     *passed = verdict.passed;
     for (size_t i = 0; i < project->count && status == OPTFLEET_OK && *passed; i++) {
-        if (project->units[i].is_tested && !compiled(&verdict, &project->units[i])) {
+        if (project->units[i].is_tested && !compiled(&verdict.trace, &project->units[i])) {
             status = err_set(err, OPTFLEET_BAD_ARGUMENT,
                              "the --test command did not compile %s again; make it clean first, "
                              "and repeat this command, which goes on from %s",

@@ -4,6 +4,17 @@
 #include "common/env/sections.h"
 #include "common/env/symbols.h"
 
+void measurement_release(measurement_t *measurement) {
+    buffer_release(&measurement->table);
+    argv_release(&measurement->defined);
+    argv_release(&measurement->needed);
+}
+
+static void add_symbol(void *context, slice_t name, bool defined) {
+    measurement_t *measurement = context;
+    argv_add(defined ? &measurement->defined : &measurement->needed, "%.*s", SLICE_ARGS(name));
+}
+
 static status_t measure_object(const buffer_t *object, measurement_t *measurement, err_t *err) {
     sections_t sections = {0};
     TRY(sections_add(&sections, buffer_slice(object), err));
@@ -12,6 +23,7 @@ static status_t measure_object(const buffer_t *object, measurement_t *measuremen
     elf_t elf;
     if (elf_open(buffer_slice(object), &elf, NULL) == OPTFLEET_OK) {
         measurement->machine = (unsigned)ELF_READ(&elf, 0, Ehdr, e_machine);
+        symbols_visit_globals(&elf, add_symbol, measurement);
     }
     return symbols_write_sizes(buffer_slice(object), &measurement->table, err);
 }
@@ -22,34 +34,34 @@ static status_t apply_one(const tuned_unit_t *unit, const buffer_t *module, cons
     return invocation_apply(&unit->invocation, buffer_slice(module), &words, result, err);
 }
 
-static status_t try_level(tuned_unit_t *unit, const char *level, err_t *err) {
+static status_t measure_level(const tuned_unit_t *unit, const char *level,
+                              measurement_t *measurement, err_t *err) {
     buffer_t object = {0};
-    measurement_t measurement = {0};
     status_t status = invocation_compile(&unit->invocation, level, &object, err);
-    status = status == OPTFLEET_OK ? measure_object(&object, &measurement, err) : status;
-    if (!unit->baseline.table.data || measurement.bytes < unit->baseline.bytes) {
-        buffer_release(&unit->baseline.table);
-        unit->baseline = measurement;
-    } else {
-        buffer_release(&measurement.table);
-    }
+    status = status == OPTFLEET_OK ? measure_object(&object, measurement, err) : status;
     buffer_release(&object);
     return status;
 }
 
 status_t unit_prepare(tuned_unit_t *unit, err_t *err) {
     pthread_mutex_init(&unit->prefix.lock, NULL);
-    buffer_t module = {0};
-    buffer_t key = {0};
-    status_t status = invocation_front_end(&unit->invocation, &module, NULL, err);
-    status = status == OPTFLEET_OK ? apply_one(unit, &module, "--print=key", &key, err) : status;
-    text_print(unit->module_key, sizeof unit->module_key, "%s", buffer_slice(&key).data);
-    buffer_release(&module);
-    buffer_release(&key);
-    TRY(status);
-    TRY(try_level(unit, "-Oz", err));
-    const char *own = unit->invocation.level;
-    return strcmp(own, "-Oz") != 0 ? try_level(unit, own, err) : OPTFLEET_OK;
+    TRY(invocation_find_key(&unit->invocation, unit->module_key, err));
+    measurement_t *own = &unit->baseline;
+    TRY(measure_level(unit, unit->invocation.level, own, err));
+    if (strcmp(unit->invocation.level, "-Oz") == 0) {
+        return OPTFLEET_OK;
+    }
+    measurement_t small = {0};
+    status_t status = measure_level(unit, "-Oz", &small, err);
+    if (status == OPTFLEET_OK && small.bytes <= own->bytes) {
+        buffer_release(&own->table);
+        own->table = small.table;
+        own->bytes = small.bytes;
+        own->code_bytes = small.code_bytes;
+        small.table = (buffer_t){0};
+    }
+    measurement_release(&small);
+    return status;
 }
 
 static void cut(prefix_t *prefix, size_t count) {
@@ -177,7 +189,7 @@ void unit_release(tuned_unit_t *unit) {
     unit_forget(unit);
     tuner_destroy(&unit->tuner);
     invocation_release(&unit->invocation);
-    buffer_release(&unit->baseline.table);
+    measurement_release(&unit->baseline);
     recipes_assign(&unit->earlier, NULL);
     recipes_assign(&unit->found, NULL);
     free(unit->name);

@@ -20,13 +20,17 @@ typedef struct {
     uint64_t code_bytes;
     unsigned machine; // ELF's number for it, or 0
     buffer_t table;   // FunctionSizes, or InlineAdvice
+    argv_t defined;   // its global symbols
+    argv_t needed;
 } measurement_t;
+
+void measurement_release(measurement_t *measurement);
 
 typedef struct {
     invocation_t invocation;
     char *name;
     char module_key[APPLY_KEY_DIGITS + 1];
-    measurement_t baseline; // clang -Oz's object, or the command's own if that is smaller
+    measurement_t baseline; // clang -Oz's or the command's own object; the symbols are the latter's
     err_t failure;          // why it cannot be tuned
     bool is_tested;         // the test command compiles it
     prefix_t prefix;
@@ -39,7 +43,7 @@ typedef struct {
     // The scheduler's.
     tuner_t *tuner;
     size_t batch, issued, running;
-    bool over;
+    bool over, any_built;
     double spent_ms, whole_ms, recent_gain, gain, verified_cost;
     int64_t verified_ms;
     size_t counted_bytes;
@@ -48,7 +52,7 @@ typedef struct {
 // Finds the baseline and the module's key.
 status_t unit_prepare(tuned_unit_t *unit, err_t *err);
 
-// Several threads may measure candidates of one unit. The caller releases the table.
+// Several threads may measure candidates of one unit. The caller releases the measurement.
 status_t unit_measure(tuned_unit_t *unit, const candidate_t *candidate, measurement_t *measurement,
                       err_t *err);
 

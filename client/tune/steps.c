@@ -67,6 +67,7 @@ void steps_plan(tuner_t *tuner) {
         }
         candidate_t *candidate = tuner_add_candidate(tuner, MEASURE_FUNCTIONS);
         argv_add(&candidate->actions, "drop-unchanged(%s)", passes.data + 1);
+        candidate->partial = true;
         buffer_release(&passes);
     }
 }

@@ -24,6 +24,7 @@ typedef struct {
     argv_t actions; // from the start
     size_t shared;  // how many of those the next candidates are likely to begin with
     uint32_t codegen;
+    bool partial; // it leaves out the functions that it does not change
 } candidate_t;
 
 typedef struct {

@@ -11,7 +11,7 @@
 #define APPLY_FLAG "--apply"
 
 enum {
-    APPLY_KEY_DIGITS = 16, // a key is a hash of the module's functions, in hex
+    APPLY_KEY_DIGITS = 16, // a key is a hash of the module's code and data, in hex
     APPLY_OTHER_KEY = 3,   // the exit status if the module's key is not the expected one
 };
 

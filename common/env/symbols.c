@@ -1,7 +1,6 @@
 #include "common/env/symbols.h"
 
 #include "common/base/table.h"
-#include "common/env/elf.h"
 #include "common/env/wasm.h"
 
 #include <inttypes.h>
@@ -42,25 +41,56 @@ static void add_row(void *table, slice_t name, uint64_t bytes, bool weak) {
     buffer_append_text(table, numbers);
 }
 
-static uint64_t symbol_at(object_t *object, uint64_t index) {
-    return ELF_READ(&object->elf, object->symbols, Shdr, sh_offset) +
-           index * (object->elf.wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));
+// Where the symbol table's header is, or 0.
+static uint64_t find_symbols(elf_t *elf) {
+    for (uint64_t i = 0; i < elf->sections; i++) {
+        if (ELF_READ(elf, elf_section(elf, i), Shdr, sh_type) == SHT_SYMTAB) {
+            return elf_section(elf, i);
+        }
+    }
+    return 0;
+}
+
+static uint64_t symbol_bytes(const elf_t *elf) {
+    return elf->wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+}
+
+static uint64_t count_symbols(elf_t *elf, uint64_t symbols) {
+    uint64_t bytes = symbols ? ELF_READ(elf, symbols, Shdr, sh_size) : 0;
+    return (bytes < elf->file.size ? bytes : 0) / symbol_bytes(elf);
+}
+
+static uint64_t symbol_at(elf_t *elf, uint64_t symbols, uint64_t index) {
+    return ELF_READ(elf, symbols, Shdr, sh_offset) + index * symbol_bytes(elf);
+}
+
+static slice_t symbol_name(elf_t *elf, uint64_t symbols, uint64_t at) {
+    return elf_string(elf, ELF_READ(elf, symbols, Shdr, sh_link), ELF_READ(elf, at, Sym, st_name));
+}
+
+void symbols_visit_globals(elf_t *elf, void (*visit)(void *context, slice_t name, bool defined),
+                           void *context) {
+    uint64_t symbols = find_symbols(elf);
+    for (uint64_t i = 0, count = count_symbols(elf, symbols); i < count; i++) {
+        uint64_t at = symbol_at(elf, symbols, i);
+        if (ELF64_ST_BIND(ELF_READ(elf, at, Sym, st_info)) != STB_LOCAL) {
+            visit(context, symbol_name(elf, symbols, at),
+                  ELF_READ(elf, at, Sym, st_shndx) != SHN_UNDEF);
+        }
+    }
 }
 
 // Of several symbols for one address, the first counts.
 static void find_functions(object_t *object) {
     elf_t *elf = &object->elf;
-    uint64_t bytes = ELF_READ(elf, object->symbols, Shdr, sh_size);
-    uint64_t count =
-        (bytes < elf->file.size ? bytes : 0) / (elf->wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));
+    uint64_t count = count_symbols(elf, object->symbols);
     object->functions = memory_new(count + 1, sizeof(function_t));
     table_t *places = table_new(TABLE_UNLIMITED, NULL);
     for (uint64_t i = 0; i < count; i++) {
-        uint64_t at = symbol_at(object, i);
+        uint64_t at = symbol_at(elf, object->symbols, i);
         uint64_t info = ELF_READ(elf, at, Sym, st_info);
         uint64_t place[] = {ELF_READ(elf, at, Sym, st_shndx), ELF_READ(elf, at, Sym, st_value)};
-        slice_t name = elf_string(elf, ELF_READ(elf, object->symbols, Shdr, sh_link),
-                                  ELF_READ(elf, at, Sym, st_name));
+        slice_t name = symbol_name(elf, object->symbols, at);
         if (ELF64_ST_TYPE(info) != STT_FUNC || place[0] == SHN_UNDEF ||
             slice_starts_with(name, ".L") ||
             (place[0] != SHN_XINDEX && table_get(places, TABLE_KEY(place)))) {
@@ -109,10 +139,10 @@ static void add_unwind_entries(object_t *object, uint64_t relocations) {
         uint64_t info = ELF_READ(elf, start + at, Rel, r_info);
         uint64_t entry = ELF_READ(elf, start + at, Rel, r_offset) - 8;
         uint64_t symbol = elf->wide ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
-        if (symbol >= ELF_READ(elf, object->symbols, Shdr, sh_size) / sizeof(Elf32_Sym)) {
+        if (symbol >= count_symbols(elf, object->symbols)) {
             continue; // 64-bit MIPS packs this field otherwise
         }
-        uint64_t section = ELF_READ(elf, symbol_at(object, symbol), Sym, st_shndx);
+        uint64_t section = ELF_READ(elf, symbol_at(elf, object->symbols, symbol), Sym, st_shndx);
         function_t *function = table_get(object->by_section, TABLE_KEY(section));
         if (function && entry >= next_entry) {
             uint64_t length = 4 + elf_number(elf, ELF_READ(elf, frames, Shdr, sh_offset), entry, 4);
@@ -124,12 +154,8 @@ static void add_unwind_entries(object_t *object, uint64_t relocations) {
 
 static void measure(object_t *object) {
     elf_t *elf = &object->elf;
-    for (uint64_t i = 0; i < elf->sections && !object->symbols; i++) {
-        if (ELF_READ(elf, elf_section(elf, i), Shdr, sh_type) == SHT_SYMTAB) {
-            object->symbols = elf_section(elf, i);
-            find_functions(object);
-        }
-    }
+    object->symbols = find_symbols(elf);
+    find_functions(object);
     for (uint64_t i = 0; i < elf->sections && object->count > 0; i++) {
         uint64_t header = elf_section(elf, i);
         uint64_t flags = ELF_READ(elf, header, Shdr, sh_flags);

@@ -47,6 +47,7 @@ static uint64_t mix_value(uint64_t hash, LLVMValueRef value, numbering_t *locals
     LLVMTypeRef type = LLVMTypeOf(value);
     unsigned bits = LLVMGetTypeKind(type) == LLVMIntegerTypeKind ? LLVMGetIntTypeWidth(type) : 0;
     hash = mix(mix(mix(hash, LLVMGetValueKind(value)), LLVMGetTypeKind(type)), bits);
+    hash = mix(hash, LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetVectorSize(type) : 0);
     if (LLVMIsAConstantInt(value) && bits - 1 < 64) {
         return mix(hash, LLVMConstIntGetZExtValue(value));
     }
@@ -56,6 +57,9 @@ static uint64_t mix_value(uint64_t hash, LLVMValueRef value, numbering_t *locals
     }
     if (LLVMIsAGlobalValue(value) && LLVMGetLinkage(value) != LLVMPrivateLinkage) {
         return mix_text(hash, value_name(value).data, value_name(value).size);
+    }
+    for (int i = 0; LLVMIsAConstantExpr(value) && i < LLVMGetNumOperands(value); i++) {
+        hash = mix_value(hash, LLVMGetOperand(value, (unsigned)i), locals);
     }
     int32_t *number = numbering_at(locals, value);
     *number = *number == UNNUMBERED ? (int32_t)locals->count : *number;
@@ -89,7 +93,53 @@ static uint64_t hash_attributes(LLVMValueRef function) {
     return hash;
 }
 
+// Its size is not known until the program runs.
+static bool is_scalable(LLVMTypeRef type) {
+    LLVMTypeKind kind = LLVMGetTypeKind(type);
+    if (kind == LLVMStructTypeKind && LLVMCountStructElementTypes(type) > 0) {
+        return is_scalable(LLVMStructGetTypeAtIndex(type, 0));
+    }
+    return kind == LLVMArrayTypeKind
+               ? is_scalable(LLVMGetElementType(type))
+               : kind == LLVMScalableVectorTypeKind || kind == LLVMTargetExtTypeKind;
+}
+
+static uint64_t mix_layout(uint64_t hash, LLVMTypeRef type, LLVMTargetDataRef layout) {
+    if (is_scalable(type)) {
+        return hash;
+    }
+    bool is_struct = LLVMGetTypeKind(type) == LLVMStructTypeKind;
+    for (unsigned i = 0; is_struct && i < LLVMCountStructElementTypes(type); i++) {
+        hash = mix(hash, LLVMOffsetOfElement(layout, type, i));
+    }
+    return mix(hash, LLVMABISizeOfType(layout, type));
+}
+
+// What an instruction has beside its operands.
+static uint64_t mix_details(uint64_t hash, LLVMValueRef instruction, LLVMTargetDataRef layout) {
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+    hash = mix(hash, opcode);
+    switch (opcode) {
+    case LLVMICmp:
+        return mix(hash, LLVMGetICmpPredicate(instruction));
+    case LLVMFCmp:
+        return mix(hash, LLVMGetFCmpPredicate(instruction));
+    case LLVMCall:
+        return mix(hash, (uint64_t)LLVMIsTailCall(instruction));
+    case LLVMLoad:
+    case LLVMStore:
+        return mix(mix(hash, LLVMGetAlignment(instruction)), (uint64_t)LLVMGetVolatile(instruction));
+    case LLVMAlloca:
+        return mix_layout(hash, LLVMGetAllocatedType(instruction), layout);
+    case LLVMGetElementPtr:
+        return mix_layout(hash, LLVMGetGEPSourceElementType(instruction), layout);
+    default:
+        return hash;
+    }
+}
+
 uint64_t functions_hash(LLVMValueRef function) {
+    LLVMTargetDataRef layout = LLVMGetModuleDataLayout(LLVMGetGlobalParent(function));
     numbering_t locals = {0};
     uint64_t hash = mix_value(hash_attributes(function), function, &locals);
     for (LLVMValueRef at = LLVMGetFirstParam(function); at; at = LLVMGetNextParam(at)) {
@@ -100,9 +150,7 @@ uint64_t functions_hash(LLVMValueRef function) {
         hash = mix_value(hash, LLVMBasicBlockAsValue(block), &locals);
         for (LLVMValueRef at = LLVMGetFirstInstruction(block); at;
              at = LLVMGetNextInstruction(at)) {
-            hash = mix_value(mix(hash, LLVMGetInstructionOpcode(at)), at, &locals);
-            hash = mix(hash, LLVMIsAICmpInst(at) ? LLVMGetICmpPredicate(at) : 0);
-            hash = mix(hash, LLVMIsACallInst(at) && LLVMIsTailCall(at));
+            hash = mix_value(mix_details(hash, at, layout), at, &locals);
             for (unsigned i = 0, count = (unsigned)LLVMGetNumOperands(at); i < count; i++) {
                 hash = mix_value(hash, LLVMGetOperand(at, i), &locals);
             }

@@ -18,8 +18,8 @@
 // A new table of the functions that have a body, by their names as pipelines spell them.
 table_t *functions_by_name(LLVMModuleRef module);
 
-// Follows the function's attributes, instructions and operands, but not flags, metadata or the
-// names of private constants, which are numbered and can hold paths. Equal in every process.
+// Follows the function's attributes, instructions, operands and layouts, but not flags, metadata or
+// the names of private constants, which are numbered and can hold paths. Equal in every process.
 uint64_t functions_hash(LLVMValueRef function);
 
 // `element` is the pass's whole text.
