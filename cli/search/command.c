@@ -73,8 +73,11 @@ static void list_openings(const run_t *run, argv_t *openings) {
     for (size_t i = 0; at && i < WINNERS_REUSED; i++, at = at == first ? NULL : at->prev) {
         buffer_t actions = {0};
         result_write_actions(at, &actions);
-        if (!strstr(buffer_slice(&actions).data, "-calls<")) { // those name another's call sites
-            argv_add(openings, "%s", actions.data);
+        // These name another program's functions and call sites.
+        const char *words = buffer_slice(&actions).data;
+        const char *own = strstr(words, " only<");
+        if (!strstr(words, "-calls<")) {
+            argv_add(openings, "%.*s", (int)(own ? (size_t)(own - words) : actions.size), words);
         }
         buffer_release(&actions);
     }

@@ -79,6 +79,12 @@ status_t program_search_conclude(program_search_t *item, const char *objective, 
     if (item->clang_bytes >= 0) {
         cJSON_AddNumberToObject(*result, "clang_oz", (double)item->clang_bytes);
     }
+    if (item->clang_bytes >= 0 && item->progress.best > item->clang_bytes) {
+        diag("search",
+             "the best for %s is %" PRId64 " bytes larger than clang -Oz's object; keep that, or "
+             "search for longer",
+             optfleet_program_name(item->program), item->progress.best - item->clang_bytes);
+    }
     return OPTFLEET_OK;
 }
 
