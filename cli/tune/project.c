@@ -149,7 +149,8 @@ static void begin_unit(project_t *project, tuned_unit_t *unit) {
     unit->tuner = tuner_new(
         (tuner_options_t){project->seed + (uint64_t)(unit - project->units) + recipe->bytes_after,
                           unit->is_tested ? RISK_UNPROVEN : RISK_NONE, MOST_STEPS, true,
-                          unit->baseline.machine, .copies = project->copies},
+                          unit->baseline.machine, .copies = project->copies,
+                          .record = &project->record},
         &start);
 }
 
@@ -193,8 +194,14 @@ double project_verify(const project_t *project, const tuned_unit_t *unit, const 
                       unit_recipe_t *recipe) {
     measurement_t measurement = {0};
     double cost = INFINITY;
-    if (unit_verify(unit, text, &measurement, &(err_t){0}) == OPTFLEET_OK &&
-        measurement.bytes < unit->baseline.bytes && project_can_link(project, unit, &measurement)) {
+    err_t err;
+    status_t status = unit_verify(unit, text, &measurement, &err);
+    if (status != OPTFLEET_OK && status != OPTFLEET_INTERRUPTED) {
+        diag("tune", "leaving out a recipe for %s: %s", unit->name,
+             status == OPTFLEET_NOT_FOUND ? "the unit has changed meanwhile" : err.message);
+    }
+    if (status == OPTFLEET_OK && measurement.bytes < unit->baseline.bytes &&
+        project_can_link(project, unit, &measurement)) {
         cost = tuner_cost(project->copies, buffer_slice(&measurement.table), measurement.bytes);
     }
     unit_recipe_t made = {.bytes_before = unit->baseline.bytes,

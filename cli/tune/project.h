@@ -20,6 +20,7 @@ typedef struct {
     recipes_t others; // in the file, and for none of the units
     table_t *copies;  // see tuner_options_t
     table_t *symbols; // that clang's own objects define or need
+    step_record_t record;
     uint64_t candidates;
     int64_t test_ms; // that the tests took without recipes
     buffer_t trace;  // of that run; see RECIPES_TRACE_VARIABLE

@@ -24,6 +24,9 @@ static status_t measure_object(const buffer_t *object, measurement_t *measuremen
     if (elf_open(buffer_slice(object), &elf, NULL) == OPTFLEET_OK) {
         measurement->machine = (unsigned)ELF_READ(&elf, 0, Ehdr, e_machine);
         symbols_visit_globals(&elf, add_symbol, measurement);
+        for (uint64_t i = 0; i < elf.sections; i++) {
+            measurement->bytes -= elf_dropped_bytes(&elf, elf_section(&elf, i));
+        }
     }
     return symbols_write_sizes(buffer_slice(object), &measurement->table, err);
 }

@@ -1,4 +1,5 @@
-// The choices and their priors come from Lua, MuJS, libyaml and cJSON, on x86-64 and Thumb-2.
+// The choices and their priors come from Lua, MuJS, libyaml, cJSON and pugixml, on x86-64 and
+// Thumb-2.
 #include "client/tune/choices.h"
 
 #include <elf.h>
@@ -17,7 +18,7 @@
     "ipsccp<no-func-spec>,called-value-propagation,globalopt,function(" COMBINE "," BRANCHY "),"   \
     "require<globals-aa>,function(invalidate<aa>),"                                                \
     "cgscc(devirt<4>(inline,function-attrs,argpromotion,function(" inner "),function-attrs)),"     \
-    "deadargelim,globalopt,elim-avail-extern,globaldce,rpo-function-attrs,"                        \
+    "deadargelim,globalopt,always-inline,elim-avail-extern,globaldce,rpo-function-attrs,"          \
     "function(lower-constant-intrinsics," last "),globaldce,constmerge"
 
 const char CHOICE_PROLOGUE[] = "minsize,inferattrs,coro-early,function(lower-expect," BRANCHY
@@ -82,11 +83,12 @@ const choice_t FUNCTION_CHOICES[FUNCTION_CHOICE_COUNT] = {
     {"exits", "lower-switch,unify-loop-exits," MERGE, 1.5},
 };
 
+// They are tried in this order.
 const codegen_choice_t CODEGEN_CHOICES[CODEGEN_CHOICE_COUNT] = {
-    {"size-layout", "-enable-ext-tsp-block-placement -apply-ext-tsp-for-size"},
-    {"no-lsr", "-disable-lsr"},
     {"no-licm", "-disable-machine-licm"},
-    {"outline", "-enable-machine-outliner", .unproven = true, .joint = true},
+    {"no-lsr", "-disable-lsr"},
+    {"outline-again", "-machine-outliner-reruns=2", .unproven = true, .joint = true},
+    {"outline", "-enable-machine-outliner", .unproven = true, .joint = true, .usual = true},
     {"ipra", "-enable-ipra", EM_X86_64, .unproven = true, .joint = true},
     {"no-sink", "-disable-machine-sink"},
     {"no-cse", "-disable-machine-cse"},
@@ -95,4 +97,5 @@ const codegen_choice_t CODEGEN_CHOICES[CODEGEN_CHOICE_COUNT] = {
     {"no-lea", "-disable-x86-lea-opt", EM_X86_64},
     {"few-registers", "-pre-RA-sched=list-burr", EM_X86_64},
     {"basic-allocator", "-regalloc=basic", .unproven = true},
+    {"size-layout", "-enable-ext-tsp-block-placement -apply-ext-tsp-for-size", .usual = true},
 };

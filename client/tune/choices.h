@@ -18,9 +18,10 @@ typedef struct {
     unsigned machine;  // the only ELF machine on which it has an effect, or 0
     bool unproven;     // it turns on code that few people use
     bool joint;        // it makes one function's size depend on the others
+    bool usual;        // it helps most units, so a search starts with it
 } codegen_choice_t;
 
-enum { BASE_COUNT = 3, FUNCTION_CHOICE_COUNT = 44, CODEGEN_CHOICE_COUNT = 12 };
+enum { BASE_COUNT = 3, FUNCTION_CHOICE_COUNT = 44, CODEGEN_CHOICE_COUNT = 13 };
 
 // The first function choices only set an attribute for the code generator.
 enum { ATTRIBUTE_CHOICE_COUNT = 3 };

@@ -79,7 +79,7 @@ struct tuner {
     size_t site_count;
     flip_t *flips; // by falling priority
     size_t flip_count;
-    double tries[FUNCTION_CHOICE_COUNT], wins[FUNCTION_CHOICE_COUNT];
+    step_record_t record;
     uint64_t allowed; // of FUNCTION_CHOICES
 
     enum { STAGE_OPTIONS, STAGE_INLINING, STAGE_STEPS } stage;

@@ -6,7 +6,7 @@ _Static_assert(FUNCTION_CHOICE_COUNT <= 64, "a set of choices is one word");
 // A function has room for only a few steps, so each must save this share more than the one before.
 static const double LEAST_GAIN_PER_STEP = 0.0005;
 
-// Tries after which a choice's record in this module counts as much as its prior.
+// Tries after which a choice's record counts as much as its prior.
 static const double PRIOR_TRIES = 30;
 static const double USUAL_WIN_RATE = 0.05;
 
@@ -14,13 +14,26 @@ static size_t steps_taken(const tuner_t *tuner, const unit_function_t *function)
     return function->steps ? tuner->tuning.functions[function->steps - 1].count : 0;
 }
 
+static double win_rate(const step_record_t *record, size_t choice, double prior) {
+    return record ? (record->wins[choice] + PRIOR_TRIES * prior) /
+                        (record->tries[choice] + PRIOR_TRIES)
+                  : prior;
+}
+
+static void note_try(step_record_t *record, size_t choice, bool helped) {
+    if (record) {
+        record->tries[choice]++;
+        record->wins[choice] += helped;
+    }
+}
+
 static uint8_t draw(tuner_t *tuner, uint64_t open) {
     double total = 0;
     uint8_t drawn = NO_CHOICE;
     for (unsigned i = 0; i < FUNCTION_CHOICE_COUNT; i++) {
         if (open >> i & 1) {
-            double prior_wins = PRIOR_TRIES * USUAL_WIN_RATE * FUNCTION_CHOICES[i].prior;
-            double weight = (tuner->wins[i] + prior_wins) / (tuner->tries[i] + PRIOR_TRIES);
+            double prior = USUAL_WIN_RATE * FUNCTION_CHOICES[i].prior;
+            double weight = win_rate(&tuner->record, i, win_rate(tuner->options.record, i, prior));
             total += weight * weight;
             drawn = random_unit(&tuner->random) * total <= weight * weight ? (uint8_t)i : drawn;
         }
@@ -81,10 +94,11 @@ static double take_best(tuner_t *tuner, unit_function_t *function) {
         if (choice == NO_CHOICE || !tuner->reported[i]) {
             continue;
         }
-        tuner->tries[choice]++;
+        bool helps = function->sizes[i] > 0 && function->sizes[i] < bar;
+        note_try(&tuner->record, choice, helps);
+        note_try(tuner->options.record, choice, helps);
         function->promising &= ~((uint64_t)1 << choice);
-        if (function->sizes[i] > 0 && function->sizes[i] < bar) {
-            tuner->wins[choice]++;
+        if (helps) {
             helped |= (uint64_t)1 << choice;
             best = best == TUNER_BATCH || function->sizes[i] < function->sizes[best] ? i : best;
         }

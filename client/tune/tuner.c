@@ -3,8 +3,11 @@
 #include <math.h>
 
 enum {
-    // The options are the other bases, the code generator's, and merging.
-    OPTION_COUNT = BASE_COUNT + CODEGEN_CHOICE_COUNT + 1,
+    // The options are the other bases, two kinds of merging, and the code generator's.
+    OPTION_MERGE = BASE_COUNT,
+    OPTION_SIMILAR,
+    OPTION_CODEGEN,
+    OPTION_COUNT = OPTION_CODEGEN + CODEGEN_CHOICE_COUNT,
     CHANGES_PER_CHECK = 4,
     MOST_STALE = 3,
     MOST_IDLE_ROUNDS = 4,
@@ -32,6 +35,20 @@ unit_function_t *tuner_function(tuner_t *tuner, slice_t name) {
     return function;
 }
 
+static bool may_choose(const tuner_options_t *options, const codegen_choice_t *choice) {
+    return options->codegen && (!choice->machine || choice->machine == options->machine) &&
+           (!choice->unproven || options->most_risk > RISK_NONE);
+}
+
+static uint32_t usual_codegen(const tuner_options_t *options) {
+    uint32_t codegen = 0;
+    for (size_t i = 0; i < CODEGEN_CHOICE_COUNT; i++) {
+        codegen |= (uint32_t)(CODEGEN_CHOICES[i].usual && may_choose(options, &CODEGEN_CHOICES[i]))
+                   << i;
+    }
+    return codegen;
+}
+
 tuner_t *tuner_new(tuner_options_t options, tuning_t *start) {
     tuner_t *tuner = memory_new(1, sizeof *tuner);
     *tuner = (tuner_t){
@@ -47,6 +64,9 @@ tuner_t *tuner_new(tuner_options_t options, tuning_t *start) {
         tuner->allowed |= (uint64_t)allowed << i;
     }
     tuner->rounds = tuner->tuning.function_count > 0;
+    if (!tuner->rounds && !tuner->tuning.codegen) {
+        tuner->tuning.codegen = usual_codegen(&options);
+    }
     tuner->stage = options.steps_only || tuner->rounds ? STAGE_STEPS : STAGE_OPTIONS;
     tuner->unchecked = !options.steps_only;
     return tuner;
@@ -160,21 +180,31 @@ static bool toggle(tuner_t *tuner, size_t option, bool back) {
         tuner->earlier_base = present;
         return true;
     }
-    if (option == OPTION_COUNT - 1) {
-        tuning->merge = !tuning->merge;
-        return true;
+    if (option == OPTION_MERGE) {
+        tuning->merge ^= !tuning->similar;
+        return !tuning->similar;
     }
-    const codegen_choice_t *choice = &CODEGEN_CHOICES[option - BASE_COUNT];
-    bool fits = tuner->options.codegen &&
-                (!choice->machine || choice->machine == tuner->options.machine) &&
-                (!choice->unproven || tuner->options.most_risk > RISK_NONE);
-    tuning->codegen ^= (uint32_t)fits << (option - BASE_COUNT);
+    if (option == OPTION_SIMILAR) {
+        // A search in a fleet has this among its moves.
+        bool fits = tuner->options.codegen && tuner->options.most_risk > RISK_NONE;
+        tuning->similar ^= fits;
+        return fits;
+    }
+    bool fits = may_choose(&tuner->options, &CODEGEN_CHOICES[option - OPTION_CODEGEN]);
+    tuning->codegen ^= (uint32_t)fits << (option - OPTION_CODEGEN);
     return fits;
+}
+
+// A flag that does nothing is better left out.
+static bool option_helps(const tuner_t *tuner, double cost) {
+    bool took_flag_out = tuner->option >= OPTION_CODEGEN &&
+                         !(tuner->tuning.codegen >> (tuner->option - OPTION_CODEGEN) & 1);
+    return cost < tuner->cost || (cost == tuner->cost && took_flag_out);
 }
 
 static void learn_whole(tuner_t *tuner) {
     double cost = tuner->reported[0] ? tuner->measured : INFINITY;
-    if (tuner->batch == BATCH_OPTION && cost >= tuner->cost) {
+    if (tuner->batch == BATCH_OPTION && !option_helps(tuner, cost)) {
         toggle(tuner, tuner->option++, true);
         return;
     }
@@ -185,7 +215,7 @@ static void learn_whole(tuner_t *tuner) {
     }
     tuner->cost = cost;
     tuner->unchecked = 0;
-    if (cost < tuner->best_cost) {
+    if (cost <= tuner->best_cost && isfinite(cost)) {
         tuner->best_cost = cost;
         buffer_release(&tuner->best);
         tuning_write(&tuner->tuning, &tuner->best);

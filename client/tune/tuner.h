@@ -27,6 +27,11 @@ typedef struct {
     bool partial; // it leaves out the functions that it does not change
 } candidate_t;
 
+// How often each of FUNCTION_CHOICES has been tried, and has helped.
+typedef struct {
+    double tries[FUNCTION_CHOICE_COUNT], wins[FUNCTION_CHOICE_COUNT];
+} step_record_t;
+
 typedef struct {
     uint64_t seed;
     risk_t most_risk;
@@ -35,6 +40,7 @@ typedef struct {
     unsigned machine;  // for those: the object's ELF machine
     bool steps_only;   // only the third stage, on an optimised module, to save instructions
     table_t *copies;   // borrowed, or null: for a weak function, how many units define it (size_t)
+    step_record_t *record; // borrowed, or null: shared by the tuners of a project
 } tuner_options_t;
 
 // Takes the recipe to go on from, and leaves it empty.

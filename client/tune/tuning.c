@@ -35,7 +35,8 @@ static void write_sites(buffer_t *text, const char *lead, const argv_t *sites) {
 
 void tuning_write(const tuning_t *tuning, buffer_t *text) {
     add_word(text, "  base ", BASE_CHOICES[tuning->base].name);
-    buffer_append_text(text, tuning->merge ? "\n  merge" : "");
+    buffer_append_text(text, tuning->merge || tuning->similar ? "\n  merge" : "");
+    buffer_append_text(text, tuning->similar ? " similar" : "");
     buffer_append_text(text, tuning->codegen ? "\n  codegen" : "");
     for (size_t i = 0; i < CODEGEN_CHOICE_COUNT; i++) {
         if (tuning->codegen >> i & 1) {
@@ -75,6 +76,10 @@ static bool read_word(tuning_t *tuning, const char *key, size_t position, const 
     if (strcmp(key, "base") == 0) {
         tuning->base = find_choice(BASE_CHOICES, BASE_COUNT, word);
         return tuning->base < BASE_COUNT;
+    }
+    if (strcmp(key, "merge") == 0) {
+        tuning->similar = strcmp(word, "similar") == 0;
+        return tuning->similar;
     }
     if (strcmp(key, "inline") == 0 || strcmp(key, "keep") == 0) {
         argv_add(key[0] == 'i' ? &tuning->inlined : &tuning->kept, "%s", word);
@@ -133,7 +138,7 @@ status_t tuning_read(slice_t text, tuning_t *tuning, err_t *err) {
 }
 
 risk_t tuning_risk(const tuning_t *tuning) {
-    bool unproven = false;
+    bool unproven = tuning->similar;
     for (size_t i = 0; i < CODEGEN_CHOICE_COUNT; i++) {
         unproven = unproven || ((tuning->codegen >> i & 1) && CODEGEN_CHOICES[i].unproven);
     }
@@ -201,8 +206,9 @@ void tuning_add_steps(const tuning_t *tuning, argv_t *actions) {
 }
 
 void tuning_add_ending(const tuning_t *tuning, argv_t *actions) {
-    argv_add(actions, "%sglobaldce,constmerge,rel-lookup-table-converter",
-             tuning->merge ? "safe-mergefunc," : "");
+    argv_add(actions, "%s%sglobaldce,constmerge,rel-lookup-table-converter",
+             tuning->similar ? "global-merge-func," : "",
+             tuning->merge || tuning->similar ? "safe-mergefunc," : "");
 }
 
 void tuning_add_flags(uint32_t codegen, argv_t *flags) {

@@ -20,6 +20,7 @@ typedef struct {
     size_t base;      // in BASE_CHOICES
     uint32_t codegen; // a bit for each of CODEGEN_CHOICES
     bool merge;       // equal functions are joined in the end
+    bool similar;     // so are those that differ only in constants
     argv_t inlined;   // call sites, in the order of the observation CallSites
     argv_t kept;
     function_steps_t *functions;

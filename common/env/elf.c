@@ -46,3 +46,18 @@ slice_t elf_string(elf_t *elf, uint64_t index, uint64_t offset) {
     }
     return (slice_t){elf->file.data + at, strnlen(elf->file.data + at, elf->file.size - at)};
 }
+
+uint64_t elf_dropped_bytes(elf_t *elf, uint64_t header) {
+    enum { ENTRY_BYTES = 8, CANNOT_UNWIND = 1 };
+    if (ELF_READ(elf, 0, Ehdr, e_machine) != EM_ARM ||
+        ELF_READ(elf, header, Shdr, sh_type) != SHT_ARM_EXIDX) {
+        return 0;
+    }
+    uint64_t start = ELF_READ(elf, header, Shdr, sh_offset);
+    uint64_t bytes = ELF_READ(elf, header, Shdr, sh_size);
+    uint64_t dropped = 0;
+    for (uint64_t at = 0; at + ENTRY_BYTES <= bytes && !elf->overrun; at += ENTRY_BYTES) {
+        dropped += elf_number(elf, start + at, 4, 4) == CANNOT_UNWIND ? ENTRY_BYTES : 0;
+    }
+    return dropped;
+}

@@ -37,4 +37,8 @@ uint64_t elf_section(elf_t *elf, uint64_t index);
 // The string at `offset` in the section `index`.
 slice_t elf_string(elf_t *elf, uint64_t index, uint64_t offset);
 
+// The bytes of the section at `header` that a linker is expected to drop: the entries of Arm's
+// unwind index that say that a function has no table, since it keeps one of each run.
+uint64_t elf_dropped_bytes(elf_t *elf, uint64_t header);
+
 #endif

@@ -121,7 +121,8 @@ static void add_table(object_t *object, uint64_t header) {
         slice_t word = slice_head(rest, dot ? (size_t)(dot - rest.data) : rest.size);
         function_t *function = name.data[at] == '.' ? table_get(object->by_name, word) : NULL;
         if (function) {
-            function->bytes += ELF_READ(&object->elf, header, Shdr, sh_size);
+            function->bytes += ELF_READ(&object->elf, header, Shdr, sh_size) -
+                               elf_dropped_bytes(&object->elf, header);
             return;
         }
     }

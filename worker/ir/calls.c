@@ -1,11 +1,11 @@
 #include "worker/ir/calls.h"
 
-#include "common/base/memory.h"
 #include "common/env/pipeline.h"
 #include "worker/ir/functions.h"
 #include "worker/ir/names.h"
 
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <stdlib.h>
 
 static const unsigned WHOLE = (unsigned)LLVMAttributeFunctionIndex;
 
@@ -40,15 +40,10 @@ LLVMValueRef calls_next(LLVMValueRef function, LLVMValueRef call) {
     return NULL;
 }
 
-static bool has(LLVMValueRef function, const char *attribute) {
-    return LLVMGetEnumAttributeAtIndex(function, WHOLE, attribute_kind(attribute)) != NULL;
-}
-
 // Equal attributes are one object.
 static bool has_strings_of(LLVMValueRef function, LLVMValueRef other) {
-    unsigned count = LLVMGetAttributeCountAtIndex(other, WHOLE);
-    LLVMAttributeRef *attributes = memory_new(count + 1, sizeof(LLVMAttributeRef));
-    LLVMGetAttributesAtIndex(other, WHOLE, attributes);
+    unsigned count = 0;
+    LLVMAttributeRef *attributes = function_attributes(other, &count);
     bool all = true;
     for (unsigned i = 0; i < count && all; i++) {
         unsigned size = 0;
@@ -80,12 +75,12 @@ bool calls_is_open(LLVMValueRef call) {
     LLVMTypeRef type = LLVMGlobalGetValueType(callee);
     bool open = caller != callee && type == LLVMGetCalledFunctionType(call) &&
                 !LLVMIsFunctionVarArg(type) && !is_replaceable(callee) &&
-                !has(callee, "noinline") && !has(callee, "alwaysinline") &&
-                !has(callee, "presplitcoroutine") && !has(caller, "optnone") &&
+                !function_has(callee, "noinline") && !function_has(callee, "alwaysinline") &&
+                !function_has(callee, "presplitcoroutine") && !function_has(caller, "optnone") &&
                 !LLVMGetCallSiteEnumAttribute(call, WHOLE, attribute_kind("noinline")) &&
                 !LLVMGetCallSiteEnumAttribute(call, WHOLE, attribute_kind("alwaysinline"));
     for (size_t i = 0; i < COUNT_OF(SHARED_MARKS) && open; i++) {
-        open = has(caller, SHARED_MARKS[i]) == has(callee, SHARED_MARKS[i]);
+        open = function_has(caller, SHARED_MARKS[i]) == function_has(callee, SHARED_MARKS[i]);
     }
     return open && has_strings_of(caller, callee) && has_strings_of(callee, caller);
 }

@@ -66,8 +66,7 @@ static uint64_t mix_value(uint64_t hash, LLVMValueRef value, numbering_t *locals
     return mix(hash, (uint64_t)*number);
 }
 
-// The caller frees the array.
-static LLVMAttributeRef *attributes_of(LLVMValueRef function, unsigned *count) {
+LLVMAttributeRef *function_attributes(LLVMValueRef function, unsigned *count) {
     *count = LLVMGetAttributeCountAtIndex(function, WHOLE);
     LLVMAttributeRef *attributes = memory_new(*count + 1, sizeof(LLVMAttributeRef));
     LLVMGetAttributesAtIndex(function, WHOLE, attributes);
@@ -76,7 +75,7 @@ static LLVMAttributeRef *attributes_of(LLVMValueRef function, unsigned *count) {
 
 static uint64_t hash_attributes(LLVMValueRef function) {
     unsigned count = 0;
-    LLVMAttributeRef *attributes = attributes_of(function, &count);
+    LLVMAttributeRef *attributes = function_attributes(function, &count);
     uint64_t hash = LLVMGetLinkage(function);
     for (unsigned i = 0; i < count; i++) {
         if (LLVMIsStringAttribute(attributes[i])) {
@@ -128,7 +127,8 @@ static uint64_t mix_details(uint64_t hash, LLVMValueRef instruction, LLVMTargetD
         return mix(hash, (uint64_t)LLVMIsTailCall(instruction));
     case LLVMLoad:
     case LLVMStore:
-        return mix(mix(hash, LLVMGetAlignment(instruction)), (uint64_t)LLVMGetVolatile(instruction));
+        return mix(mix(hash, LLVMGetAlignment(instruction)),
+                   (uint64_t)LLVMGetVolatile(instruction));
     case LLVMAlloca:
         return mix_layout(hash, LLVMGetAllocatedType(instruction), layout);
     case LLVMGetElementPtr:
@@ -160,7 +160,7 @@ uint64_t functions_hash(LLVMValueRef function) {
     return hash;
 }
 
-static bool has(LLVMValueRef function, const char *attribute) {
+bool function_has(LLVMValueRef function, const char *attribute) {
     return LLVMGetEnumAttributeAtIndex(function, WHOLE, attribute_kind(attribute)) != NULL;
 }
 
@@ -176,7 +176,7 @@ static LLVMErrorRef run_passes(LLVMValueRef function, LLVMTargetMachineRef machi
     LLVMAttributeRef mark = LLVMCreateEnumAttribute(LLVMGetModuleContext(module), kind, 0);
     numbering_t marked = {0};
     for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
-        if (at != function && !LLVMIsDeclaration(at) && !has(at, "optnone")) {
+        if (at != function && !LLVMIsDeclaration(at) && !function_has(at, "optnone")) {
             *numbering_at(&marked, at) = 1;
             LLVMAddAttributeAtIndex(at, WHOLE, mark);
         }
@@ -199,7 +199,7 @@ static LLVMErrorRef run_passes(LLVMValueRef function, LLVMTargetMachineRef machi
 static bool set_attribute(LLVMValueRef function, slice_t pass) {
     for (size_t i = 0; i < COUNT_OF(ATTRIBUTES); i++) {
         if (slice_is(pass, ATTRIBUTES[i][0])) {
-            if (!has(function, "naked")) {
+            if (!function_has(function, "naked")) {
                 LLVMAddTargetDependentFunctionAttr(function, ATTRIBUTES[i][1], ATTRIBUTES[i][2]);
             }
             return true;

@@ -15,6 +15,10 @@
 #include <llvm-c/Error.h>
 #include <llvm-c/TargetMachine.h>
 
+// Those of the function as a whole. The caller frees the array.
+bool function_has(LLVMValueRef function, const char *attribute);
+LLVMAttributeRef *function_attributes(LLVMValueRef function, unsigned *count);
+
 // A new table of the functions that have a body, by their names as pipelines spell them.
 table_t *functions_by_name(LLVMModuleRef module);
 
