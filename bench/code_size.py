@@ -186,10 +186,10 @@ class Build:
         """Those that compile `sources`."""
         return [f"{compiler} {self.flags} -c {source} -o {source.stem}.o" for source in sources]
 
-    def script(self, compiler: str) -> str:
-        """Builds the measured binary."""
+    def steps(self, compiler: str) -> list[str]:
+        """The commands that build the measured binary. The last links it."""
         link = self._link(f"{compiler} {self.target.flags}", self.units, "binary")
-        return "\n".join([*self.commands(compiler, self.units), link])
+        return [*self.commands(compiler, self.units), link]
 
     def test_script(self) -> str:
         """Compiles the test programs now. The script links them with the library, and runs them."""
@@ -202,14 +202,17 @@ class Build:
 
     def measure(self, compiler: str, **variables: str) -> dict[str, Any]:
         """Builds, and returns the binary's bytes of code and of all that is loaded."""
-        before = cpu_seconds()
-        shell(self.script(compiler), self.folder, **variables)
-        seconds = cpu_seconds() - before
+        seconds = []
+        for step in self.steps(compiler):
+            before = cpu_seconds()
+            shell(step, self.folder, **variables)
+            seconds.append(round(cpu_seconds() - before, 3))
         size = f"{self.target.triple}-size"
         rows = [line.split() for line in shell(f"{size} -A binary", self.folder).splitlines()]
         text, data = shell(f"{size} binary", self.folder).splitlines()[1].split()[:2]
         code = sum(int(row[1]) for row in rows if row and row[0] == ".text")
-        return {"code": code, "loaded": int(text) + int(data), "cpu_seconds": round(seconds, 2)}
+        times = {"cpu_seconds": round(sum(seconds), 2), "unit_seconds": seconds[:-1]}
+        return {"code": code, "loaded": int(text) + int(data), **times}
 
 
 def cpu_seconds() -> float:
@@ -231,7 +234,7 @@ def compare(build: Build, optfleet: Path, tune_flags: str) -> dict[str, Any]:
         for source, command in zip(build.units, build.commands(clang, build.units), strict=True)
     ]
     (build.folder / "compile_commands.json").write_text(json.dumps(database))
-    (build.folder / "test.sh").write_text(f"{build.script(launched)}\n{build.test_script()}\n")
+    (build.folder / "test.sh").write_text("\n".join([*build.steps(launched), build.test_script()]))
     before = cpu_seconds()
     tune = f"{optfleet} tune compile_commands.json -o size.recipes --test 'sh -e test.sh' --json"
     row["tune"] = json.loads(shell(f"{tune} {tune_flags} 2>tune.log", build.folder))
@@ -241,6 +244,10 @@ def compare(build: Build, optfleet: Path, tune_flags: str) -> dict[str, Any]:
     row["tuned"] = build.measure(launched, OPTFLEET_RECIPES=str(build.folder / "size.recipes"))
     if (build.folder / "binary").read_bytes() != tested:
         sys.exit(f"{build.folder}: the measured binary is not the one that passed the tests")
+    pairs = zip(row["tuned"].pop("unit_seconds"), row["clang"]["unit_seconds"], strict=True)
+    row["worst_unit_time"] = round(max(tuned / plain for tuned, plain in pairs), 2)
+    for name in ("gcc", "lto", "clang"):
+        del row[name]["unit_seconds"]
     return row
 
 
@@ -250,18 +257,19 @@ def table(rows: dict[str, dict[str, Any]]) -> str:
     columns.append(("tuned", "cpu_seconds"))
     ratios = {
         name: [row[build][key] / row["clang"][key] for build, key in columns]
+        + [row["worst_unit_time"]]
         for name, row in rows.items()
     }
     ratios["geometric mean"] = [*map(statistics.geometric_mean, zip(*ratios.values(), strict=True))]
     lines = [
         "| project | code of `clang -Oz` | tuned | tuned, code and data | `clang -Oz -flto` "
-        "| `gcc -Os` | build time |",
-        "|---" * 7 + "|",
+        "| `gcc -Os` | build time | worst unit's time |",
+        "|---" * 8 + "|",
     ]
-    for name, (*sizes, time) in ratios.items():
+    for name, (*sizes, time, worst) in ratios.items():
         code = f"{rows[name]['clang']['code']:,}" if name in rows else ""
         changes = " | ".join(f"{ratio - 1:+.1%}" for ratio in sizes)
-        lines.append(f"| {name} | {code} | {changes} | {time:.2f} |")
+        lines.append(f"| {name} | {code} | {changes} | {time:.2f} | {worst:.2f} |")
     return "\n".join(lines)
 
 

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import OPTFLEET, PATIENCE, complaint, run, run_json
+from harness import OPTFLEET, PATIENCE, complaint, run, run_json, zlib_example
 
 SOURCE = Path(__file__).parent / "programs" / "freestanding.c"
 FLAGS = ["-Oz", "-ffreestanding", "-fno-stack-protector"]
@@ -22,12 +22,25 @@ TARGETS = {
     "wasm": (["--target=wasm32"], ["wasm-interp", "--run-all-exports"]),
 }
 
+# What a header could change, with the same instructions.
+EXTRA = """
+#ifndef SEED
+#define SEED 1
+#endif
+#ifndef PAD
+#define PAD 4
+#endif
+int seed = SEED;
+struct pair { char pad[PAD]; int value; };
+int value_of(struct pair *pair) { return pair->value; }
+"""
+
 
 def write_project(folder, clang, flags, names=("a",)):
     """Each unit differs in one variable."""
     entries = []
     for name in names:
-        (folder / f"{name}.c").write_text(f"{SOURCE.read_text()}int unit_{name};\n")
+        (folder / f"{name}.c").write_text(f"{SOURCE.read_text()}{EXTRA}int unit_{name};\n")
         words = [clang, *flags, "-MD", "-c", f"{name}.c", "-o", f"{name}.o"]
         entries.append({"directory": str(folder), "file": f"{name}.c", "arguments": words})
     (folder / "compile_commands.json").write_text(json.dumps(entries))
@@ -101,6 +114,10 @@ def test_a_smaller_object_runs_on_each_target(target, tmp_path, clang, llvm_majo
     plain, _ = compile_unit(tmp_path, clang, *FLAGS, *flags, recipes=None)
     smaller, said = compile_unit(tmp_path, clang, *FLAGS, *flags)
     assert smaller != plain and said == "" and result["best"] < result["baseline"]
+    if target == "cortex-m":
+        listing = subprocess.check_output(["size", "-A", "a.o"], cwd=tmp_path, text=True)
+        index = int(listing.split(".ARM.exidx")[1].split()[0])
+        assert result["best"] == loaded_bytes(tmp_path) - index
     assert outcome(tmp_path, llvm_major, runner) == checksum
 
 
@@ -116,7 +133,9 @@ def test_debug_info_and_dependency_files_work(project, clang, llvm_major, flags)
     assert b'DW_AT_name\t("sort")' in subprocess.check_output(dump, cwd=project)
 
 
-@pytest.mark.parametrize("change", ["source", "-Drun=other", "-O2", "-flto", "-fsanitize=address"])
+@pytest.mark.parametrize(
+    "change", ["source", "-Drun=other", "-DSEED=2", "-DPAD=8", "-O2", "-flto", "-fsanitize=address"]
+)
 def test_a_unit_that_differs_compiles_as_clang_would(project, clang, change):
     flags = [*FLAGS, change] if change != "source" else FLAGS
     if change == "source":
@@ -139,8 +158,62 @@ def test_a_recipe_that_cannot_be_applied_costs_only_its_gain(project, clang):
     assert "missing" in compile_unit(project, clang, *FLAGS, recipes="missing", code=1)[1]
 
 
+def test_recipes_are_read_as_editors_and_git_leave_them(project, clang):
+    made, recipes = compile_unit(project, clang, *FLAGS), project / "recipes"
+    heading, *lines = recipes.read_text().splitlines()
+    edited = [heading, "# note", "", *(line.replace("  ", "\t") for line in lines)]
+    recipes.write_bytes("\r\n".join(edited).encode("utf-8-sig"))
+    assert compile_unit(project, clang, *FLAGS) == made
+    recipes.write_text("\n".join([heading, *lines, "<<<<<<< HEAD", "=======", ">>>>>>> other"]))
+    said = compile_unit(project, clang, *FLAGS, code=1)[1]
+    assert f"recipes:{len(lines) + 2}: this is a merge conflict" in said
+
+
+def test_two_projects_with_a_file_of_one_name_can_share_the_recipes(tmp_path, clang):
+    for name in ("one", "other"):
+        (tmp_path / name).mkdir()
+        write_project(tmp_path / name, clang, FLAGS)
+        with (tmp_path / name / "a.c").open("a") as source:
+            source.write(f"int {name};\n")
+        run(
+            "tune",
+            f"{name}/compile_commands.json",
+            "-o",
+            "r",
+            "--evaluations",
+            3,
+            "-j",
+            1,
+            cwd=tmp_path,
+        )
+    lines = (tmp_path / "r").read_text().splitlines()
+    assert [line.split()[-1] for line in lines if line[:4] == "unit"] == ["one/a.c", "other/a.c"]
+
+
+def test_a_recipe_calls_no_function_that_the_program_lacks(tmp_path, clang):
+    """To keep the calls would halve the unit, but no unit defines their callee."""
+    write_project(tmp_path, clang, FLAGS)
+    stores = ", ".join(f"to[{100 * n}] = 0x{n}23456789" for n in (1, 2, 3))
+    uses = "".join(f"void use_{n}(volatile long *to) {{ note(to + {n}); }}\n" for n in range(4))
+    (tmp_path / "a.c").write_text(f"inline void note(volatile long *to) {{ {stores}; }}\n{uses}")
+    assert tune(tmp_path, evaluations=18)["evaluations"] >= 18
+    compile_unit(tmp_path, clang, *FLAGS)
+    assert subprocess.check_output(["nm", "-u", "a.o"], cwd=tmp_path) == b""
+
+
+def test_a_unit_that_the_tests_build_with_other_flags_gets_only_safe_passes(tmp_path, clang):
+    write_project(tmp_path, clang, FLAGS)
+    build = f"{OPTFLEET} cc {clang} {' '.join(FLAGS)} -c a.c"
+    for flag, tested in ("-DSEED=2", False), ("", True):
+        (tmp_path / "recipes").write_text("")
+        said = tune(tmp_path, "--test", f"{build} {flag}", evaluations=1, start=run).stderr
+        assert ("only the safe passes" not in said) == tested
+        assert (" outline" in (tmp_path / "recipes").read_text()) == tested
+
+
 def test_no_other_file_is_taken_for_the_output(project):
-    for name in ("a.c", "compile_commands.json"):
+    (project / "a.wasm").write_bytes(b"\0asm\1\0\0\0")
+    for name in ("a.c", "compile_commands.json", "a.wasm"):
         before = (project / name).read_bytes()
         said = complaint("tune", "compile_commands.json", "-o", name, cwd=project)
         assert "does not start with" in said and (project / name).read_bytes() == before
@@ -150,6 +223,14 @@ def test_a_project_for_another_compiler_is_refused(tmp_path):
     write_project(tmp_path, "gcc", ["-Os"])
     assert "clang" in tune(tmp_path, start=run, code=1).stderr.splitlines()[-1]
     assert not (tmp_path / "recipes").exists()
+
+
+def test_a_project_for_an_older_clang_is_refused(tmp_path, llvm_major):
+    older = [major for major in range(14, llvm_major) if shutil.which(f"clang-{major}")]
+    if not older:
+        pytest.skip("there is no older clang")
+    write_project(tmp_path, f"clang-{older[-1]}", FLAGS)
+    assert f"build with clang {llvm_major}" in tune(tmp_path, start=run, code=1).stderr
 
 
 def test_ctrl_c_keeps_what_was_found(project, tuned):
@@ -167,7 +248,7 @@ def test_ctrl_c_keeps_what_was_found(project, tuned):
 
 def test_a_recipe_that_breaks_the_tests_is_found_and_dropped(tmp_path, clang):
     write_project(tmp_path, clang, FLAGS, "abc")
-    assert tune(tmp_path, evaluations=36)["recipes"] == 3
+    assert tune(tmp_path, evaluations=9)["recipes"] == 3
     compiler = " ".join([clang, *FLAGS])
     subprocess.run(f"{compiler} -c b.c -o b.plain", shell=True, cwd=tmp_path, check=True)
     build = f"for unit in a b c; do {OPTFLEET} cc {compiler} -c $unit.c; done"
@@ -187,10 +268,27 @@ def test_a_useless_test_command_is_refused_before_the_search(project, test, cure
     assert (project / "recipes").read_text() == before
 
 
-def test_a_search_for_bytes_decides_for_single_functions():
+def test_a_search_for_bytes_decides_for_single_functions(tmp_path, clang):
     words = ["--objective", "ObjectTextSizeBytes", "--evaluations", 50, "--workers", 1]
-    result = run_json("search", SOURCE, *words)
+    result = run_json("search", SOURCE, *words, "-o", tmp_path / "best.bc")
     assert result["best"] < result["clang_oz"]
+    lower = [clang, "-Oz", "-Xclang", "-disable-llvm-passes", "-c", "best.bc", "-o", "a.o"]
+    subprocess.run(lower, cwd=tmp_path, check=True)
+    sizes = subprocess.check_output(["size", "a.o"], cwd=tmp_path, text=True).splitlines()[1]
+    assert int(sizes.split()[0]) == result["best"]
     assert any("-calls<" in action or "only<" in action for action in result["actions"])
     replay = ["eval", SOURCE, "--actions", " ".join(result["actions"]), "--workers", 1]
     assert run_json(*replay)["state_id"] == result["state_id"]
+
+
+def test_a_search_for_bytes_may_end_with_a_lighter_pipeline_than_oz():
+    words = ["--objective", "ObjectTextSizeBytes", "--evaluations", 16, "--workers", 1]
+    result = run_json("search", zlib_example("enough.c"), *words)
+    assert any("cgscc(devirt" in action for action in result["actions"])
+
+
+def test_a_search_that_stays_above_clang_says_so(tmp_path):
+    source = tmp_path / "table.c"
+    source.write_text("#ifndef __OPTIMIZE_SIZE__\nconst char table[100] = {1};\n#endif\n")
+    words = ["--objective", "ObjectTextSizeBytes", "--evaluations", 1, "--workers", 1]
+    assert "100 bytes larger than clang -Oz" in run("search", source, *words).stderr
