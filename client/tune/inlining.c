@@ -1,8 +1,4 @@
-// The tuner's stage that overrules the inliner at single call sites.
-//
-// A flip changes only the functions that its caller ends up in, and may make its callee come or go.
-// So flips that touch different functions share one candidate, and are judged apart.
-#include "client/tune/state.h"
+#include "client/tune/inlining.h"
 
 // Columns of InlineAdvice.
 enum { INSTRUCTIONS = 2, USES = 5, DISCARDABLE = 6, CONSTANTS = 13, ADVISED = 17, COLUMNS = 18 };

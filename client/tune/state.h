@@ -2,7 +2,7 @@
 #ifndef CLIENT_TUNE_STATE_H
 #define CLIENT_TUNE_STATE_H
 
-#include "client/tune/tuner.h"
+#include "client/tune/candidate.h"
 #include "common/base/memory.h"
 #include "common/base/random.h"
 
@@ -101,17 +101,5 @@ unit_function_t *tuner_function(tuner_t *tuner, slice_t name);
 
 // Adds a candidate with the recipe's actions, but for its ending.
 candidate_t *tuner_add_candidate(tuner_t *tuner, measure_kind_t kind);
-
-// inlining.c. The first reads InlineAdvice, and the second makes a batch if flips are left. The
-// third makes the flips that helped and returns whether there were any, and the last undoes them.
-void inlining_read(tuner_t *tuner, slice_t table);
-void inlining_plan(tuner_t *tuner);
-bool inlining_learn(tuner_t *tuner);
-void inlining_undo(tuner_t *tuner);
-
-// steps.c. The first makes a batch if a function has steps left to try. The second gives each
-// function its best step, and returns what that saves.
-void steps_plan(tuner_t *tuner);
-double steps_learn(tuner_t *tuner);
 
 #endif

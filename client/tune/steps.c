@@ -1,5 +1,4 @@
-// The tuner's stage that tries passes on single functions.
-#include "client/tune/state.h"
+#include "client/tune/steps.h"
 
 _Static_assert(FUNCTION_CHOICE_COUNT <= 64, "a set of choices is one word");
 

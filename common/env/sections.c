@@ -17,7 +17,11 @@ static void add_section(sections_t *sections, elf_t *elf, uint64_t header) {
 
 status_t sections_add(sections_t *sections, slice_t file, err_t *err) {
     if (wasm_is_file(file)) {
-        return wasm_measure(file, sections, NULL, NULL, err);
+        wasm_sizes_t sizes;
+        TRY(wasm_measure(file, &sizes, NULL, NULL, err));
+        sections->code_bytes += sizes.code_bytes;
+        sections->read_only_bytes += sizes.data_bytes;
+        return OPTFLEET_OK;
     }
     elf_t elf;
     TRY(elf_open(file, &elf, err));

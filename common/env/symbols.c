@@ -172,7 +172,7 @@ static void measure(object_t *object) {
 status_t symbols_write_sizes(slice_t file, buffer_t *table, err_t *err) {
     buffer_append_text(table, "function\tbytes\tweak\n");
     if (wasm_is_file(file)) {
-        return wasm_measure(file, &(sections_t){0}, add_row, table, err);
+        return wasm_measure(file, &(wasm_sizes_t){0}, add_row, table, err);
     }
     object_t object = {0};
     TRY(elf_open(file, &object.elf, err));

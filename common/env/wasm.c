@@ -1,7 +1,5 @@
 #include "common/env/wasm.h"
 
-#include "common/base/memory.h"
-
 enum { HEADER_BYTES = 8, SECTION_CUSTOM = 0, SECTION_CODE = 10, SECTION_DATA = 11 };
 
 // From the "linking" section of WebAssembly's tool conventions.
@@ -101,8 +99,9 @@ bool wasm_is_file(slice_t file) {
     return file.size >= HEADER_BYTES && memcmp(file.data, "\0asm", 4) == 0;
 }
 
-status_t wasm_measure(slice_t file, sections_t *sections, wasm_visit_t visit, void *context,
+status_t wasm_measure(slice_t file, wasm_sizes_t *sizes, wasm_visit_t visit, void *context,
                       err_t *err) {
+    *sizes = (wasm_sizes_t){0};
     slice_t code = {0};
     slice_t symbols = {0};
     for (take(&file, HEADER_BYTES); file.size > 0;) {
@@ -111,7 +110,7 @@ status_t wasm_measure(slice_t file, sections_t *sections, wasm_visit_t visit, vo
         if (kind == SECTION_CODE) {
             code = section;
         } else if (kind == SECTION_DATA) {
-            sections->read_only_bytes += section.size;
+            sizes->data_bytes = section.size;
         } else if (kind == SECTION_CUSTOM && slice_is(take_sized(&section), "linking")) {
             symbols = find_symbols(section);
         }
@@ -119,7 +118,7 @@ status_t wasm_measure(slice_t file, sections_t *sections, wasm_visit_t visit, vo
     if (!file.data) {
         return err_set(err, OPTFLEET_FAILED, "the WebAssembly file is truncated");
     }
-    sections->code_bytes += code.size;
+    sizes->code_bytes = code.size;
     if (visit) {
         visit_functions(code, symbols, visit, context);
     }

@@ -2,7 +2,14 @@
 #ifndef COMMON_ENV_WASM_H
 #define COMMON_ENV_WASM_H
 
-#include "common/env/sections.h"
+#include "common/base/memory.h"
+
+#include <stdint.h>
+
+typedef struct {
+    uint64_t code_bytes;
+    uint64_t data_bytes; // the format does not tell constants apart
+} wasm_sizes_t;
 
 // Told of each function that an object defines.
 typedef void (*wasm_visit_t)(void *context, slice_t name, uint64_t bytes, bool weak);
@@ -10,9 +17,8 @@ typedef void (*wasm_visit_t)(void *context, slice_t name, uint64_t bytes, bool w
 // Whether the file starts as WebAssembly does.
 bool wasm_is_file(slice_t file);
 
-// Adds the code section to `code_bytes` and the data section to `read_only_bytes`, since the format
-// does not tell constants apart. `visit` may be null. Fails with OPTFLEET_FAILED.
-status_t wasm_measure(slice_t file, sections_t *sections, wasm_visit_t visit, void *context,
+// `visit` may be null. Fails with OPTFLEET_FAILED.
+status_t wasm_measure(slice_t file, wasm_sizes_t *sizes, wasm_visit_t visit, void *context,
                       err_t *err);
 
 #endif
