@@ -66,7 +66,7 @@ static status_t sort_words(const argv_t *words, invocation_t *invocation, err_t 
         char *const *at = &words->words[i];
         const char *language = NULL;
         bool is_source = i > 0 && **at != '-' && plan_knows_suffix(*at, &language) && language;
-        count = is_listed(*at, WITH_VALUE) && at[1] ? 2 : 1;
+        count = is_listed(*at, WITH_VALUE) && i + 1 < words->count ? 2 : 1;
         if (is_listed(*at, "-MD -MMD -MP -MV -MF* -MT* -MQ* -Wp,-MD,* -Wp,-MMD,*")) {
             add_all(&invocation->dependencies, at, count);
         } else if (is_listed(*at, OBSTACLES) ||

@@ -245,10 +245,10 @@ static LLVMErrorRef run_only(table_t *functions, LLVMTargetMachineRef machine, s
                        SLICE_ARGS(slice_head(name, 150)));
             return LLVMCreateStringError(message);
         }
-        if (hashes && !table_get(hashes, TABLE_KEY(function))) {
+        if (hashes && !table_get(hashes, value_name(function))) {
             uint64_t *hash = memory_new(1, sizeof *hash);
             *hash = functions_hash(function);
-            table_put(hashes, TABLE_KEY(function), hash, 0);
+            table_put(hashes, value_name(function), hash, 0);
         }
         error = run_on(function, machine, pipeline_inside(element));
     }
@@ -312,7 +312,7 @@ LLVMErrorRef functions_drop_unchanged(LLVMModuleRef module, LLVMTargetMachineRef
         error = run_only(functions, machine, part, hashes);
     }
     for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
-        const uint64_t *before = table_get(hashes, TABLE_KEY(at));
+        const uint64_t *before = table_get(hashes, value_name(at));
         if (!LLVMIsDeclaration(at) && (!before || *before == functions_hash(at)) &&
             !needs_body(at)) {
             drop_body(at);
