@@ -143,6 +143,19 @@ def test_a_unit_that_differs_compiles_as_clang_would(project, clang, change):
     assert compile_unit(project, clang, *flags) == compile_unit(project, clang, *flags, recipes="")
 
 
+def test_functions_are_joined_in_a_unit_with_debug_info(tmp_path, clang, llvm_major):
+    write_project(tmp_path, clang, [*FLAGS, "-g"])
+    body = "(int *x) { return helper(x[1] * x[2] + x[3] * x[4], x[5] / x[6]) + x[7]; }\n"
+    helper = "__attribute__((noinline)) int helper(int a, int b) { return a ^ b; }\n"
+    alike = body.replace("7", "9")
+    (tmp_path / "a.c").write_text(f"{helper}int one{body}int other{body}int third{alike}")
+    assert tune(tmp_path, evaluations=4)["recipes"] == 1
+    assert "merge" in (tmp_path / "recipes").read_text()
+    assert compile_unit(tmp_path, clang, *FLAGS, "-g")[1] == ""
+    verify = [f"llvm-dwarfdump-{llvm_major}", "--verify", "--quiet", "a.o"]
+    subprocess.run(verify, cwd=tmp_path, check=True)
+
+
 def test_errors_come_from_clang_and_once(project, clang):
     said = compile_unit(project, clang, *FLAGS, "-Dstate=1", code=1)[1]
     assert said == compile_unit(project, clang, *FLAGS, "-Dstate=1", code=1, recipes="")[1]

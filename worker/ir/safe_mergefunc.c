@@ -4,6 +4,8 @@
 #include "common/base/table.h"
 #include "worker/ir/numbering.h"
 
+#include <llvm-c/DebugInfo.h>
+
 // A hash of the opcodes in the reachable blocks, which mergefunc too goes through from the entry.
 // It ignores callees, since joining some functions makes their callers equal.
 static uint64_t hash_opcodes(LLVMValueRef function) {
@@ -31,11 +33,13 @@ static uint64_t hash_opcodes(LLVMValueRef function) {
     return hash;
 }
 
+// The list has the debug location too, whatever its function's name says, and a call needs that.
 static void drop_metadata(LLVMValueRef function) {
     for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
          block = LLVMGetNextBasicBlock(block)) {
         for (LLVMValueRef at = LLVMGetFirstInstruction(block); at;
              at = LLVMGetNextInstruction(at)) {
+            LLVMMetadataRef location = LLVMInstructionGetDebugLoc(at);
             size_t count = 0;
             LLVMValueMetadataEntry *entries =
                 LLVMInstructionGetAllMetadataOtherThanDebugLoc(at, &count);
@@ -43,6 +47,7 @@ static void drop_metadata(LLVMValueRef function) {
                 LLVMSetMetadata(at, LLVMValueMetadataEntriesGetKind(entries, i), NULL);
             }
             LLVMDisposeValueMetadataEntries(entries);
+            LLVMInstructionSetDebugLoc(at, location);
         }
     }
 }
