@@ -298,7 +298,7 @@ static status_t use_reward(validation_t *validation, const char *reward, err_t *
 static status_t choose_reward(validation_t *validation, err_t *err) {
     static const char *const REWARDS[] = {
         "IrInstructionCountOz", "IrInstructionCountOz?clang=0", "ObjectTextSizeOz", "TextSizeOz",
-        "ObjectCodeSizeOz",     "ObjectReadOnlySizeOz",         "ObjectDataSizeOz"};
+        "ObjectCodeSizeOz",     "ObjectReadOnlySizeOz",         "ObjectDataSizeOz", "ObjectSizeOz"};
     const claim_t *claim = NULL;
     for (size_t i = validation->claims.count; i-- > 0 && !validation->reward;) {
         double reward = validation->claims.at[i].reward;

@@ -28,6 +28,8 @@ static const formula_t FORMULAS[] = {
     {"ObjectReadOnlySizeOz", SPACE_OBJECT_READ_ONLY, DIVISOR_GAIN, BASELINE_OZ},
     {"ObjectDataSizeBytes", SPACE_OBJECT_DATA, DIVISOR_ONE},
     {"ObjectDataSizeOz", SPACE_OBJECT_DATA, DIVISOR_GAIN, BASELINE_OZ},
+    {"ObjectSizeBytes", SPACE_OBJECT, DIVISOR_ONE},
+    {"ObjectSizeOz", SPACE_OBJECT, DIVISOR_GAIN, BASELINE_OZ},
 };
 
 const char *reward_name_at(size_t index) {

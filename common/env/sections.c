@@ -39,6 +39,8 @@ uint64_t sections_size(const sections_t *sections, space_t space) {
         return sections->read_only_bytes;
     case SPACE_OBJECT_DATA:
         return sections->data_bytes;
+    case SPACE_OBJECT:
+        return sections->code_bytes + sections->read_only_bytes + sections->data_bytes;
     default:
         return sections->code_bytes + sections->read_only_bytes;
     }

@@ -31,6 +31,7 @@ const space_info_t SPACES[SPACE_COUNT] = {
     [SPACE_OBJECT_CODE] = {"ObjectCodeSizeBytes", SHAPE_INTEGER, .lowered = true},
     [SPACE_OBJECT_READ_ONLY] = {"ObjectReadOnlySizeBytes", SHAPE_INTEGER, .lowered = true},
     [SPACE_OBJECT_DATA] = {"ObjectDataSizeBytes", SHAPE_INTEGER, .lowered = true},
+    [SPACE_OBJECT] = {"ObjectSizeBytes", SHAPE_INTEGER, .lowered = true},
     [SPACE_PROGRAML] = {"Programl", SHAPE_BYTES},
     [SPACE_PROGRAML_ARRAYS] = {"ProgramlArrays", SHAPE_BYTES},
     [SPACE_STATEMENTS] = {"Inst2vecPreprocessedText", SHAPE_TEXT},

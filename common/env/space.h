@@ -57,6 +57,7 @@ typedef enum {
     SPACE_FUNCTION_SIZES,
     SPACE_CALL_SITES,
     SPACE_INLINE_ADVICE,
+    SPACE_OBJECT,
     SPACE_COUNT,
 } space_t;
 

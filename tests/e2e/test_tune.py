@@ -282,13 +282,12 @@ def test_a_useless_test_command_is_refused_before_the_search(project, test, cure
 
 
 def test_a_search_for_bytes_decides_for_single_functions(tmp_path, clang):
-    words = ["--objective", "ObjectTextSizeBytes", "--evaluations", 50, "--workers", 1]
+    words = ["--objective", "ObjectSizeBytes", "--evaluations", 50, "--workers", 1]
     result = run_json("search", SOURCE, *words, "-o", tmp_path / "best.bc")
     assert result["best"] < result["clang_oz"]
     lower = [clang, "-Oz", "-Xclang", "-disable-llvm-passes", "-c", "best.bc", "-o", "a.o"]
     subprocess.run(lower, cwd=tmp_path, check=True)
-    sizes = subprocess.check_output(["size", "a.o"], cwd=tmp_path, text=True).splitlines()[1]
-    assert int(sizes.split()[0]) == result["best"]
+    assert loaded_bytes(tmp_path) == result["best"]
     assert any("-calls<" in action or "only<" in action for action in result["actions"])
     replay = ["eval", SOURCE, "--actions", " ".join(result["actions"]), "--workers", 1]
     assert run_json(*replay)["state_id"] == result["state_id"]

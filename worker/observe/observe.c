@@ -215,6 +215,7 @@ static status_t (*const OBSERVERS[SPACE_COUNT])(const observation_t *observation
     [SPACE_OBJECT_CODE] = see_object_size,
     [SPACE_OBJECT_READ_ONLY] = see_object_size,
     [SPACE_OBJECT_DATA] = see_object_size,
+    [SPACE_OBJECT] = see_object_size,
     [SPACE_PROGRAML] = see_listing,
     [SPACE_PROGRAML_ARRAYS] = see_listing,
     [SPACE_STATEMENTS] = see_listing,
