@@ -1,7 +1,5 @@
 #include "broker/core/sequence.h"
 
-#include "broker/core/persist.h"
-
 static void extend(broker_t *broker, sequence_name_t *name, slice_t action) {
     broker->key.size = 0;
     buffer_append(&broker->key, name, sizeof *name);
@@ -59,13 +57,4 @@ size_t sequence_unseen(broker_t *broker, job_t *job) {
     }
     size_t first = job->identified > job->done ? job->identified : job->done;
     return job->history.stop > first ? job->history.stop - first : 0;
-}
-
-void sequence_remember(broker_t *broker, const job_t *job, const step_t *last) {
-    if (job->item->unseen) {
-        sequence_name_t name = sequence_name(broker, job->item);
-        cache_add_step(&broker->cache, &job->item->state, TABLE_KEY(name),
-                       last ? last : &(step_t){0});
-        persist_step(broker, &job->item->state, TABLE_KEY(name), last);
-    }
 }

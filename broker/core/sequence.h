@@ -23,7 +23,4 @@ void sequence_recall(broker_t *broker, job_t *job);
 // How many of the actions that are sent to a worker need no id.
 size_t sequence_unseen(broker_t *broker, job_t *job);
 
-// Null: forgets it.
-void sequence_remember(broker_t *broker, const job_t *job, const step_t *last);
-
 #endif

@@ -55,6 +55,16 @@ static void on_load(broker_t *broker, const peer_t *worker, job_t *job, const re
     job_finish(broker, job, load);
 }
 
+// Caches the end of the job's whole sequence. A null `last` forgets it.
+static void remember_sequence(broker_t *broker, const job_t *job, const step_t *last) {
+    if (job->item->unseen) {
+        sequence_name_t name = sequence_name(broker, job->item);
+        cache_add_step(&broker->cache, &job->item->state, TABLE_KEY(name),
+                       last ? last : &(step_t){0});
+        persist_step(broker, &job->item->state, TABLE_KEY(name), last);
+    }
+}
+
 static void on_steps(broker_t *broker, const peer_t *worker, job_t *job, const result_t *result) {
     const item_t *item = job->item;
     if (job->sent_bitcode || job->sent_sources) {
@@ -73,7 +83,7 @@ static void on_steps(broker_t *broker, const peer_t *worker, job_t *job, const r
         job->steps[job->done++] = *step;
     }
     if (result->steps.count > 0 && job->done == item->actions.count) {
-        sequence_remember(broker, job, &job->steps[job->done - 1]);
+        remember_sequence(broker, job, &job->steps[job->done - 1]);
     }
     directory_add(broker->directory, chain_last(job), worker->serial, true);
     if (result->outcome != OPTFLEET_PASS) {
@@ -124,7 +134,7 @@ static void evict_way_to(broker_t *broker, const job_t *job, const digest_t *sta
 static void on_divergence(broker_t *broker, job_t *job, const digest_t *state) {
     broker->counters.divergences++;
     evict_way_to(broker, job, state);
-    sequence_remember(broker, job, NULL);
+    remember_sequence(broker, job, NULL);
     job_rewind(broker, job);
     if (!job->history.diverged) {
         job->history.diverged = true;

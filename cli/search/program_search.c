@@ -65,6 +65,7 @@ status_t program_search_begin(program_search_t *item, cli_t *cli, char *const *p
                               optfleet_search_options_t options, err_t *err) {
     item->clang_bytes = measure_clang(item, cli, paths, count, options.objective);
     item->curve = cJSON_CreateArray();
+    options.goal = item->clang_bytes;
     options.progress = on_progress;
     options.progress_context = item;
     return optfleet_search_start(item->program, &options, &item->search, err);

@@ -98,8 +98,7 @@ static char *take_line(char **rest) {
 }
 
 static status_t read_lines(const char *path, buffer_t *text, recipes_t *recipes, err_t *err) {
-    static const char MARK[] = "\xef\xbb\xbf";
-    char *rest = text->data + (path_after(text->data, MARK) ? strlen(MARK) : 0);
+    char *rest = (char *)slice_skip_bom(buffer_slice(text)).data;
     if (strlen(text->data) < text->size || strcmp(take_line(&rest), HEADING) != 0) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT,
                        "%s does not start with '%s', or is not UTF-8; name a file from 'optfleet "

@@ -4,6 +4,7 @@
 
 #include "common/os/clock.h"
 #include "common/os/diag.h"
+#include "common/os/progress.h"
 #include "common/os/signals.h"
 
 #include <inttypes.h>
@@ -11,7 +12,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { POLL_MS = 100, NEW_LINE_MS = 5000, SAVE_MS = 2000, VERIFY_MS = 60000 };
+enum { POLL_MS = 100, SAVE_MS = 2000, VERIFY_MS = 60000 };
 
 #define MOST_KEPT_BYTES (1024 * MIB)
 
@@ -203,26 +204,25 @@ static void *tune_units(void *context) {
 }
 
 // The bytes are the search's own estimate, until a recipe is verified.
-static void show(const schedule_t *schedule, bool on_terminal) {
+static void show(const schedule_t *schedule, progress_line_t *line) {
     const project_t *project = schedule->project;
-    char line[160];
-    text_print(line, sizeof line, "compiling unit %zu of %zu", schedule->next, project->count);
-    if (schedule->search_ms > 0) {
-        double before = 0;
-        double saved = 0;
-        for (tuned_unit_t *unit = project->units; unit < project->units + project->count; unit++) {
-            double cost = INFINITY;
-            if (unit->tuner) {
-                tuner_best(unit->tuner, &cost);
-                saved += unit->baseline_cost - fmin(cost, unit->kept_cost);
-            }
-            before += (double)unit->baseline.bytes;
-        }
-        text_print(line, sizeof line, "%5.0f s  %.0f bytes saved (%.1f%%)  %" PRIu64 " candidates",
-                   (double)(clock_now_ms() - schedule->start_ms) / 1000, saved,
-                   100 * saved / fmax(before, 1), project->candidates);
+    if (schedule->search_ms <= 0) {
+        progress_show(line, "compiling unit %zu of %zu", schedule->next, project->count);
+        return;
     }
-    (void)fprintf(stderr, on_terminal ? "%s\033[K\r" : "%s\n", line);
+    double before = 0;
+    double saved = 0;
+    for (tuned_unit_t *unit = project->units; unit < project->units + project->count; unit++) {
+        double cost = INFINITY;
+        if (unit->tuner) {
+            tuner_best(unit->tuner, &cost);
+            saved += unit->baseline_cost - fmin(cost, unit->kept_cost);
+        }
+        before += (double)unit->baseline.bytes;
+    }
+    progress_show(line, "%5.0f s  %.0f bytes saved (%.1f%%)  %" PRIu64 " candidates",
+                  (double)(clock_now_ms() - schedule->start_ms) / 1000, saved,
+                  100 * saved / fmax(before, 1), project->candidates);
 }
 
 // Shows progress and saves the recipes until the threads have ended.
@@ -238,19 +238,16 @@ static status_t run_threads(schedule_t *schedule, void *(*work)(void *), err_t *
     schedule->threads = started;
     status_t status =
         started ? OPTFLEET_OK : err_set(err, OPTFLEET_SYSTEM, "cannot start a thread");
-    bool on_terminal = isatty(STDERR_FILENO);
-    int64_t shown_ms = clock_now_ms();
-    int64_t saved_ms = shown_ms;
+    int64_t saved_ms = clock_now_ms();
+    progress_line_t line = {project->quiet, .next_ms = saved_ms + POLL_MS};
     while (schedule->threads > 0) {
         int64_t until_ns = clock_read_ns(CLOCK_REALTIME) + (int64_t)POLL_MS * 1000000;
         pthread_cond_timedwait(&schedule->changed, &schedule->lock,
                                &(struct timespec){until_ns / 1000000000, until_ns % 1000000000});
         int64_t now_ms = clock_now_ms();
-        if (!project->quiet && now_ms - shown_ms >= (on_terminal ? POLL_MS : NEW_LINE_MS)) {
-            show(schedule, on_terminal);
-            shown_ms = now_ms;
-        }
+        show(schedule, &line);
         if (schedule->search_ms > 0 && !schedule->ending && signals_stop_count() > 0) {
+            progress_erase(&line);
             diag("tune", "stopping, to save what has been found; press Ctrl-C again to skip that");
             schedule->ending = true;
         }
@@ -265,7 +262,7 @@ static status_t run_threads(schedule_t *schedule, void *(*work)(void *), err_t *
     while (started > 0) {
         pthread_join(threads[--started], NULL);
     }
-    (void)fputs(on_terminal && !project->quiet ? "\033[K" : "", stderr);
+    progress_erase(&line);
     free(threads);
     return status;
 }

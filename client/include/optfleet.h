@@ -450,6 +450,9 @@ typedef struct {
     const char *const *openings; // sequences to try first, each as actions between blanks
     size_t opening_count;
     uint64_t workers; // how many it should keep busy; default: all
+    // Unless 0: while its best costs more, a guided search overruns its budget, up to 48
+    // candidates.
+    int64_t goal;
 } optfleet_search_options_t;
 
 // Looks for the sequence with the lowest cost. `best` is a new environment that has taken it. Once

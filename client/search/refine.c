@@ -40,8 +40,10 @@ static status_t send_candidate(refine_t *refine, size_t index, err_t *err) {
     space_t space = candidate->kind == MEASURE_ADVICE ? SPACE_INLINE_ADVICE
                     : refine->bytes                   ? SPACE_FUNCTION_SIZES
                                                       : SPACE_FUNCTION_FEATURES;
-    optfleet_request_t request = {sizeof request, actions, candidate->actions.count,
-                                  &SPACES[space].name, candidate->kind != MEASURE_WHOLE};
+    // A probe may delete functions, and a log's reader would take that for the smallest program.
+    bool is_probe = candidate->kind != MEASURE_WHOLE;
+    optfleet_request_t request = {sizeof request,      actions,  candidate->actions.count,
+                                  &SPACES[space].name, is_probe, .unlogged = is_probe};
     optfleet_env_t *env = env_of(refine, index);
     env_begin(env, refine->whole->program, refine->start, start_position(refine));
     status_t status = optfleet_env_send(env, &request, err);
@@ -61,7 +63,9 @@ static status_t take_result(refine_t *refine, climb_t *climb, optfleet_progress_
         return status == OPTFLEET_INTERRUPTED || status == OPTFLEET_UNAVAILABLE ? status
                                                                                 : OPTFLEET_OK;
     }
-    progress->steps += env->position.steps - start_position(refine).steps;
+    if (env == refine->whole) {
+        progress->steps += env->position.steps - start_position(refine).steps;
+    }
     if (result->outcome != OPTFLEET_PASS) {
         return OPTFLEET_OK;
     }

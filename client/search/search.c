@@ -15,6 +15,7 @@ enum {
     REFINE_BYTES_PERCENT = 15,
     REFINE_INSTRUCTIONS_PERCENT = 50,
     REFINE_END_PERCENT = 90,
+    LEAST_CANDIDATES_FOR_GOAL = 48,
     // One pass that hangs must not use up the budget. This is about twenty times what the whole of
     // default<Oz> takes.
     LEAST_TIMEOUT_MS = 1500,
@@ -69,7 +70,13 @@ static double share_spent(const optfleet_search_t *search, int64_t now_ms) {
     const optfleet_search_options_t *options = &search->options;
     double time = (double)(now_ms - search->start_ms) / (double)options->budget_ms;
     double count = (double)search->progress.evaluations / (double)options->max_evaluations;
-    return fmax(options->budget_ms ? time : 0, options->max_evaluations ? count : 0);
+    double share = fmax(options->budget_ms ? time : 0, options->max_evaluations ? count : 0);
+    bool above_goal = options->goal > 0 &&
+                      search->planner.climb.best.cost > (uint64_t)options->goal &&
+                      strategy_starts_from_baseline(search->strategy);
+    return above_goal
+               ? fmin(share, (double)search->progress.evaluations / LEAST_CANDIDATES_FOR_GOAL)
+               : share;
 }
 
 // The first candidate is always waited for. By default that is the baseline's own sequence, so the

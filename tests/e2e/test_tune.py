@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import OPTFLEET, PATIENCE, complaint, run, run_json, zlib_example
+from harness import OPTFLEET, PATIENCE, check_log, complaint, run, run_json, zlib_example
 
 SOURCE = Path(__file__).parent / "programs" / "freestanding.c"
 FLAGS = ["-Oz", "-ffreestanding", "-fno-stack-protector"]
@@ -297,6 +297,26 @@ def test_a_search_for_bytes_may_end_with_a_lighter_pipeline_than_oz():
     words = ["--objective", "ObjectTextSizeBytes", "--evaluations", 16, "--workers", 1]
     result = run_json("search", zlib_example("enough.c"), *words)
     assert any("cgscc(devirt" in action for action in result["actions"])
+
+
+def test_a_search_goes_on_until_it_is_no_larger_than_clang(tmp_path):
+    source = tmp_path / "padded.c"
+    padding = "#ifndef __OPTIMIZE_SIZE__\nconst char table[20] = {1};\n#endif\n"
+    source.write_text(zlib_example("enough.c").read_text() + padding)
+    words = ["--objective", "ObjectTextSizeBytes", "--evaluations", 1, "--workers", 1]
+    result = run_json("search", source, *words)
+    assert result["baseline"] > result["clang_oz"] >= result["best"]
+
+
+@pytest.mark.parametrize("objective", ["IrInstructionCount", "ObjectTextSizeBytes"])
+def test_a_log_has_none_of_the_modules_that_only_measure_functions(tmp_path, objective):
+    db = tmp_path / "run.db"
+    words = ["--objective", objective, "--evaluations", 60, "--workers", 1, "--log", db]
+    result = run_json("search", "builtin-v0/json", *words)
+    check_log(db, result["steps"])
+    actions = [row["action"] for row in run_json("log", "info", db)["passes"]]
+    assert any("only<" in action for action in actions)
+    assert not any("drop-unchanged" in action for action in actions)
 
 
 def test_a_search_that_stays_above_clang_says_so(tmp_path):
