@@ -29,7 +29,7 @@ static bool has_default_route(const buffer_t *routes, const char *interface) {
 static void find_own_address(char text[INET_ADDRSTRLEN]) {
     struct in_addr best = {htonl(INADDR_LOOPBACK)};
     int best_rank = 0;
-    buffer_t routes = {0};
+    SCOPED_BUFFER routes = {0};
     file_read("/proc/net/route", 16 * MIB, &routes, NULL);
     struct ifaddrs *all = NULL;
     for (const struct ifaddrs *at = getifaddrs(&all) == 0 ? all : NULL; at; at = at->ifa_next) {
@@ -44,7 +44,6 @@ static void find_own_address(char text[INET_ADDRSTRLEN]) {
         }
     }
     freeifaddrs(all);
-    buffer_release(&routes);
     inet_ntop(AF_INET, &best, text, INET_ADDRSTRLEN);
 }
 

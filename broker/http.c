@@ -48,10 +48,9 @@ static void on_ready(struct evhttp_request *request, void *http) {
 
 static void on_metrics(struct evhttp_request *request, void *http) {
     cJSON *report = broker_report(((http_t *)http)->broker);
-    buffer_t text = {0};
+    SCOPED_BUFFER text = {0};
     metrics_write(report, &text);
     respond(request, HTTP_OK, buffer_slice(&text));
-    buffer_release(&text);
     cJSON_Delete(report);
 }
 

@@ -38,11 +38,8 @@ static const struct {
 };
 
 static void write_metric(buffer_t *text, const char *name, const char *help, double value) {
-    char *lines =
-        text_format("# HELP optfleet_%s %s\n# TYPE optfleet_%s %s\noptfleet_%s %.15g\n", name, help,
-                    name, text_ends_with(name, "_total") ? "counter" : "gauge", name, value);
-    buffer_append_text(text, lines);
-    free(lines);
+    buffer_print(text, "# HELP optfleet_%s %s\n# TYPE optfleet_%s %s\noptfleet_%s %.15g\n", name,
+                 help, name, text_ends_with(name, "_total") ? "counter" : "gauge", name, value);
 }
 
 // Sums or counts, not a series per worker: a fleet has thousands, with new names after each

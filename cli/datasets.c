@@ -22,11 +22,9 @@ typedef struct {
 typedef status_t (*verb_t)(const settings_t *settings, optfleet_dataset_t *dataset, err_t *err);
 
 static cJSON *json_of_text(const char *text) {
-    char *copy = text_copy(slice_of(text));
+    SCOPED_TEXT copy = text_copy(slice_of(text));
     text_make_utf8(copy);
-    cJSON *json = text ? cJSON_CreateString(copy) : cJSON_CreateNull();
-    free(copy);
-    return json;
+    return text ? cJSON_CreateString(copy) : cJSON_CreateNull();
 }
 
 static cJSON *json_of_info(const optfleet_dataset_info_t *info) {
@@ -153,13 +151,12 @@ static int run(usage_t usage, settings_t *settings, verb_t verb, int argc, char 
     };
     usage.operands = "DATASET...";
     usage.groups[1] = flags;
-    argv_t names = {0};
+    SCOPED_ARGV names = {0};
     int exit_status = EXIT_SUCCESS;
     if (flags_parse(&usage, argc, argv, &names, &exit_status)) {
         exit_status = names.count ? apply(settings, &names, verb)
                                   : flags_misuse(&usage, "name a dataset, such as builtin-v0");
     }
-    argv_release(&names);
     argv_release(&settings->from);
     return exit_status;
 }

@@ -56,10 +56,9 @@ static cJSON *describe(const eval_t *eval, const optfleet_result_t *result) {
 }
 
 static void print_field(const cJSON *field) {
-    char *printed = cJSON_IsString(field) ? NULL : cJSON_PrintUnformatted(field);
+    SCOPED_TEXT printed = cJSON_IsString(field) ? NULL : cJSON_PrintUnformatted(field);
     const char *text = printed ? printed : field->valuestring;
     printf("%s:%c%s\n", field->string, strchr(text, '\n') ? '\n' : ' ', text);
-    free(printed);
 }
 
 static void print_result(const eval_t *eval, const optfleet_result_t *result) {

@@ -99,7 +99,7 @@ static void add_nodes(cJSON *nodes, slice_t arrays, arena_t *arena) {
 }
 
 cJSON *graph_as_links(slice_t arrays) {
-    arena_t arena = {0};
+    SCOPED_ARENA arena = {0};
     cJSON *json = cJSON_CreateObject();
     cJSON_AddTrueToObject(json, "directed");
     cJSON_AddTrueToObject(json, "multigraph");
@@ -113,7 +113,6 @@ cJSON *graph_as_links(slice_t arrays) {
     add_column(links, "target", arrays, "edge_target");
     add_column(links, "flow", arrays, "edge_flow");
     add_column(links, "position", arrays, "edge_position");
-    arena_release(&arena);
     return json;
 }
 

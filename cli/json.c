@@ -18,11 +18,9 @@ cJSON *json_of_numbers(array_t numbers) {
 }
 
 cJSON *json_of_slice(slice_t text) {
-    char *copy = text_copy(text);
+    SCOPED_TEXT copy = text_copy(text);
     text_make_utf8(copy);
-    cJSON *json = cJSON_CreateString(copy);
-    free(copy);
-    return json;
+    return cJSON_CreateString(copy);
 }
 
 cJSON *json_of_words(const argv_t *words) {
@@ -55,10 +53,8 @@ cJSON *json_of_value(const optfleet_value_t *value) {
     if (value->kind == OPTFLEET_TEXT) {
         return json_of_slice(data);
     }
-    char *text = base64_of(value);
-    cJSON *json = cJSON_CreateString(text);
-    free(text);
-    return json;
+    SCOPED_TEXT text = base64_of(value);
+    return cJSON_CreateString(text);
 }
 
 cJSON *json_of_actions(const optfleet_env_t *env) {
@@ -74,10 +70,9 @@ cJSON *json_of_actions(const optfleet_env_t *env) {
 }
 
 void json_print(cJSON **json) {
-    char *text = memory_check(cJSON_PrintUnformatted(*json));
+    SCOPED_TEXT text = memory_check(cJSON_PrintUnformatted(*json));
     puts(text);
     (void)fflush(stdout);
-    free(text);
     cJSON_Delete(*json);
     *json = NULL;
 }

@@ -69,7 +69,7 @@ static status_t claim(outputs_t *outputs, const char *owner, const char *path, e
     if (!outputs->owners) {
         outputs->owners = table_new(TABLE_UNLIMITED, free);
     }
-    char *identity = file_identity(path);
+    SCOPED_TEXT identity = file_identity(path);
     const char *other = table_get(outputs->owners, slice_of(identity));
     if (other) {
         err_format(err, OPTFLEET_BAD_ARGUMENT,
@@ -78,7 +78,6 @@ static status_t claim(outputs_t *outputs, const char *owner, const char *path, e
     } else {
         table_put(outputs->owners, slice_of(identity), text_copy(slice_of(owner)), 0);
     }
-    free(identity);
     return other ? OPTFLEET_BAD_ARGUMENT : OPTFLEET_OK;
 }
 
@@ -86,11 +85,10 @@ static status_t spare_fleet_files(const outputs_t *outputs, err_t *err) {
     const optfleet_options_t *options = outputs->options;
     status_t status = outputs_spare(outputs, keys_choose_file(options->keys, NULL), err);
     for (const char *at = options->endpoint; at && *at && status == OPTFLEET_OK;) {
-        char *endpoint = text_copy((slice_t){at, strcspn(at, ",")});
+        SCOPED_TEXT endpoint = text_copy((slice_t){at, strcspn(at, ",")});
         status = outputs_spare(outputs, endpoint, err);
         at += strlen(endpoint);
         at += *at == ',';
-        free(endpoint);
     }
     return status;
 }
@@ -129,9 +127,8 @@ status_t outputs_spare(const outputs_t *outputs, const char *input, err_t *err) 
     if (!outputs->any_exists || !input) {
         return OPTFLEET_OK;
     }
-    char *identity = file_identity(input);
+    SCOPED_TEXT identity = file_identity(input);
     const char *owner = table_get(outputs->owners, slice_of(identity));
-    free(identity);
     return owner ? err_set(err, OPTFLEET_BAD_ARGUMENT,
                            "%s is an input, and the output for %s would replace it; write to "
                            "another place",
@@ -141,13 +138,11 @@ status_t outputs_spare(const outputs_t *outputs, const char *input, err_t *err) 
 
 static status_t spare_all(const outputs_t *outputs, const char *folder, const argv_t *inputs,
                           err_t *err) {
-    status_t status = OPTFLEET_OK;
-    for (size_t i = 0; i < inputs->count && status == OPTFLEET_OK; i++) {
-        char *path = path_join(folder, inputs->words[i]);
-        status = outputs_spare(outputs, path, err);
-        free(path);
+    for (size_t i = 0; i < inputs->count; i++) {
+        SCOPED_TEXT path = path_join(folder, inputs->words[i]);
+        TRY(outputs_spare(outputs, path, err));
     }
-    return status;
+    return OPTFLEET_OK;
 }
 
 // The file in a path, a URI or "compile_commands.json#FILE".
@@ -156,11 +151,9 @@ static status_t spare_named(const outputs_t *outputs, const char *name, err_t *e
     file = file ? file : path_after(name, "benchmark://file-v0");
     file = file ? file : name;
     const char *mark = path_exists(file) ? NULL : strstr(file, ".json#");
-    char *path =
+    SCOPED_TEXT path =
         text_copy((slice_t){file, mark ? (size_t)(strchr(mark, '#') - file) : strlen(file)});
-    status_t status = path_exists(path) ? outputs_spare(outputs, path, err) : OPTFLEET_OK;
-    free(path);
-    return status;
+    return path_exists(path) ? outputs_spare(outputs, path, err) : OPTFLEET_OK;
 }
 
 // `headers` are as the compiler named them, from whichever folder it ran in. A program that cannot
@@ -194,8 +187,8 @@ status_t outputs_spare_programs(const outputs_t *outputs, const argv_t *names, e
 
 static status_t spare_headers(const outputs_t *outputs, const optfleet_source_options_t *options,
                               const char *listing, err_t *err) {
-    buffer_t text = {0};
-    argv_t headers = {0};
+    SCOPED_BUFFER text = {0};
+    SCOPED_ARGV headers = {0};
     status_t status = file_read(listing, 1024 * MIB, &text, err);
     for (const char *at = buffer_slice(&text).data, *end = NULL; (end = strchr(at, '\n'));
          at = end + 1) {
@@ -204,8 +197,6 @@ static status_t spare_headers(const outputs_t *outputs, const optfleet_source_op
     for (size_t i = 0; i < options->input_count && headers.count && status == OPTFLEET_OK; i++) {
         status = spare_program(outputs, options->inputs[i].path, &headers, err);
     }
-    argv_release(&headers);
-    buffer_release(&text);
     return status;
 }
 
@@ -220,7 +211,7 @@ status_t outputs_compile(const outputs_t *outputs, optfleet_source_options_t opt
     }
     char listing[64];
     text_print(listing, sizeof listing, "/proc/%d/fd/%d", (int)getpid(), fd);
-    argv_t cflags = {0};
+    SCOPED_ARGV cflags = {0};
     for (size_t i = 0; i < options.cflag_count; i++) {
         argv_add(&cflags, "%s", options.cflags[i]);
     }
@@ -236,7 +227,6 @@ status_t outputs_compile(const outputs_t *outputs, optfleet_source_options_t opt
     if (status != OPTFLEET_OK) {
         optfleet_source_destroy(source);
     }
-    argv_release(&cflags);
     close(fd);
     return status;
 }

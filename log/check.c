@@ -41,12 +41,11 @@ static void check_states(reader_t *reader, fault_sink_t sink) {
                      "compressed_llvm_ir, pickled_compressed_programl FROM Observations",
                      0, 0);
     while (reader_next(reader, query)) {
-        buffer_t expanded = {0};
+        SCOPED_BUFFER expanded = {0};
         if (!zlib_expand(column_bytes(query, 1), &expanded) ||
             !zlib_expand(column_bytes(query, 2), &expanded)) {
             sink.add(sink.context, column_text(query, 0));
         }
-        buffer_release(&expanded);
     }
 }
 

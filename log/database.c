@@ -151,10 +151,9 @@ static status_t check_header(const database_t *database, const schema_t *schema,
 }
 
 static status_t connect_sqlite(database_t *database, int64_t wait_ms, err_t *err) {
-    char *name = identify_plain_name(database->path);
+    SCOPED_TEXT name = identify_plain_name(database->path);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI; // for merge_log
     int code = sqlite3_open_v2(name, &database->handle, flags, NULL);
-    free(name);
     TRY(database_check(database, code, err));
     sqlite3_busy_timeout(database->handle, (int)wait_ms);
     return OPTFLEET_OK;
@@ -164,9 +163,8 @@ static status_t connect_sqlite(database_t *database, int64_t wait_ms, err_t *err
 // stay as it is, so closing may not checkpoint until the version has passed.
 static status_t read_version(database_t *database, const schema_t *schema, uint32_t *version,
                              err_t *err) {
-    char *wal = text_format("%s-wal", sqlite3_db_filename(database->handle, "main"));
+    SCOPED_TEXT wal = text_format("%s-wal", sqlite3_db_filename(database->handle, "main"));
     int had_wal = access(wal, F_OK) == 0;
-    free(wal);
     sqlite3_db_config(database->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, had_wal, NULL);
     TRY(database_check(database, schema_read_version(database->handle, version), err));
     TRY(identify_check_version(database->path, *version, schema->version, err));

@@ -17,7 +17,7 @@ void format_integer(buffer_t *out, int64_t integer) {
     buffer_append(out, at, (size_t)(digits + sizeof digits - at));
 }
 
-void format_real(buffer_t *out, format_t format, double real) {
+static void format_real(buffer_t *out, format_t format, double real) {
     char text[40];
     if (format == FORMAT_JSON && !isfinite(real)) {
         // JSON has no infinity, but parsers round this to it.
@@ -140,10 +140,10 @@ void format_vector(buffer_t *out, slice_t packed, const char *gap) {
 
 void format_result(buffer_t *out, slice_t benchmark, double reward, double seconds, slice_t flags) {
     // Only a path can start like a spreadsheet's formula, and after ./ it names the same file.
-    char *name =
+    SCOPED_TEXT name =
         text_format("%s%.*s", benchmark.size && strchr("=+-@\t\r", *benchmark.data) ? "./" : "",
                     SLICE_ARGS(benchmark));
-    char *command = text_format("opt %.*s input.bc -o output.bc", SLICE_ARGS(flags));
+    SCOPED_TEXT command = text_format("opt %.*s input.bc -o output.bc", SLICE_ARGS(flags));
     csv_text(out, slice_of(name));
     buffer_append_text(out, ",");
     if (!isnan(reward)) {
@@ -154,6 +154,4 @@ void format_result(buffer_t *out, slice_t benchmark, double reward, double secon
     buffer_append_text(out, ",");
     csv_text(out, slice_of(command));
     buffer_append_text(out, "\n");
-    free(command);
-    free(name);
 }

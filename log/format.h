@@ -8,7 +8,6 @@
 typedef enum { FORMAT_JSON, FORMAT_CSV } format_t;
 
 void format_integer(buffer_t *out, int64_t integer);
-void format_real(buffer_t *out, format_t format, double real);
 void format_text(buffer_t *out, format_t format, slice_t text);
 
 #define FORMAT_RESULTS_HEADER "benchmark,reward,walltime,commandline\n"

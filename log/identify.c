@@ -31,7 +31,7 @@ char *identify_immutable_uri(const char *path) {
 }
 
 static bool is_compilergym(const char *path) {
-    char *uri = identify_immutable_uri(path);
+    SCOPED_TEXT uri = identify_immutable_uri(path);
     sqlite3 *handle = NULL;
     sqlite3_stmt *query = NULL;
     sqlite3_open_v2(uri, &handle, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL);
@@ -47,7 +47,6 @@ static bool is_compilergym(const char *path) {
     bool matches = query && sqlite3_step(query) == SQLITE_ROW && sqlite3_column_int(query, 0);
     sqlite3_finalize(query);
     sqlite3_close(handle);
-    free(uri);
     return matches;
 }
 

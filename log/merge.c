@@ -106,12 +106,11 @@ status_t merge_log(database_t *into, const char *path, bool only_states, err_t *
     TRY(reader_open(path, &reader, err));
     bool steps = reader->has_steps && !only_states;
     bool states = reader->has_states;
-    char *name = reader->is_frozen ? identify_immutable_uri(path) : identify_plain_name(path);
+    SCOPED_TEXT name = reader->is_frozen ? identify_immutable_uri(path) : identify_plain_name(path);
     reader_close(&reader);
     char *attach = memory_check(sqlite3_mprintf("ATTACH %Q AS other", name));
     status_t status = database_run(into, attach, err);
     sqlite3_free(attach);
-    free(name);
     TRY(status);
     status = copy(into, steps, states, err);
     database_roll_back(into);

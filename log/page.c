@@ -15,7 +15,7 @@ sqlite3_stmt *page_query(reader_t *reader, uint64_t after, uint64_t last) {
 
 static void format_notes(reader_t *reader, uint64_t episode, int64_t step, format_t format,
                          buffer_t *out) {
-    buffer_t object = {0};
+    SCOPED_BUFFER object = {0};
     buffer_t *json = format == FORMAT_JSON ? out : &object;
     sqlite3_stmt *query =
         reader_query(reader, "SELECT name, value FROM Notes WHERE episode = ? AND step = ?",
@@ -31,7 +31,6 @@ static void format_notes(reader_t *reader, uint64_t episode, int64_t step, forma
     if (format == FORMAT_CSV) {
         format_text(out, format, buffer_slice(&object));
     }
-    buffer_release(&object);
 }
 
 void page_format(reader_t *reader, sqlite3_stmt *row, format_t format, buffer_t *out) {

@@ -38,13 +38,12 @@ static void freeze_if_archived(reader_t *reader, const char *wal) {
                         access(wal, F_OK) != 0 && access(journal, F_OK) != 0;
     free(journal);
     if (reader->is_frozen) {
-        char *uri = identify_immutable_uri(reader->path);
+        SCOPED_TEXT uri = identify_immutable_uri(reader->path);
         sqlite3_close(reader->handle);
         if (sqlite3_open_v2(uri, &reader->handle, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) !=
             SQLITE_OK) {
             note_fault(reader);
         }
-        free(uri);
     }
 }
 
@@ -58,10 +57,9 @@ static status_t connect_to(const char *path, bool may_tidy, reader_t **reader, e
     free(name);
     reader_t *made = *reader = reader_adopt(handle, path);
     if (code == SQLITE_OK) {
-        char *wal = text_format("%s-wal", sqlite3_db_filename(handle, "main"));
+        SCOPED_TEXT wal = text_format("%s-wal", sqlite3_db_filename(handle, "main"));
         sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, access(wal, F_OK) == 0, NULL);
         freeze_if_archived(made, wal);
-        free(wal);
         sqlite3_busy_timeout(made->handle, LOCK_WAIT_MS);
     } else {
         note_fault(made);

@@ -47,8 +47,7 @@ char *record_spec_describe(const record_spec_t *spec) {
     buffer_t text = {0};
     buffer_append_text(&text, spec->compilergym ? "compilergym" : "");
     for (size_t i = 0; i < spec->count; i++) {
-        buffer_append_text(&text, text.size ? "," : "");
-        buffer_append_text(&text, spec->spaces[i].name.text);
+        buffer_print(&text, "%s%s", text.size ? "," : "", spec->spaces[i].name.text);
     }
     return text.data;
 }

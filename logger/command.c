@@ -44,7 +44,7 @@ static void send_page(logger_t *logger, const message_t *read) {
     reader_t *reader = logger->reader;
     message_t page = {MESSAGE_PAGE, .name = read->name, .after = read->after,
                       .cursor = read->after};
-    buffer_t lines = {0};
+    SCOPED_BUFFER lines = {0};
     err_t err;
     reader->fault.status = OPTFLEET_OK;
     page.end = page_end(reader);
@@ -55,7 +55,6 @@ static void send_page(logger_t *logger, const message_t *read) {
         page.message = slice_of(err.message);
         link_send(logger->link, &page);
     }
-    buffer_release(&lines);
 }
 
 static void commit(logger_t *logger) {

@@ -25,7 +25,7 @@ static status_t play(engine_t *engine, const item_t *item, arena_t *arena, int64
 }
 
 status_t floor_measure(engine_t *engine, slice_t frame, int64_t *cpu_ns, err_t *err) {
-    arena_t arena = {0};
+    SCOPED_ARENA arena = {0};
     message_t message;
     status_t status = decode_message(frame, &arena, &message, err);
     *cpu_ns = 0;
@@ -33,6 +33,5 @@ status_t floor_measure(engine_t *engine, slice_t frame, int64_t *cpu_ns, err_t *
         status = play(engine, &message.items.at[i], &arena, cpu_ns, err);
     }
     cJSON_Delete(message.report);
-    arena_release(&arena);
     return status;
 }

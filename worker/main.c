@@ -41,14 +41,13 @@ static status_t warm_up(engine_t *engine, err_t *err) {
 }
 
 static status_t print_floor(engine_t *engine, err_t *err) {
-    buffer_t frame = {0};
+    SCOPED_BUFFER frame = {0};
     int64_t cpu_ns = 0;
     status_t status = file_read("/dev/stdin", WIRE_CREDIT_BYTES, &frame, err);
     if (status == OPTFLEET_OK) {
         status = floor_measure(engine, buffer_slice(&frame), &cpu_ns, err);
         printf("%" PRId64 "\n", cpu_ns);
     }
-    buffer_release(&frame);
     return status;
 }
 

@@ -48,7 +48,8 @@ bool dispatch_find_base(broker_t *broker, const job_t *job, size_t *position) {
     return false;
 }
 
-bool dispatch_can_rebuild(const job_t *job) {
+// Whether the job can be rebuilt with no such state.
+static bool dispatch_can_rebuild(const job_t *job) {
     const item_t *item = job->item;
     return item_has_sources(item) && (item->op == OP_LOAD || digest_is_set(&item->origin));
 }

@@ -8,9 +8,6 @@
 // Finds the latest position on the job's chain whose state a worker or a blob has.
 bool dispatch_find_base(broker_t *broker, const job_t *job, size_t *position);
 
-// Whether the job can be rebuilt with no such state.
-bool dispatch_can_rebuild(const job_t *job);
-
 // Takes a planned job out of that list: sends it, starts a fetch for it, or asks its client.
 void dispatch_send(broker_t *broker, job_t *job);
 

@@ -24,10 +24,9 @@ static void add_count(cJSON *object, const char *name, uint64_t count) {
 }
 
 static void add_text(cJSON *object, const char *name, slice_t text) {
-    char *copy = text_copy(text);
+    SCOPED_TEXT copy = text_copy(text);
     text_make_line(copy);
     cJSON_AddItemToObject(object, name, text.size ? cJSON_CreateString(copy) : cJSON_CreateNull());
-    free(copy);
 }
 
 static cJSON *describe_process(uint64_t pid, slice_t host) {

@@ -87,10 +87,8 @@ static char *path_of(const cache_files_t *files, uint64_t number) {
 }
 
 static bool remove_file(const cache_files_t *files, uint64_t number) {
-    char *path = path_of(files, number);
-    bool gone = unlink(path) == 0 || errno == ENOENT;
-    free(path);
-    return gone;
+    SCOPED_TEXT path = path_of(files, number);
+    return unlink(path) == 0 || errno == ENOENT;
 }
 
 static void close_file(cache_file_t *file) {
@@ -116,13 +114,12 @@ static void drop_damaged(cache_files_t *files, cache_file_t *file) {
 // Commits are not synced. They outlive the process all the same, and if the host goes down, the
 // checksums find what that has broken.
 static int open_env(const cache_files_t *files, cache_file_t *file, unsigned flags) {
-    char *path = path_of(files, file->number);
+    SCOPED_TEXT path = path_of(files, file->number);
     int code = mdb_env_create(&file->env);
     code = code ? code : mdb_env_set_mapsize(file->env, files->share_bytes);
     code =
         code ? code
              : mdb_env_open(file->env, path, flags | MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOSYNC, 0600);
-    free(path);
     if (code) {
         close_file(file);
     }

@@ -40,12 +40,11 @@ static status_t print_floor(bench_context_t *bench, err_t *err) {
 
 static status_t measure(bench_context_t *bench, char *program, const char *path, size_t *script,
                         err_t *err) {
-    buffer_t text = {0};
+    SCOPED_BUFFER text = {0};
     status_t status = file_read(path, MIB, &text, err);
     cJSON *episodes = cJSON_Parse(buffer_slice(&text).data);
     status = status == OPTFLEET_OK ? read_script(episodes, script, &bench->workload, err) : status;
     cJSON_Delete(episodes);
-    buffer_release(&text);
     TRY(status);
     TRY(bench_context_take(bench, program, err));
     const char *skipped = cJSON_GetStringValue(cJSON_GetObjectItem(bench->result, "skipped"));
@@ -65,7 +64,7 @@ int bench_floor_command(int argc, char **argv) {
                  "EPISODES is a file of JSON with a list of action indices for each.",
         .groups = {bench.cli.source_flags},
     };
-    argv_t operands = {0};
+    SCOPED_ARGV operands = {0};
     int exit_status = EXIT_SUCCESS;
     bool parsed = flags_parse(&usage, argc, argv, &operands, &exit_status);
     if (parsed && operands.count != 2) {
@@ -78,6 +77,5 @@ int bench_floor_command(int argc, char **argv) {
         bench_context_drop(&bench);
         free(script);
     }
-    argv_release(&operands);
     return cli_finish(&bench.cli, exit_status);
 }

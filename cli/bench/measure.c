@@ -57,22 +57,19 @@ typedef struct {
 } suite_t;
 
 static status_t choose_env(suite_t *suite, err_t *err) {
-    buffer_t known = {0};
+    SCOPED_BUFFER known = {0};
     for (size_t i = 0; i < COUNT_OF(ENVS); i++) {
         if (strcmp(suite->env, ENVS[i].id) == 0) {
             suite->bench.options =
                 (optfleet_env_options_t){sizeof(optfleet_env_options_t), ENVS[i].observation,
                                          ENVS[i].reward, .continue_on_failure = true};
         }
-        buffer_append_text(&known, i ? ", " : "");
-        buffer_append_text(&known, ENVS[i].id);
+        buffer_print(&known, "%s%s", i ? ", " : "", ENVS[i].id);
     }
-    status_t status = suite->bench.options.size
-                          ? OPTFLEET_OK
-                          : err_set(err, OPTFLEET_BAD_ARGUMENT, "unknown --env '%.80s'; use %s",
-                                    suite->env, known.data);
-    buffer_release(&known);
-    return status;
+    return suite->bench.options.size
+               ? OPTFLEET_OK
+               : err_set(err, OPTFLEET_BAD_ARGUMENT, "unknown --env '%.80s'; use %s", suite->env,
+                         known.data);
 }
 
 static status_t choose_spaces(suite_t *suite, err_t *err) {
@@ -108,7 +105,7 @@ static status_t report(suite_t *suite, const char *program, err_t *err) {
     cJSON_AddStringToObject(result, "env", suite->env);
     cJSON_AddNumberToObject(result, "seed", (double)suite->bench.workload.seed);
     summary_add(&suite->summary, result);
-    char *line = memory_check(cJSON_PrintUnformatted(result));
+    SCOPED_TEXT line = memory_check(cJSON_PrintUnformatted(result));
     bool saved = !suite->file || (fprintf(suite->file, "%s\n", line) > 0 && !fflush(suite->file));
     status_t status = saved ? OPTFLEET_OK : cannot_write(suite, err);
     const cJSON *instructions = cJSON_GetObjectItem(result, "instructions");
@@ -119,7 +116,6 @@ static status_t report(suite_t *suite, const char *program, err_t *err) {
         batch_print(result);
     }
     (void)fflush(stdout);
-    free(line);
     return status;
 }
 
@@ -184,12 +180,11 @@ static int parse_and_run(suite_t *suite, const flag_t *flags, int argc, char **a
                     "  optfleet bench step builtin-v0/image prog.c\n",
         .groups = {flags, suite->bench.cli.source_flags},
     };
-    argv_t operands = {0};
+    SCOPED_ARGV operands = {0};
     int exit_status = EXIT_SUCCESS;
     if (flags_parse(&usage, argc, argv, &operands, &exit_status)) {
         exit_status = run(suite, &operands);
     }
-    argv_release(&operands);
     return cli_finish(&suite->bench.cli, exit_status);
 }
 

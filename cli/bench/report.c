@@ -26,7 +26,7 @@ int bench_info_command(int argc, char **argv) {
         .about = "Pools the samples of earlier runs. Each operand is an --outdir or a file in one.",
         .groups = {flags},
     };
-    argv_t paths = {0};
+    SCOPED_ARGV paths = {0};
     int exit_status = EXIT_SUCCESS;
     if (flags_parse(&usage, argc, argv, &paths, &exit_status)) {
         summary_t summary = {0};
@@ -42,7 +42,6 @@ int bench_info_command(int argc, char **argv) {
         }
         summary_release(&summary);
     }
-    argv_release(&paths);
     return exit_status;
 }
 
@@ -220,12 +219,11 @@ int bench_compare_command(int argc, char **argv) {
             "beyond both the threshold and noise, or fails more often.",
         .groups = {flags},
     };
-    argv_t paths = {0};
+    SCOPED_ARGV paths = {0};
     int exit_status = EXIT_SUCCESS;
     if (flags_parse(&usage, argc, argv, &paths, &exit_status)) {
         exit_status = paths.count == 2 ? compare(&paths, threshold, json)
                                        : flags_misuse(&usage, "name two runs, BASE and NEW");
     }
-    argv_release(&paths);
     return exit_status;
 }

@@ -117,11 +117,10 @@ static void embed(const optfleet_inst2vec_t *inst2vec, const optfleet_value_t *s
     int64_t *indices = memory_new(most, sizeof *indices);
     size_t count = optfleet_inst2vec_encode(inst2vec, statements, false, indices, most);
     const float *vectors = optfleet_inst2vec_vectors(inst2vec);
-    buffer_t matrix = {0};
+    SCOPED_BUFFER matrix = {0};
     for (size_t i = 0; i < count && i < most; i++) {
         buffer_append(&matrix, vectors + indices[i] * OPTFLEET_INST2VEC_WIDTH, row_bytes);
     }
-    buffer_release(&matrix);
     free(indices);
 }
 

@@ -84,8 +84,8 @@ static bool add_row(summary_t *summary, const cJSON *row) {
 static void add_subject(summary_t *summary, const cJSON *result) {
     const char *program = cJSON_GetStringValue(cJSON_GetObjectItem(result, "benchmark"));
     const char *env = cJSON_GetStringValue(cJSON_GetObjectItem(result, "env"));
-    char *subject = text_format("%s %g %s", env ? env : "", json_number(result, "seed"),
-                                program ? program : "");
+    SCOPED_TEXT subject = text_format("%s %g %s", env ? env : "", json_number(result, "seed"),
+                                      program ? program : "");
     summary->subjects = summary->subjects ? summary->subjects : table_new(TABLE_UNLIMITED, NULL);
     if (!table_get(summary->subjects, slice_of(subject))) {
         uint64_t number = 0;
@@ -93,7 +93,6 @@ static void add_subject(summary_t *summary, const cJSON *result) {
         summary->subject_sum += number;
         table_put(summary->subjects, slice_of(subject), summary, 0);
     }
-    free(subject);
 }
 
 bool summary_add(summary_t *summary, const cJSON *result) {
@@ -115,7 +114,7 @@ bool summary_add(summary_t *summary, const cJSON *result) {
 }
 
 static status_t read_file(summary_t *summary, const char *path, err_t *err) {
-    buffer_t content = {0};
+    SCOPED_BUFFER content = {0};
     status_t status = file_read(path, MOST_FILE_MIB * MIB, &content, err);
     char *rest = content.data;
     for (size_t number = 1; rest && *rest && status == OPTFLEET_OK; number++) {
@@ -127,7 +126,6 @@ static status_t read_file(summary_t *summary, const char *path, err_t *err) {
         }
         cJSON_Delete(result);
     }
-    buffer_release(&content);
     return status;
 }
 
@@ -140,9 +138,8 @@ static status_t read_folder(summary_t *summary, const char *folder, err_t *err) 
     int count = scandir(folder, &entries, is_results, alphasort);
     status_t status = OPTFLEET_OK;
     for (int i = 0; i < count; i++) {
-        char *path = text_format("%s/%s", folder, entries[i]->d_name);
+        SCOPED_TEXT path = text_format("%s/%s", folder, entries[i]->d_name);
         status = status == OPTFLEET_OK ? read_file(summary, path, err) : status;
-        free(path);
         free(entries[i]);
     }
     free((void *)entries);

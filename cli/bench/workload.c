@@ -74,14 +74,9 @@ static status_t ask_worker(argv_t *argv, process_run_t *run, int64_t *cpu_ns, er
 status_t workload_floor(workload_t workload, optfleet_env_t *env, int64_t *cpu_ns, err_t *err) {
     optfleet_value_t bitcode;
     TRY(optfleet_env_observe(env, "Bitcode", &bitcode, err));
-    buffer_t frame = {0};
+    SCOPED_BUFFER frame = {0};
     encode_episodes(workload, (slice_t){bitcode.data, bitcode.bytes}, &frame);
-    argv_t argv = {0};
-    process_run_t run = {.input = buffer_slice(&frame), .timeout_ms = INT32_MAX};
-    status_t status = ask_worker(&argv, &run, cpu_ns, err);
-    buffer_release(&run.output);
-    buffer_release(&run.errors);
-    argv_release(&argv);
-    buffer_release(&frame);
-    return status;
+    SCOPED_ARGV argv = {0};
+    SCOPED_RUN run = {.input = buffer_slice(&frame), .timeout_ms = INT32_MAX};
+    return ask_worker(&argv, &run, cpu_ns, err);
 }

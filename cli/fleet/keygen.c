@@ -105,13 +105,11 @@ static status_t update(keyring_t *ring, err_t *err) {
     for (size_t i = 0; i < ring->revoked.count; i++) {
         TRY(revoke_peer(ring, ring->revoked.words[i], err));
     }
-    status_t status = OPTFLEET_OK;
-    for (size_t i = 0; i < ring->peers.count && status == OPTFLEET_OK; i++) {
-        char *path = text_format("%s/%s.key", ring->folder, ring->peers.words[i]);
-        status = add_peer(ring, ring->peers.words[i], path, err);
-        free(path);
+    for (size_t i = 0; i < ring->peers.count; i++) {
+        SCOPED_TEXT path = text_format("%s/%s.key", ring->folder, ring->peers.words[i]);
+        TRY(add_peer(ring, ring->peers.words[i], path, err));
     }
-    return status;
+    return OPTFLEET_OK;
 }
 
 static int run(keyring_t *ring) {
@@ -147,14 +145,13 @@ int keygen_command(int argc, char **argv) {
                     "  optfleet keygen keys --peer laptop --revoke peer\n",
         .groups = {flags},
     };
-    argv_t operands = {0};
+    SCOPED_ARGV operands = {0};
     int exit_status = EXIT_SUCCESS;
     if (flags_parse(&usage, argc, argv, &operands, &exit_status)) {
         ring.folder = operands.count == 1 ? operands.words[0] : "";
         exit_status =
             *ring.folder ? run(&ring) : flags_misuse(&usage, "name one folder for the keys");
     }
-    argv_release(&operands);
     argv_release(&ring.peers);
     argv_release(&ring.revoked);
     return exit_status;

@@ -22,9 +22,8 @@ typedef struct {
 static void print(const view_t *view, const cJSON *report) {
     struct winsize window;
     if (view->json) {
-        char *text = memory_check(cJSON_PrintUnformatted(report));
+        SCOPED_TEXT text = memory_check(cJSON_PrintUnformatted(report));
         puts(text);
-        free(text);
     } else if (view->watch && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row > 0) {
         printf("\033[H\033[J");
         overview_print(report, window.ws_row);

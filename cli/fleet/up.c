@@ -57,10 +57,9 @@ static bool should_give_up(void *opaque) {
 }
 
 static void begin_command(argv_t *argv, const char *command) {
-    char *folder = process_own_folder();
+    SCOPED_TEXT folder = process_own_folder();
     argv_add(argv, "%s/optfleet", folder);
     argv_add(argv, "%s", command);
-    free(folder);
 }
 
 static void end_command(const up_t *up, argv_t *argv, const argv_t *flags) {

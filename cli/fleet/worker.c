@@ -20,7 +20,7 @@ status_t worker_locate(argv_t *argv, err_t *err) {
 }
 
 int worker_command(int argc, char **argv) {
-    argv_t words = {0};
+    SCOPED_ARGV words = {0};
     err_t err;
     if (worker_locate(&words, &err) == OPTFLEET_OK) {
         for (int i = 1; i < argc; i++) {
@@ -30,6 +30,5 @@ int worker_command(int argc, char **argv) {
         err_format(&err, OPTFLEET_SYSTEM, "cannot run %s: %s", words.words[0], strerror(errno));
     }
     diag("worker", "%s", err.message);
-    argv_release(&words);
     return EXIT_FAILURE;
 }

@@ -32,8 +32,8 @@ static slice_t last_line(slice_t text) {
 }
 
 status_t arrow_check(err_t *err) {
-    argv_t argv = python_command("-c", "import " CONVERTER);
-    process_run_t run = {.timeout_ms = CHECK_TIMEOUT_MS};
+    SCOPED_ARGV argv = python_command("-c", "import " CONVERTER);
+    SCOPED_RUN run = {.timeout_ms = CHECK_TIMEOUT_MS};
     err_t cause;
     status_t status = process_run(&argv, &run, &cause);
     if (status != OPTFLEET_OK || run.wait_status != 0) {
@@ -44,9 +44,6 @@ status_t arrow_check(err_t *err) {
                          "that has them (%.*s)",
                          argv.words[0], SLICE_ARGS(slice_head(why, 150)));
     }
-    buffer_release(&run.output);
-    buffer_release(&run.errors);
-    argv_release(&argv);
     return status;
 }
 

@@ -32,9 +32,8 @@ static status_t put_each(export_t *export, const char *sql,
     status_t status = OPTFLEET_OK;
     size_t failed = 0;
     for (size_t i = 0; i < refs.count && status == OPTFLEET_OK; i++) {
-        arena_t arena = {0};
+        SCOPED_ARENA arena = {0};
         status = put(export, refs.at[i], &arena, context, err);
-        arena_release(&arena);
         if (status == OPTFLEET_FAILED && failed++ == 0) {
             diag("log export", "%s", err->message);
         }
@@ -62,9 +61,9 @@ static status_t read_ir(export_t *export, state_ref_t ref, arena_t *arena, slice
 
 static char *find_opt(const export_t *export) {
     unsigned major = optfleet_llvm_major(export->session.fetcher.fleet);
-    char *name = export->opt ? text_copy(slice_of(export->opt)) : text_format("opt-%u", major);
+    SCOPED_TEXT name =
+        export->opt ? text_copy(slice_of(export->opt)) : text_format("opt-%u", major);
     char *found = strchr(name, '/') ? text_copy(slice_of(name)) : process_find_in_path(name);
-    free(name);
     return found || export->opt ? found : process_find_in_path("opt");
 }
 
@@ -94,18 +93,15 @@ static const char *check_with_opt(export_t *export, const char *passes, slice_t 
     if (!opt) {
         return "no opt was found";
     }
-    argv_t argv = {0};
+    SCOPED_ARGV argv = {0};
     argv_add(&argv, "%s", opt);
     argv_add(&argv, "-passes=%s", passes);
-    process_run_t run = {.input = input, .timeout_ms = OPT_LIMIT_MS};
+    SCOPED_RUN run = {.input = input, .timeout_ms = OPT_LIMIT_MS};
     err_t err;
     const char *doubt = process_run(&argv, &run, &err) != OPTFLEET_OK || run.wait_status != 0
                             ? "opt failed"
                         : loads_as(export, buffer_slice(&run.output), state) ? NULL
                                                                              : "opt gives other IR";
-    buffer_release(&run.output);
-    buffer_release(&run.errors);
-    argv_release(&argv);
     free(opt);
     return doubt;
 }
@@ -122,25 +118,21 @@ static bool join_passes(const action_path_t *path, buffer_t *passes) {
         // LLVM takes a loop adaptor only at the top or among function passes.
         bool is_loop =
             slice_starts_with(pipeline, "loop(") || slice_starts_with(pipeline, "loop-mssa(");
-        buffer_append_text(passes, i ? ",module(" : "module(");
-        buffer_append_text(passes, is_loop ? "function(" : "");
-        buffer_append_text(passes, pipeline.data);
-        buffer_append_text(passes, is_loop ? "))" : ")");
+        buffer_print(passes, "%s%s%s%s", i ? ",module(" : "module(", is_loop ? "function(" : "",
+                     pipeline.data, is_loop ? "))" : ")");
     }
     return safe;
 }
 
 static void add_opt(export_t *export, const action_path_t *path, slice_t input, cJSON *line) {
-    buffer_t passes = {0};
+    SCOPED_BUFFER passes = {0};
     bool safe = join_passes(path, &passes);
     const char *doubt = safe ? check_with_opt(export, passes.data, input, &path->end.state)
                              : "a pipeline is refused";
-    char *command = text_format("opt -passes='%s' input.ll -S -o output.ll", passes.data);
+    SCOPED_TEXT command = text_format("opt -passes='%s' input.ll -S -o output.ll", passes.data);
     cJSON_AddItemToObject(line, "opt", safe ? cJSON_CreateString(command) : cJSON_CreateNull());
     cJSON_AddBoolToObject(line, "opt_checked", !doubt);
     cJSON_AddItemToObject(line, "opt_note", doubt ? cJSON_CreateString(doubt) : cJSON_CreateNull());
-    free(command);
-    buffer_release(&passes);
 }
 
 static status_t put_best(export_t *export, state_ref_t ref, arena_t *arena, void *context,
@@ -169,10 +161,8 @@ static status_t put_best(export_t *export, state_ref_t ref, arena_t *arena, void
     add_opt(export, &path, input, line);
     cJSON_AddItemToObject(line, "input_ir", json_of_slice(input));
     cJSON_AddItemToObject(line, "output_ir", json_of_slice(output));
-    char *text = memory_check(cJSON_PrintUnformatted(line));
-    buffer_append_text(&export->out, text);
-    buffer_append_text(&export->out, "\n");
-    free(text);
+    SCOPED_TEXT text = memory_check(cJSON_PrintUnformatted(line));
+    buffer_print(&export->out, "%s\n", text);
     cJSON_Delete(line);
     return OPTFLEET_OK;
 }
@@ -183,8 +173,7 @@ status_t export_best(export_t *export, err_t *err) {
 
 static bool add_flag(buffer_t *flags, long action) {
     if (action >= 0 && action < CATALOG_SIZE) {
-        buffer_append_text(flags, flags->size ? " " : "");
-        buffer_append_text(flags, CATALOG[action].flag);
+        buffer_print(flags, "%s%s", flags->size ? " " : "", CATALOG[action].flag);
     }
     return action >= 0 && action < CATALOG_SIZE;
 }
@@ -203,8 +192,8 @@ static status_t put_episode(export_t *export, state_ref_t ref, arena_t *arena, v
     double divisor = 0;
     TRY(action_path_read(export->session.reader, ref, arena, &path, err));
     TRY(compilergym_divisor(tables, ref.program, path.start, &divisor, err));
-    buffer_t flags = {0};
-    buffer_t uri = {0};
+    SCOPED_BUFFER flags = {0};
+    SCOPED_BUFFER uri = {0};
     status_t status = OPTFLEET_OK;
     for (size_t i = 0; i < path.moves.count && status == OPTFLEET_OK; i++) {
         const move_t *move = &path.moves.at[i];
@@ -218,8 +207,6 @@ static status_t put_episode(export_t *export, state_ref_t ref, arena_t *arena, v
                       ((double)path.start.instructions - (double)path.end.instructions) / divisor,
                       0, buffer_slice(&flags));
     }
-    buffer_release(&flags);
-    buffer_release(&uri);
     return status;
 }
 
@@ -228,7 +215,7 @@ static status_t put_states(export_t *export, err_t *err) {
     reader_t *reader = export->session.reader;
     sqlite3_stmt *query = reader_query(reader, QUERY_COMPILERGYM_ENDS, 0, 0);
     while (reader_next(reader, query)) {
-        buffer_t flags = {0};
+        SCOPED_BUFFER flags = {0};
         char *end = NULL;
         bool known = true;
         for (const char *at = column_text(query, 2); *at && known; at = end) {
@@ -240,7 +227,6 @@ static status_t put_states(export_t *export, err_t *err) {
                           has_reward ? sqlite3_column_double(query, 1) : NAN, 0,
                           buffer_slice(&flags));
         }
-        buffer_release(&flags);
         TRY(export_drain(export, err));
     }
     return OPTFLEET_OK;

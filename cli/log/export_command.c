@@ -190,7 +190,7 @@ int log_export_command(int argc, char **argv) {
     log_session_init(&export.session, "log export");
     const char *format = NULL;
     const char *output = NULL;
-    argv_t spaces = {0};
+    SCOPED_ARGV spaces = {0};
     const flag_t flags[] = {
         {"output", 'o', FLAG_TEXT, &output, "FILE", .help = "default: standard output"},
         {"format", 0, FLAG_TEXT, &format, "NAME",
@@ -219,7 +219,6 @@ int log_export_command(int argc, char **argv) {
     err_t err;
     bool goes_on = flags_parse(&usage, argc, argv, &export.session.operands, &exit_status);
     status_t status = goes_on ? run(&export, &spaces, format, output, &err) : OPTFLEET_OK;
-    argv_release(&spaces);
     reader_close(&export.scratch);
     buffer_release(&export.out);
     int ending = log_session_finish(&export.session, status, &err);

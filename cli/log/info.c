@@ -44,7 +44,7 @@ static void add_best(reader_t *reader, cJSON *info) {
     cJSON *list = cJSON_AddArrayToObject(info, "best");
     for (sqlite3_stmt *query = reader_query(reader, QUERY_BEST, 0, 0);
          reader_next(reader, query);) {
-        arena_t arena = {0};
+        SCOPED_ARENA arena = {0};
         action_path_t path;
         bool whole =
             action_path_read(reader, state_ref_read(query), &arena, &path, NULL) == OPTFLEET_OK;
@@ -59,7 +59,6 @@ static void add_best(reader_t *reader, cJSON *info) {
         for (size_t i = 0; whole && i < path.moves.count; i++) {
             cJSON_AddItemToArray(actions, json_of_slice(path.moves.at[i].action));
         }
-        arena_release(&arena);
     }
 }
 

@@ -62,18 +62,16 @@ static int64_t number_at(sqlite3_stmt *found, size_t index) {
 }
 
 static void put_expanded(buffer_t *out, format_t format, shape_t shape, slice_t compressed) {
-    buffer_t data = {0};
+    SCOPED_BUFFER data = {0};
     zlib_expand(compressed, &data);
     if (shape == SHAPE_TEXT) {
         format_text(out, format, buffer_slice(&data));
     } else {
         size_t size = sodium_base64_encoded_len(data.size, sodium_base64_VARIANT_ORIGINAL);
-        char *text = sodium_bin2base64(memory_new(size, 1), size, (const void *)data.data,
-                                       data.size, sodium_base64_VARIANT_ORIGINAL);
+        SCOPED_TEXT text = sodium_bin2base64(memory_new(size, 1), size, (const void *)data.data,
+                                             data.size, sodium_base64_VARIANT_ORIGINAL);
         format_text(out, format, slice_of(text));
-        free(text);
     }
-    buffer_release(&data);
 }
 
 static void put_value(buffer_t *out, format_t format, shape_t shape, sqlite3_stmt *found) {
@@ -142,8 +140,7 @@ static status_t put_all(export_t *export,
 
 static void put_header(buffer_t *out, sqlite3_stmt *query, int count) {
     for (int i = 0; query && i < count; i++) {
-        buffer_append_text(out, i ? "," : "");
-        buffer_append_text(out, sqlite3_column_name(query, i));
+        buffer_print(out, "%s%s", i ? "," : "", sqlite3_column_name(query, i));
     }
 }
 

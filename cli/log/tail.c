@@ -168,9 +168,8 @@ static status_t run(tail_t *tail, err_t *err) {
         link_options_t link = {options->endpoint, ROLE_CLIENT, tail->name, .keys = options->keys};
         TRY(link_open(&link, &tail->link, err));
     }
-    buffer_t lines = {0};
+    SCOPED_BUFFER lines = {0};
     status_t status = follow(tail, &lines, err);
-    buffer_release(&lines);
     link_close(&tail->link);
     return status;
 }

@@ -45,10 +45,8 @@ static char *module_path(const run_t *run, const char *program) {
     if (!is_folder(run->output)) {
         return run->output ? text_copy(slice_of(run->output)) : NULL;
     }
-    char *name = program_list_file_name(program);
-    char *path = text_format("%s/%s", run->output, name);
-    free(name);
-    return path;
+    SCOPED_TEXT name = program_list_file_name(program);
+    return text_format("%s/%s", run->output, name);
 }
 
 // A fault of one program is reported, and the others go on. Any other ends the run.
@@ -71,7 +69,7 @@ static void list_openings(const run_t *run, argv_t *openings) {
     const cJSON *first = guided ? run->files.results->child : NULL;
     const cJSON *at = first ? first->prev : NULL; // cJSON links the first element to the last
     for (size_t i = 0; at && i < WINNERS_REUSED; i++, at = at == first ? NULL : at->prev) {
-        buffer_t actions = {0};
+        SCOPED_BUFFER actions = {0};
         result_write_actions(at, &actions);
         // These name another program's functions and call sites.
         const char *words = buffer_slice(&actions).data;
@@ -79,7 +77,6 @@ static void list_openings(const run_t *run, argv_t *openings) {
         if (!strstr(words, "-calls<")) {
             argv_add(openings, "%.*s", (int)(own ? (size_t)(own - words) : actions.size), words);
         }
-        buffer_release(&actions);
     }
 }
 
@@ -177,7 +174,7 @@ static status_t begin(run_t *run, program_search_t *item, char *const *paths, si
         return status;
     }
     warn_of_starts(run, item->program);
-    argv_t openings = {0};
+    SCOPED_ARGV openings = {0};
     list_openings(run, &openings);
     optfleet_search_options_t options = run->options;
     options.openings = (const char *const *)openings.words;
@@ -185,7 +182,6 @@ static status_t begin(run_t *run, program_search_t *item, char *const *paths, si
     status = runtime_objective_is(options.objective)
                  ? search_for_runtime(run, item, &options, err)
                  : program_search_begin(item, &run->cli, paths, count, options, err);
-    argv_release(&openings);
     return status;
 }
 
@@ -280,10 +276,9 @@ static status_t name_modules(run_t *run, err_t *err) {
     }
     status_t status = OPTFLEET_OK;
     for (size_t i = 0; i < run->meter.total && status == OPTFLEET_OK; i++) {
-        char *path = module_path(run, run->programs.words[i]);
+        SCOPED_TEXT path = module_path(run, run->programs.words[i]);
         status = outputs_add(&run->cli.outputs, run->programs.words[i], path, err);
         status = status == OPTFLEET_OK ? file_check_writable(path, err) : status;
-        free(path);
     }
     return status;
 }
@@ -291,14 +286,13 @@ static status_t name_modules(run_t *run, err_t *err) {
 // A member of a folder is spared though --limit leaves it out.
 static status_t spare_inputs(const run_t *run, err_t *err) {
     const outputs_t *outputs = &run->cli.outputs;
-    argv_t members = {0};
+    SCOPED_ARGV members = {0};
     for (size_t i = 0; i < run->operands.count && run->limit && outputs->any_exists; i++) {
         if (is_folder(run->operands.words[i])) {
             (void)program_list_expand(&(argv_t){&run->operands.words[i], 1}, 0, &members, NULL);
         }
     }
     status_t status = outputs_spare_programs(outputs, &members, err);
-    argv_release(&members);
     TRY(status);
     return outputs_spare_programs(outputs, &run->programs, err);
 }

@@ -3,7 +3,6 @@
 #include "common/base/table.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 enum { WIDTH = 820, HEIGHT = 280, LEFT = 56, TOP = 12, TICKS = 4 };
@@ -24,21 +23,9 @@ static const char HEAD[] =
     "polyline{fill:none;stroke:#888;opacity:.55}polyline:hover{stroke-width:3;opacity:1}"
     "polyline.mean{stroke:var(--ink);stroke-width:3;opacity:1}</style>\n";
 
-static void put(buffer_t *page, const char *format, ...) PRINTF_LIKE(2);
-
-// For markup and numbers only.
-static void put(buffer_t *page, const char *format, ...) {
-    char text[512];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    buffer_append_text(page, text);
-}
-
 static void put_text(buffer_t *page, const char *text) {
     for (const char *at = text; *at; at++) {
-        strchr("&<>\"'", *at) ? put(page, "&#%d;", *at) : buffer_append(page, at, 1);
+        strchr("&<>\"'", *at) ? buffer_print(page, "&#%d;", *at) : buffer_append(page, at, 1);
     }
 }
 
@@ -73,28 +60,31 @@ static axes_t axes_of(const cJSON *results) {
 
 static void put_curve(buffer_t *page, axes_t axes, const double ratios[SAMPLES + 1],
                       const char *kind, const char *title) {
-    put(page, "<polyline class='%s' points='", kind);
+    buffer_print(page, "<polyline class='%s' points='", kind);
     for (int i = 0; i <= SAMPLES; i++) {
         double share = fmax((ratios[i] - axes.lowest) / (axes.highest - axes.lowest), 0);
-        put(page, "%.1f,%.1f ", LEFT + (double)(WIDTH * i) / SAMPLES, TOP + HEIGHT * (1 - share));
+        buffer_print(page, "%.1f,%.1f ", LEFT + (double)(WIDTH * i) / SAMPLES,
+                     TOP + HEIGHT * (1 - share));
     }
-    put(page, "'><title>");
+    buffer_print(page, "'><title>");
     put_text(page, title);
-    put(page, "</title></polyline>\n");
+    buffer_print(page, "</title></polyline>\n");
 }
 
 static void put_progress(buffer_t *page, const cJSON *results, axes_t axes) {
-    put(page,
+    buffer_print(
+        page,
         "<h2>Progress</h2><p>-Oz / best so far. Each grey line is a program, and the blue one "
         "their geometric mean.</p><svg viewBox='0 0 %d %d' role=img aria-label=Progress>",
         LEFT + WIDTH + 30, TOP + HEIGHT + 30);
     for (int i = 0; i <= TICKS; i++) {
         int y = TOP + HEIGHT - HEIGHT * i / TICKS;
-        put(page, "<line x1=%d x2=%d y1=%d y2=%d /><text x=%d y=%d text-anchor=end>%.3f</text>",
-            LEFT, LEFT + WIDTH, y, y, LEFT - 8, y + 4,
-            axes.lowest + (axes.highest - axes.lowest) * i / TICKS);
-        put(page, "<text x=%d y=%d text-anchor=middle>%.1f s</text>", LEFT + WIDTH * i / TICKS,
-            TOP + HEIGHT + 22, axes.seconds * i / TICKS);
+        buffer_print(page,
+                     "<line x1=%d x2=%d y1=%d y2=%d /><text x=%d y=%d text-anchor=end>%.3f</text>",
+                     LEFT, LEFT + WIDTH, y, y, LEFT - 8, y + 4,
+                     axes.lowest + (axes.highest - axes.lowest) * i / TICKS);
+        buffer_print(page, "<text x=%d y=%d text-anchor=middle>%.1f s</text>",
+                     LEFT + WIDTH * i / TICKS, TOP + HEIGHT + 22, axes.seconds * i / TICKS);
     }
     double mean[SAMPLES + 1] = {0};
     int count = 0;
@@ -112,35 +102,35 @@ static void put_progress(buffer_t *page, const cJSON *results, axes_t axes) {
         mean[i] = exp(mean[i] / count);
     }
     put_curve(page, axes, mean, "mean", "geometric mean");
-    put(page, "</svg>\n");
+    buffer_print(page, "</svg>\n");
 }
 
 static void put_bar(buffer_t *page, double share) {
-    put(page, "<td class=bar><div style='width:%.1f%%'></div>\n", 100 * fmax(share, 0));
+    buffer_print(page, "<td class=bar><div style='width:%.1f%%'></div>\n", 100 * fmax(share, 0));
 }
 
 static void put_programs(buffer_t *page, const cJSON *results, axes_t axes) {
-    put(page, "<h2>Programs</h2><p>Open a name for its sequence. The score is (O0 &minus; best) / "
+    buffer_print(
+        page, "<h2>Programs</h2><p>Open a name for its sequence. The score is (O0 &minus; best) / "
               "(O0 &minus; Oz).</p><table><tr><th>program<th>-O0<th>-Oz<th>best<th>score"
               "<th>output<th>-Oz / best<th>");
     for (const cJSON *at = results->child; at; at = at->next) {
-        buffer_t actions = {0};
+        SCOPED_BUFFER actions = {0};
         result_write_actions(at, &actions);
-        put(page, "<tr><td><details><summary>");
+        buffer_print(page, "<tr><td><details><summary>");
         put_text(page, result_text(at, "benchmark"));
-        put(page, "</summary><code>");
+        buffer_print(page, "</summary><code>");
         put_text(page, actions.data);
-        put(page, "</code></details><td>%.0f<td>%.0f<td>%.0f", json_number(at, "initial"),
-            json_number(at, "baseline"), json_number(at, "best"));
+        buffer_print(page, "</code></details><td>%.0f<td>%.0f<td>%.0f", json_number(at, "initial"),
+                     json_number(at, "baseline"), json_number(at, "best"));
         double score = json_number(at, "score");
-        isnan(score) ? put(page, "<td title='-Oz is no smaller than -O0'>none")
-                     : put(page, "<td>%.3f", score);
-        put(page, "<td>%s<td>%.3f", result_is_checked(at) ? "right" : "not run",
-            json_number(at, "ratio"));
+        isnan(score) ? buffer_print(page, "<td title='-Oz is no smaller than -O0'>none")
+                     : buffer_print(page, "<td>%.3f", score);
+        buffer_print(page, "<td>%s<td>%.3f", result_is_checked(at) ? "right" : "not run",
+                     json_number(at, "ratio"));
         put_bar(page, (json_number(at, "ratio") - 1) / (axes.highest - 1));
-        buffer_release(&actions);
     }
-    put(page, "</table>\n");
+    buffer_print(page, "</table>\n");
 }
 
 typedef struct {
@@ -195,41 +185,44 @@ static void put_passes(buffer_t *page, const cJSON *results) {
     if (tallies.count > 0) {
         qsort(tallies.at, tallies.count, sizeof(pass_tally_t *), compare_tallies);
     }
-    put(page, "<h2>Passes that mattered</h2><p>The actions that most winners hold, and the "
+    buffer_print(
+        page, "<h2>Passes that mattered</h2><p>The actions that most winners hold, and the "
               "instructions that they removed there. A sequence's first action is not counted, and "
               "one that adds instructions opens the way for a later one.</p>"
               "<table><tr><th>action<th>removed<th>winners<th>");
     for (size_t i = 0; i < tallies.count && i < MOST_PASSES; i++) {
-        put(page, "<tr><td><code>");
+        buffer_print(page, "<tr><td><code>");
         put_text(page, tallies.at[i]->name);
-        put(page, "</code><td>%.0f<td>%.0f", tallies.at[i]->removed, tallies.at[i]->winners);
+        buffer_print(page, "</code><td>%.0f<td>%.0f", tallies.at[i]->removed,
+                     tallies.at[i]->winners);
         put_bar(page, tallies.at[i]->winners / tallies.at[0]->winners);
     }
-    put(page, "</table>\n");
+    buffer_print(page, "</table>\n");
     table_destroy(&tallies.by_name);
     free(tallies.at);
 }
 
 static void put_failures(buffer_t *page, const cJSON *failures) {
-    put(page, "<h2>Failed</h2><table>");
+    buffer_print(page, "<h2>Failed</h2><table>");
     for (const cJSON *at = failures->child; at; at = at->next) {
-        put(page, "<tr><td>");
+        buffer_print(page, "<tr><td>");
         put_text(page, result_text(at, "benchmark"));
-        put(page, "<td class=text>");
+        buffer_print(page, "<td class=text>");
         put_text(page, result_text(at, "message"));
     }
-    put(page, "</table>\n");
+    buffer_print(page, "</table>\n");
 }
 
 void report_write(const cJSON *results, const cJSON *failures, const char *objective,
                   buffer_t *page) {
     buffer_append_text(page, HEAD);
-    put(page, "<h1>optfleet search</h1><p>Objective: ");
+    buffer_print(page, "<h1>optfleet search</h1><p>Objective: ");
     put_text(page, objective);
-    put(page, ". Programs: %d searched, %d failed.", cJSON_GetArraySize(results),
-        cJSON_GetArraySize(failures));
+    buffer_print(page, ". Programs: %d searched, %d failed.", cJSON_GetArraySize(results),
+                 cJSON_GetArraySize(failures));
     if (results->child) {
-        put(page, " Geometric mean of -Oz / best: <b>%.3f</b>.</p>", results_mean_ratio(results));
+        buffer_print(page, " Geometric mean of -Oz / best: <b>%.3f</b>.</p>",
+                     results_mean_ratio(results));
         axes_t axes = axes_of(results);
         put_progress(page, results, axes);
         put_programs(page, results, axes);

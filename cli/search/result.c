@@ -70,8 +70,7 @@ bool result_is_checked(const cJSON *result) {
 void result_write_actions(const cJSON *result, buffer_t *text) {
     buffer_append_text(text, "");
     for (const cJSON *at = cJSON_GetObjectItem(result, "actions")->child; at; at = at->next) {
-        buffer_append_text(text, at->valuestring);
-        buffer_append_text(text, at->next ? " " : "");
+        buffer_print(text, "%s%s", at->valuestring, at->next ? " " : "");
     }
 }
 
@@ -79,11 +78,10 @@ void result_write_csv(const cJSON *result, buffer_t *text) {
     double initial = json_number(result, "initial");
     double reward = (initial - json_number(result, "best")) /
                     fmax(initial - json_number(result, "baseline"), 1);
-    buffer_t flags = {0};
+    SCOPED_BUFFER flags = {0};
     result_write_actions(result, &flags);
     format_result(text, slice_of(result_text(result, "benchmark")), reward,
                   json_number(result, "seconds"), buffer_slice(&flags));
-    buffer_release(&flags);
 }
 
 void result_print(const cJSON *result) {
@@ -117,10 +115,9 @@ void result_print(const cJSON *result) {
 }
 
 void result_print_ending(const cJSON *result, const char *work) {
-    buffer_t actions = {0};
+    SCOPED_BUFFER actions = {0};
     result_write_actions(result, &actions);
     printf("  actions  '%s'\n  state    %s\n", actions.data, result_text(result, "state_id"));
-    buffer_release(&actions);
     printf("  tried    %.0f candidates, %s, in %.1f s%s\n", json_number(result, "evaluations"),
            work, json_number(result, "seconds"),
            cJSON_IsTrue(cJSON_GetObjectItem(result, "interrupted")) ? " (interrupted)" : "");

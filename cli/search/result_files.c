@@ -69,13 +69,9 @@ static status_t read_results(result_files_t *files, err_t *err) {
     if (file_is_stream(files->results_path)) {
         return OPTFLEET_OK;
     }
-    buffer_t text = {0};
-    status_t status = file_read(files->results_path, 4096 * MIB, &text, err);
-    if (status == OPTFLEET_OK) {
-        status = keep_lines(files, buffer_slice(&text), err);
-    }
-    buffer_release(&text);
-    return status;
+    SCOPED_BUFFER text = {0};
+    TRY(file_read(files->results_path, 4096 * MIB, &text, err));
+    return keep_lines(files, buffer_slice(&text), err);
 }
 
 // As a new string: `path` itself if that loses nothing, or else a free name beside it.
@@ -85,25 +81,20 @@ static char *place_unfinished(const result_files_t *files, const char *path) {
     }
     const char *suffix = strrchr(basename(path), '.');
     suffix = suffix ? suffix : "";
-    char *stem = text_format("%.*s.partial", (int)(strlen(path) - strlen(suffix)), path);
-    char *beside = file_unused_name(stem, suffix);
-    free(stem);
-    return beside;
+    SCOPED_TEXT stem = text_format("%.*s.partial", (int)(strlen(path) - strlen(suffix)), path);
+    return file_unused_name(stem, suffix);
 }
 
 static status_t write_csv(const result_files_t *files, const char *path, err_t *err) {
-    buffer_t text = {0};
+    SCOPED_BUFFER text = {0};
     buffer_append_text(&text, FORMAT_RESULTS_HEADER);
     for (const cJSON *at = files->results->child; at; at = at->next) {
         if (!is_interrupted(at)) {
             result_write_csv(at, &text);
         }
     }
-    status_t status = file_is_stream(path)
-                          ? file_append(files->rows_fd, path, buffer_slice(&text), err)
-                          : file_write(path, buffer_slice(&text), err);
-    buffer_release(&text);
-    return status;
+    return file_is_stream(path) ? file_append(files->rows_fd, path, buffer_slice(&text), err)
+                                : file_write(path, buffer_slice(&text), err);
 }
 
 status_t result_files_open(result_files_t *files, err_t *err) {
@@ -137,12 +128,9 @@ const cJSON *result_files_latest(const result_files_t *files, const char *benchm
 }
 
 static status_t add_line(const result_files_t *files, const cJSON *result, err_t *err) {
-    char *json = memory_check(cJSON_PrintUnformatted(result));
-    char *line = text_format("%s\n", json);
-    status_t status = file_append(files->results_fd, files->results_path, slice_of(line), err);
-    free(line);
-    free(json);
-    return status;
+    SCOPED_TEXT json = memory_check(cJSON_PrintUnformatted(result));
+    SCOPED_TEXT line = text_format("%s\n", json);
+    return file_append(files->results_fd, files->results_path, slice_of(line), err);
 }
 
 // Each row is written at once, so that a run which is killed leaves what it has found.
@@ -154,11 +142,9 @@ static status_t add_row(result_files_t *files, const cJSON *result, err_t *err) 
         TRY(write_csv(files, files->rows_path, err));
         return file_open_end(files->rows_path, &files->rows_fd, err);
     }
-    buffer_t row = {0};
+    SCOPED_BUFFER row = {0};
     result_write_csv(result, &row);
-    status_t status = file_append(files->rows_fd, files->rows_path, buffer_slice(&row), err);
-    buffer_release(&row);
-    return status;
+    return file_append(files->rows_fd, files->rows_path, buffer_slice(&row), err);
 }
 
 status_t result_files_add(result_files_t *files, cJSON **result, err_t *err) {
@@ -209,16 +195,12 @@ static status_t write_report(const result_files_t *files, bool finished, err_t *
     if (!finished && !has_results && (file_has_content(path) || !files->failures->child)) {
         return OPTFLEET_OK;
     }
-    char *place = finished ? text_copy(slice_of(path)) : place_unfinished(files, path);
-    buffer_t page = {0};
+    SCOPED_TEXT place = finished ? text_copy(slice_of(path)) : place_unfinished(files, path);
+    SCOPED_BUFFER page = {0};
     report_write(files->results, files->failures, files->objective, &page);
-    status_t status = file_write(place, buffer_slice(&page), err);
-    if (status == OPTFLEET_OK) {
-        tell_place(path, place);
-    }
-    buffer_release(&page);
-    free(place);
-    return status;
+    TRY(file_write(place, buffer_slice(&page), err));
+    tell_place(path, place);
+    return OPTFLEET_OK;
 }
 
 status_t result_files_close(result_files_t *files, bool ended, err_t *err) {

@@ -12,16 +12,14 @@ static void add_word(buffer_t *text, const char *word) {
 // figures of clang's own; and the fleet's LLVM and CPU, since they decide what the actions do.
 static digest_t identify(const cli_t *cli, const optfleet_program_t *program) {
     const manifest_t *manifest = program->source->manifest;
-    buffer_t text = {0};
+    SCOPED_BUFFER text = {0};
     add_word(&text, digest_hex(&program->start).text);
     add_word(&text, manifest ? digest_hex(&manifest->id).text : "");
     add_word(&text, link_fingerprint(program->shard->link));
     for (size_t i = 0; i < cli->cflags.count; i++) {
         add_word(&text, cli->cflags.words[i]);
     }
-    digest_t id = digest_of(buffer_slice(&text));
-    buffer_release(&text);
-    return id;
+    return digest_of(buffer_slice(&text));
 }
 
 void resume_stamp(cJSON *result, const cli_t *cli, const optfleet_program_t *program,
@@ -57,12 +55,9 @@ void resume_stamp(cJSON *result, const cli_t *cli, const optfleet_program_t *pro
 
 digest_t resume_key(const cJSON *result) {
     const char *program_id = result_text(result, "program_id");
-    char *settings = cJSON_PrintUnformatted(cJSON_GetObjectItem(result, "settings"));
-    char *both = program_id && settings ? text_format("%s%s", program_id, settings) : NULL;
-    digest_t key = both ? digest_of(slice_of(both)) : (digest_t){0};
-    free(both);
-    free(settings);
-    return key;
+    SCOPED_TEXT settings = cJSON_PrintUnformatted(cJSON_GetObjectItem(result, "settings"));
+    SCOPED_TEXT both = program_id && settings ? text_format("%s%s", program_id, settings) : NULL;
+    return both ? digest_of(slice_of(both)) : (digest_t){0};
 }
 
 static status_t replay(optfleet_env_t *env, const cJSON *result, err_t *err) {

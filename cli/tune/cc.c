@@ -41,9 +41,9 @@ static void trace(const invocation_t *invocation) {
 
 // Returns false if the compiler should run as it is. That also reports a fault of the source.
 static bool compile(invocation_t *invocation, const recipes_t *recipes) {
-    buffer_t bitcode = {0};
-    buffer_t warnings = {0};
-    buffer_t object = {0};
+    SCOPED_BUFFER bitcode = {0};
+    SCOPED_BUFFER warnings = {0};
+    SCOPED_BUFFER object = {0};
     status_t status = OPTFLEET_NOT_FOUND;
     err_t err;
     for (size_t i = 0; i < recipes->count && status == OPTFLEET_NOT_FOUND; i++) {
@@ -66,9 +66,6 @@ static bool compile(invocation_t *invocation, const recipes_t *recipes) {
     } else if (status != OPTFLEET_NOT_FOUND && status != OPTFLEET_INTERRUPTED) {
         diag("cc", "compiling %s without its recipe: %s", invocation->source, err.message);
     }
-    buffer_release(&bitcode);
-    buffer_release(&warnings);
-    buffer_release(&object);
     return status == OPTFLEET_OK;
 }
 

@@ -83,7 +83,7 @@ int tune_command(int argc, char **argv) {
                     "      --test 'cmake --build build --clean-first && ctest --test-dir build'\n",
         .groups = {flags},
     };
-    argv_t operands = {0};
+    SCOPED_ARGV operands = {0};
     int exit_status = EXIT_SUCCESS;
     err_t err;
     if (!flags_parse(&usage, argc, argv, &operands, &exit_status)) {
@@ -100,6 +100,5 @@ int tune_command(int argc, char **argv) {
         report(&project, json);
     }
     project_release(&project);
-    argv_release(&operands);
     return signals_stop_count() > 0 ? EXIT_FAILURE : exit_status;
 }

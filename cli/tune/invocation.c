@@ -101,9 +101,8 @@ static void name_dependencies(invocation_t *invocation) {
         return;
     }
     if (!any_listed(flags, "-MF* -Wp,*")) {
-        char *file = with_suffix(invocation->output, ".d");
+        SCOPED_TEXT file = with_suffix(invocation->output, ".d");
         argv_add(flags, "-MF%s", file);
-        free(file);
     }
     if (!any_listed(flags, "-MT* -MQ*")) {
         argv_add(flags, "-MQ%s", invocation->output);
@@ -111,13 +110,11 @@ static void name_dependencies(invocation_t *invocation) {
 }
 
 static status_t hash_source(invocation_t *invocation, err_t *err) {
-    char *path = path_join(invocation->folder, invocation->source);
-    buffer_t text = {0};
+    SCOPED_TEXT path = path_join(invocation->folder, invocation->source);
+    SCOPED_BUFFER text = {0};
     status_t status = file_read(path, 1024 * MIB, &text, err);
     digest_t digest = digest_of(buffer_slice(&text));
     memcpy(invocation->source_key, digest_hex(&digest).text, SOURCE_KEY_DIGITS);
-    buffer_release(&text);
-    free(path);
     return status;
 }
 
@@ -217,13 +214,12 @@ status_t invocation_apply(const invocation_t *invocation, slice_t bitcode, const
 status_t invocation_find_key(const invocation_t *invocation, char key[APPLY_KEY_DIGITS + 1],
                              err_t *err) {
     const argv_t words = {(char *[]){"--print=key", NULL}, 1};
-    buffer_t text = {0};
+    SCOPED_BUFFER text = {0};
     status_t status = invocation_front_end(invocation, &text, NULL, err);
     if (status == OPTFLEET_OK) {
         status = invocation_apply(invocation, buffer_slice(&text), &words, &text, err);
     }
     text_print(key, APPLY_KEY_DIGITS + 1, "%s", status == OPTFLEET_OK ? text.data : "");
-    buffer_release(&text);
     return status;
 }
 
@@ -240,22 +236,19 @@ status_t invocation_follow(const invocation_t *invocation, slice_t bitcode, cons
                            const char *recipe, buffer_t *result, buffer_t *warnings, err_t *err) {
     tuning_t tuning = {0};
     TRY(tuning_read(slice_of(recipe), &tuning, err));
-    argv_t words = {0};
-    argv_t flags = {0};
+    SCOPED_ARGV words = {0};
+    SCOPED_ARGV flags = {0};
     argv_add(&words, "--expect=%s", key);
     tuning_add_base(&tuning, &words);
     tuning_add_steps(&tuning, &words);
     tuning_add_ending(&tuning, &words);
     tuning_add_flags(tuning.codegen, &flags);
-    buffer_t optimised = {0};
+    SCOPED_BUFFER optimised = {0};
     status_t status = invocation_apply(invocation, bitcode, &words, &optimised, err);
     if (status == OPTFLEET_OK) {
         status = invocation_back_end(invocation, buffer_slice(&optimised), &flags, result, warnings,
                                      err);
     }
-    buffer_release(&optimised);
-    argv_release(&flags);
-    argv_release(&words);
     tuning_release(&tuning);
     return status;
 }

@@ -118,13 +118,12 @@ static status_t read_lines(const char *path, buffer_t *text, recipes_t *recipes,
 }
 
 status_t recipes_read(const char *path, recipes_t *recipes, err_t *err) {
-    buffer_t text = {0};
-    status_t status = file_read(path, 1024 * MIB, &text, err);
-    if (status == OPTFLEET_OK && text.size > 0) {
-        status = read_lines(path, &text, recipes, err);
+    SCOPED_BUFFER text = {0};
+    TRY(file_read(path, 1024 * MIB, &text, err));
+    if (text.size > 0) {
+        TRY(read_lines(path, &text, recipes, err));
     }
-    buffer_release(&text);
-    return status;
+    return OPTFLEET_OK;
 }
 
 static int by_name(const void *one, const void *other) {
@@ -141,17 +140,14 @@ status_t recipes_write(const char *path, recipes_t *recipes, err_t *err) {
     if (recipes->count > 0) {
         qsort(recipes->at, recipes->count, sizeof *recipes->at, by_name);
     }
-    buffer_t text = {0};
-    buffer_append_text(&text, HEADING);
-    buffer_append_text(&text, "\n");
+    SCOPED_BUFFER text = {0};
+    buffer_print(&text, "%s\n", HEADING);
     for (const unit_recipe_t *at = recipes->at; at != recipes->at + recipes->count; at++) {
-        char *unit = text_format("%s %s %s %s %" PRIu64 " %" PRIu64 " %s\n%s",
-                                 at->untested ? "untested" : "unit", at->source_key, at->module_key,
-                                 at->level, at->bytes_before, at->bytes_after, at->name, at->text);
+        SCOPED_TEXT unit =
+            text_format("%s %s %s %s %" PRIu64 " %" PRIu64 " %s\n%s",
+                        at->untested ? "untested" : "unit", at->source_key, at->module_key,
+                        at->level, at->bytes_before, at->bytes_after, at->name, at->text);
         buffer_append_text(&text, at > recipes->at && by_name(at - 1, at) == 0 ? "" : unit);
-        free(unit);
     }
-    status_t status = file_write(path, buffer_slice(&text), err);
-    buffer_release(&text);
-    return status;
+    return file_write(path, buffer_slice(&text), err);
 }

@@ -24,7 +24,7 @@ static void release_verdict(verdict_t *verdict) {
 
 static status_t run_in(const char *folder, project_t *project, recipes_t *recipes,
                        verdict_t *verdict, err_t *err) {
-    argv_t argv = {0};
+    SCOPED_ARGV argv = {0};
     argv_add(&argv, "env");
     argv_add(&argv, RECIPES_VARIABLE "=%s/recipes", folder);
     argv_add(&argv, RECIPES_TRACE_VARIABLE "=%s/trace", folder);
@@ -41,7 +41,6 @@ static status_t run_in(const char *folder, project_t *project, recipes_t *recipe
     *verdict = (verdict_t){status == OPTFLEET_OK && run.wait_status == 0, .output = run.output};
     file_read(strchr(argv.words[2], '=') + 1, 1024 * MIB, &verdict->trace, NULL);
     buffer_release(&run.errors);
-    argv_release(&argv);
     return status == OPTFLEET_OVERLOADED ? OPTFLEET_OK : status; // too long, or too much output
 }
 

@@ -39,11 +39,9 @@ static status_t apply_one(const tuned_unit_t *unit, const buffer_t *module, cons
 
 static status_t measure_level(const tuned_unit_t *unit, const char *level,
                               measurement_t *measurement, err_t *err) {
-    buffer_t object = {0};
-    status_t status = invocation_compile(&unit->invocation, level, &object, err);
-    status = status == OPTFLEET_OK ? measure_object(&object, measurement, err) : status;
-    buffer_release(&object);
-    return status;
+    SCOPED_BUFFER object = {0};
+    TRY(invocation_compile(&unit->invocation, level, &object, err));
+    return measure_object(&object, measurement, err);
 }
 
 status_t unit_prepare(tuned_unit_t *unit, err_t *err) {
@@ -76,11 +74,10 @@ static void cut(prefix_t *prefix, size_t count) {
 
 // Debug info is left out while searching, since it takes time and changes next to nothing.
 static status_t begin_prefix(tuned_unit_t *unit, err_t *err) {
-    buffer_t module = {0};
+    SCOPED_BUFFER module = {0};
     buffer_t stripped = {0};
     status_t status = invocation_front_end(&unit->invocation, &module, NULL, err);
     status = status == OPTFLEET_OK ? apply_one(unit, &module, "--strip", &stripped, err) : status;
-    buffer_release(&module);
     if (status != OPTFLEET_OK) {
         buffer_release(&stripped);
         return status;
@@ -118,24 +115,21 @@ static status_t lower(const tuned_unit_t *unit, const candidate_t *candidate, sl
     static const char *const APART[] = {
         "-ffunction-sections",        "-fdata-sections", "-funique-section-names",        "-mllvm",
         "-enable-global-merge=false", "-mllvm",          "-enable-machine-outliner=never"};
-    argv_t flags = {0};
+    SCOPED_ARGV flags = {0};
     tuning_add_flags(candidate->codegen, &flags);
     for (size_t i = 0; i < COUNT_OF(APART) && candidate->kind == MEASURE_FUNCTIONS; i++) {
         argv_add(&flags, "%s", APART[i]);
     }
-    buffer_t object = {0};
-    status_t status = invocation_back_end(&unit->invocation, module, &flags, &object, NULL, err);
-    status = status == OPTFLEET_OK ? measure_object(&object, measurement, err) : status;
-    buffer_release(&object);
-    argv_release(&flags);
-    return status;
+    SCOPED_BUFFER object = {0};
+    TRY(invocation_back_end(&unit->invocation, module, &flags, &object, NULL, err));
+    return measure_object(&object, measurement, err);
 }
 
 status_t unit_measure(tuned_unit_t *unit, const candidate_t *candidate, measurement_t *measurement,
                       err_t *err) {
     const argv_t *actions = &candidate->actions;
     size_t shared = candidate->shared;
-    buffer_t module = {0};
+    SCOPED_BUFFER module = {0};
     pthread_mutex_lock(&unit->prefix.lock);
     status_t status = reach(unit, actions, shared, &module, err);
     pthread_mutex_unlock(&unit->prefix.lock);
@@ -148,23 +142,17 @@ status_t unit_measure(tuned_unit_t *unit, const candidate_t *candidate, measurem
                      ? apply_one(unit, &module, "--print=advice", &measurement->table, err)
                      : lower(unit, candidate, buffer_slice(&module), measurement, err);
     }
-    buffer_release(&module);
     return status;
 }
 
 status_t unit_verify(const tuned_unit_t *unit, const char *recipe, measurement_t *measurement,
                      err_t *err) {
-    buffer_t module = {0};
-    buffer_t object = {0};
-    status_t status = invocation_front_end(&unit->invocation, &module, NULL, err);
-    if (status == OPTFLEET_OK) {
-        status = invocation_follow(&unit->invocation, buffer_slice(&module), unit->module_key,
-                                   recipe, &object, NULL, err);
-    }
-    status = status == OPTFLEET_OK ? measure_object(&object, measurement, err) : status;
-    buffer_release(&module);
-    buffer_release(&object);
-    return status;
+    SCOPED_BUFFER module = {0};
+    SCOPED_BUFFER object = {0};
+    TRY(invocation_front_end(&unit->invocation, &module, NULL, err));
+    TRY(invocation_follow(&unit->invocation, buffer_slice(&module), unit->module_key, recipe,
+                          &object, NULL, err));
+    return measure_object(&object, measurement, err);
 }
 
 size_t unit_kept_bytes(const tuned_unit_t *unit) {

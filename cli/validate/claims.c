@@ -31,12 +31,11 @@ static void split_name(const char *name, argv_t *inputs) {
     const char *start = name;
     for (const char *at = access(name, F_OK) ? strchr(name, '+') : NULL; at;
          at = strchr(at + 1, '+')) {
-        char *path = text_copy((slice_t){start, (size_t)(at - start)});
+        SCOPED_TEXT path = text_copy((slice_t){start, (size_t)(at - start)});
         if (at[1] != '+' && access(path, F_OK) == 0) {
             argv_add(inputs, "%s", path);
             start = at + 1;
         }
-        free(path);
     }
     argv_add(inputs, "%s", start);
 }
@@ -74,7 +73,7 @@ bool claims_is_file(const char *operand) {
 
 // Returns where the next row starts, or null if a quote is left open.
 static const char *read_row(const char *at, argv_t *fields) {
-    buffer_t field = {0};
+    SCOPED_BUFFER field = {0};
     bool quoted = false;
     for (bool ended = false; !ended; at += *at != '\0') {
         ended = !*at || (!quoted && (*at == '\n' || *at == '\r'));
@@ -88,7 +87,6 @@ static const char *read_row(const char *at, argv_t *fields) {
             buffer_append(&field, at, 1);
         }
     }
-    buffer_release(&field);
     return quoted ? NULL : at;
 }
 
@@ -140,10 +138,9 @@ static const char *add_row(claims_t *claims, const argv_t *fields, size_t order[
 static status_t read_csv(claims_t *claims, const char *at, const char *path, err_t *err) {
     size_t order[COLUMN_COUNT] = {COLUMN_BENCHMARK, COLUMN_REWARD, COLUMN_WALLTIME, COLUMN_COMMAND};
     for (size_t number = 1; *at; number++) {
-        argv_t fields = {0};
+        SCOPED_ARGV fields = {0};
         at = read_row(at, &fields);
         const char *fault = at ? add_row(claims, &fields, order) : "leaves a quote open";
-        argv_release(&fields);
         if (fault) {
             return err_set(err, OPTFLEET_BAD_ARGUMENT, "row %zu of %s %s", number, path, fault);
         }
@@ -192,7 +189,7 @@ static status_t read_lines(claims_t *claims, const char *at, const char *path, e
         cJSON *result = cJSON_ParseWithOpts(at, &at, false);
         bool whole = result_is_whole(result) && result_text(result, "state_id");
         if (whole) {
-            buffer_t actions = {0};
+            SCOPED_BUFFER actions = {0};
             result_write_actions(result, &actions);
             claim_t *claim = claims_add(claims, result_text(result, "benchmark"), actions.data);
             claim->state_id = text_copy(slice_of(result_text(result, "state_id")));
@@ -201,7 +198,6 @@ static status_t read_lines(claims_t *claims, const char *at, const char *path, e
                 slice_starts_with(slice_of(result_text(result, "not_run")), WINNER_NO_REFERENCE);
             read_words(result, "inputs", &claim->inputs);
             read_words(result, "cflags", &claim->cflags);
-            buffer_release(&actions);
         }
         cJSON_Delete(result);
         if (!whole) {
@@ -214,7 +210,7 @@ static status_t read_lines(claims_t *claims, const char *at, const char *path, e
 }
 
 status_t claims_read(claims_t *claims, const char *path, err_t *err) {
-    buffer_t text = {0};
+    SCOPED_BUFFER text = {0};
     status_t status =
         file_read(strcmp(path, "-") ? path : "/dev/stdin", MOST_FILE_BYTES, &text, err);
     const char *at = buffer_slice(&text).data;
@@ -226,7 +222,6 @@ status_t claims_read(claims_t *claims, const char *path, err_t *err) {
         status = at[strspn(at, BLANKS)] == '{' ? read_lines(claims, at, path, err)
                                                : read_csv(claims, at, path, err);
     }
-    buffer_release(&text);
     return status;
 }
 

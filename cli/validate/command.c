@@ -67,7 +67,7 @@ static status_t load(validation_t *validation, const claim_t *claim, optfleet_pr
 // Borrows from the table.
 static status_t find_program(validation_t *validation, const claim_t *claim,
                              optfleet_program_t **program, err_t *err) {
-    buffer_t key = {0};
+    SCOPED_BUFFER key = {0};
     buffer_append_text(&key, claim->benchmark);
     for (size_t i = 0; i < claim->cflags.count; i++) {
         buffer_append(&key, "", 1);
@@ -80,7 +80,6 @@ static status_t find_program(validation_t *validation, const claim_t *claim,
         table_put(validation->programs, buffer_slice(&key), *program,
                   source->bytes + (source->manifest ? source->manifest->input_bytes : 0));
     }
-    buffer_release(&key);
     return status;
 }
 
@@ -158,14 +157,12 @@ static char *choose_folder(const validation_t *validation, const case_t *one) {
         return text_copy(slice_of(validation->output));
     }
     size_t number = (size_t)(one->claim - validation->claims.at) + 1;
-    char *stem = text_format("%s/%zu", validation->output, number);
-    char *folder = file_unused_name(stem, "");
-    free(stem);
-    return folder;
+    SCOPED_TEXT stem = text_format("%s/%zu", validation->output, number);
+    return file_unused_name(stem, "");
 }
 
 static status_t explain(const validation_t *validation, case_t *one, cJSON *json, err_t *err) {
-    argv_t minimal = {0};
+    SCOPED_ARGV minimal = {0};
     for (size_t i = 0; i < one->claim->actions.count; i++) {
         argv_add(&minimal, "%s", one->claim->actions.words[i]);
     }
@@ -176,13 +173,11 @@ static status_t explain(const validation_t *validation, case_t *one, cJSON *json
         cJSON_AddItemToObject(json, "minimal_actions", json_of_words(&minimal));
     }
     if (status == OPTFLEET_OK && validation->output) {
-        char *folder = choose_folder(validation, one);
+        SCOPED_TEXT folder = choose_folder(validation, one);
         status = reproducer_write(folder, one->replay, &minimal, &one->finding, err);
         cJSON_AddItemToObject(json, "reproducer",
                               status ? cJSON_CreateNull() : json_of_slice(slice_of(folder)));
-        free(folder);
     }
-    argv_release(&minimal);
     return status;
 }
 

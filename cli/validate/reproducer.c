@@ -77,12 +77,11 @@ static void add_comparison(buffer_t *script, const manifest_t *manifest, const c
         const char *passes = sanitizer[0] == 'a'   ? "asan"
                              : sanitizer[0] == 'm' ? "msan"
                                                    : "tsan-module,function(tsan)";
-        char *lines = text_format(
+        buffer_print(
+            script,
             "\"$OPT\" -force-attribute=sanitize_%s -passes='forceattrs,%s' work.bc -o work.bc\n"
             "export ASAN_OPTIONS=detect_leaks=0\nFLAG=-fsanitize=%s\n",
             sanitizer, passes, sanitizer);
-        buffer_append_text(script, lines);
-        free(lines);
     } else {
         buffer_append_text(script, "FLAG=\n");
     }
@@ -119,7 +118,7 @@ static void add_pipeline(buffer_t *script, slice_t pipeline) {
         buffer_append_text(script, " || shown 'a pass fails'\n");
         return;
     }
-    buffer_t plain = {0};
+    SCOPED_BUFFER plain = {0};
     slice_t element;
     for (size_t at = 0; pipeline_next_element(pipeline, &at, &element);) {
         for (size_t i = 0; i < COUNT_OF(OWN); i++) {
@@ -134,7 +133,6 @@ static void add_pipeline(buffer_t *script, slice_t pipeline) {
     buffer_append_text(script, "pass");
     add_quoted(script, buffer_slice(&plain).data);
     buffer_append_text(script, " || shown 'a pass fails'\n");
-    buffer_release(&plain);
 }
 
 static status_t add_passes(buffer_t *script, const optfleet_env_t *start, const argv_t *actions,
@@ -151,13 +149,12 @@ static status_t add_passes(buffer_t *script, const optfleet_env_t *start, const 
 
 static status_t write_in(const char *folder, const char *name, slice_t content, mode_t mode,
                          err_t *err) {
-    char *path = text_format("%s/%s", folder, name);
+    SCOPED_TEXT path = text_format("%s/%s", folder, name);
     status_t status = file_make_parents(path, err);
     if (status == OPTFLEET_OK && content.data) {
         status = file_write(path, content, err);
         chmod(path, mode);
     }
-    free(path);
     return status;
 }
 
@@ -173,9 +170,8 @@ static status_t write_inputs(const char *folder, const optfleet_env_t *start, er
     TRY(write_in(folder, "inputs/folder", (slice_t){0}, 0, err));
     const manifest_t *manifest = start->program->source->manifest;
     for (size_t i = 0; manifest && i < manifest->input_count && status == OPTFLEET_OK; i++) {
-        char *name = text_format("inputs/%s", manifest->inputs[i].name.data);
+        SCOPED_TEXT name = text_format("inputs/%s", manifest->inputs[i].name.data);
         status = write_in(folder, name, manifest->inputs[i].data, 0755, err);
-        free(name);
     }
     return status;
 }
@@ -187,7 +183,7 @@ status_t reproducer_write(const char *folder, replay_t replay, const argv_t *act
     text_make_line(title);
     char *top = text_format("#!/bin/sh\n# %s\nLLVM=%u\n%s", title,
                             optfleet_llvm_major(replay.start->fleet), HEAD);
-    buffer_t script = {0};
+    SCOPED_BUFFER script = {0};
     buffer_append_text(&script, top);
     free(title);
     free(top);
@@ -199,7 +195,6 @@ status_t reproducer_write(const char *folder, replay_t replay, const argv_t *act
     if (status == OPTFLEET_OK) {
         status = write_in(folder, "reproduce.sh", buffer_slice(&script), 0755, err);
     }
-    buffer_release(&script);
     return status;
 }
 
@@ -210,9 +205,8 @@ bool reproducer_fits(const char *folder) {
         "actual.o", "actual.out", "actual.status"};
     bool fits = true;
     for (size_t i = 0; i < COUNT_OF(NAMES) && fits; i++) {
-        char *path = text_format("%s/%s", folder, NAMES[i]);
+        SCOPED_TEXT path = text_format("%s/%s", folder, NAMES[i]);
         fits = lstat(path, &(struct stat){0}) != 0;
-        free(path);
     }
     return fits;
 }

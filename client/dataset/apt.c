@@ -32,13 +32,12 @@ static const char *release_field(install_job_t *job, const char *text, const cha
 
 // Ubuntu's derivatives name the release that they build on.
 static void identify_system(apt_t *apt) {
-    buffer_t text = {0};
+    SCOPED_BUFFER text = {0};
     buffer_append_text(&text, "\n");
     (void)file_read("/etc/os-release", MIB, &text, NULL);
     const char *ubuntu = release_field(apt->job, text.data, "UBUNTU_CODENAME");
     apt->system = ubuntu ? "ubuntu" : "debian";
     apt->codename = ubuntu ? ubuntu : release_field(apt->job, text.data, "VERSION_CODENAME");
-    buffer_release(&text);
 }
 
 // A line is "ORIGIN|RELEASE|URI". Before the first 'apt-get update', apt knows no origins.

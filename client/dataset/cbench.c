@@ -66,9 +66,8 @@ static status_t find_data(const char *programs, bool install, plan_t *plan, char
                                           .interrupt = plan->interrupt.check,
                                           .interrupt_context = plan->interrupt.context};
     TRY(install && !*data ? install_dataset(entry, &options, err) : OPTFLEET_OK);
-    char *folder = *data ? NULL : store_find(entry, NULL);
+    SCOPED_TEXT folder = *data ? NULL : store_find(entry, NULL);
     *data = folder ? path_join(folder, entry->prefix) : *data;
-    free(folder);
     return OPTFLEET_OK;
 }
 
@@ -89,15 +88,10 @@ static status_t add_argument(manifest_t *manifest, slice_t word, unsigned set, c
     argv_add(&manifest->args, "%.*s%u%.*s", before, word.data, set + 1, (int)word.size - before - 1,
              mark + 1);
     const char *name = manifest->args.words[manifest->args.count - 1];
-    char *path = path_join(data, name);
-    buffer_t content = {0};
-    status_t status = file_read(path, MANIFEST_MAX_INPUT_BYTES, &content, err);
-    if (status == OPTFLEET_OK) {
-        status = add_input(manifest, name, buffer_slice(&content), err);
-    }
-    buffer_release(&content);
-    free(path);
-    return status;
+    SCOPED_TEXT path = path_join(data, name);
+    SCOPED_BUFFER content = {0};
+    TRY(file_read(path, MANIFEST_MAX_INPUT_BYTES, &content, err));
+    return add_input(manifest, name, buffer_slice(&content), err);
 }
 
 static status_t describe(manifest_t *manifest, const benchmark_t *benchmark, unsigned set,

@@ -79,14 +79,12 @@ static status_t build(install_job_t *job, const char *recipe) {
     status = status == OPTFLEET_OK ? source_from_plan(&plan, &options, &source, job->err) : status;
     plan_release(&plan);
     TRY(status);
-    argv_t written = {0};
-    buffer_t text = {0};
+    SCOPED_ARGV written = {0};
+    SCOPED_BUFFER text = {0};
     status = write_bitcode(job, source, name, &written);
     manifest_print_list(&text, "sources", &written);
     buffer_append_text(&text, source->manifest->text.data);
     status = status == OPTFLEET_OK ? file_write(path, buffer_slice(&text), job->err) : status;
-    buffer_release(&text);
-    argv_release(&written);
     optfleet_source_destroy(&source);
     return status;
 }
@@ -111,11 +109,10 @@ status_t debian_install(install_job_t *job) {
         return err_set(job->err, OPTFLEET_NOT_FOUND,
                        "debian-v0's recipes are not here; set OPTFLEET_HOME to the install prefix");
     }
-    argv_t files = {0};
+    SCOPED_ARGV files = {0};
     status_t status = unpack_packages(job, &files);
     argv_release(&files);
     status = status == OPTFLEET_OK ? follow_recipes(job, recipes, &files) : status;
-    argv_release(&files);
     free(recipes);
     return status;
 }

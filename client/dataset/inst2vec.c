@@ -16,10 +16,9 @@ static const char *const FILES[][2] = {
 
 status_t inst2vec_verify(const char *folder, const char *origin, err_t *err) {
     for (size_t i = 0; i < COUNT_OF(FILES); i++) {
-        char *path = path_join(folder, FILES[i][0]);
+        SCOPED_TEXT path = path_join(folder, FILES[i][0]);
         sha256_t hash;
         bool read = sha256_of_file(path, (interrupt_t){0}, &hash, NULL) == OPTFLEET_OK;
-        free(path);
         if (!read || strcmp(hash.text, FILES[i][1]) != 0) {
             return err_set(
                 err, OPTFLEET_NOT_FOUND, "%s has no %s with SHA-256 %s; %s",
@@ -75,14 +74,12 @@ static status_t take_from_index(install_job_t *job) {
     size_t skipped = pip ? 2 : 0;
     free(pip);
     TRY(job_run(job, words + skipped, job->scratch, CURE, NULL));
-    argv_t wheels = {0};
-    status_t status =
-        walk_members(job->scratch, "", job->scratch, job_interrupt(job), &wheels, job->err);
-    for (size_t i = 0; i < wheels.count && status == OPTFLEET_OK; i++) {
-        status = take_file(job, wheels.words[i]);
+    SCOPED_ARGV wheels = {0};
+    TRY(walk_members(job->scratch, "", job->scratch, job_interrupt(job), &wheels, job->err));
+    for (size_t i = 0; i < wheels.count; i++) {
+        TRY(take_file(job, wheels.words[i]));
     }
-    argv_release(&wheels);
-    return status;
+    return OPTFLEET_OK;
 }
 
 status_t inst2vec_install(install_job_t *job) {

@@ -21,12 +21,10 @@ typedef struct {
 } change_t;
 
 status_t install_copy(const install_job_t *job, const char *from, const char *to) {
-    buffer_t content = {0};
-    status_t status = file_read(from, 64 * MIB, &content, job->err);
-    status = status == OPTFLEET_OK ? file_make_parents(to, job->err) : status;
-    status = status == OPTFLEET_OK ? file_write(to, buffer_slice(&content), job->err) : status;
-    buffer_release(&content);
-    return status;
+    SCOPED_BUFFER content = {0};
+    TRY(file_read(from, 64 * MIB, &content, job->err));
+    TRY(file_make_parents(to, job->err));
+    return file_write(to, buffer_slice(&content), job->err);
 }
 
 static status_t name_path(install_job_t *job, const char *before, const char *after,
@@ -145,15 +143,12 @@ status_t install_undo(const entry_t *entry, const optfleet_install_options_t *op
                        entry->name);
     }
     bool borrowed = false;
-    char *folder = store_find(entry, &borrowed);
-    status_t status =
-        borrowed ? err_set(err, OPTFLEET_REFUSED,
-                           "%s is in CompilerGym's folder %s, which optfleet never writes to; "
-                           "remove it with CompilerGym",
-                           entry->name, folder)
-                 : while_locked(entry, options, take_out, err);
-    free(folder);
-    return status;
+    SCOPED_TEXT folder = store_find(entry, &borrowed);
+    return borrowed ? err_set(err, OPTFLEET_REFUSED,
+                              "%s is in CompilerGym's folder %s, which optfleet never writes to; "
+                              "remove it with CompilerGym",
+                              entry->name, folder)
+                    : while_locked(entry, options, take_out, err);
 }
 
 status_t install_for_use(const entry_t *entry, const optfleet_install_options_t *options,

@@ -34,11 +34,8 @@ status_t job_need_network(const install_job_t *job, const char *what) {
 }
 
 static const char *keep(install_job_t *job, const char *format, va_list arguments) {
-    char *text = NULL;
-    int size = vasprintf(&text, format, arguments);
-    const char *kept = arena_copy(&job->arena, slice_of(memory_check(size < 0 ? NULL : text))).data;
-    free(text);
-    return kept;
+    SCOPED_TEXT text = text_vformat(format, arguments);
+    return arena_copy(&job->arena, slice_of(text)).data;
 }
 
 const char *job_text(install_job_t *job, const char *format, ...) {
@@ -82,11 +79,11 @@ static slice_t complaint_of(const char *errors) {
 
 status_t job_run(install_job_t *job, const char *const *words, const char *folder, const char *cure,
                  const char **output) {
-    argv_t argv = {0};
+    SCOPED_ARGV argv = {0};
     for (size_t i = 0; words[i]; i++) {
         argv_add(&argv, "%s", words[i]);
     }
-    process_run_t run = {
+    SCOPED_RUN run = {
         .timeout_ms = TOOL_LIMIT_MS, .interrupt = job_interrupt(job), .folder = folder};
     err_t cause;
     status_t status = process_run(&argv, &run, &cause);
@@ -101,9 +98,6 @@ status_t job_run(install_job_t *job, const char *const *words, const char *folde
     if (output) {
         *output = arena_copy(&job->arena, buffer_slice(&run.output)).data;
     }
-    buffer_release(&run.output);
-    buffer_release(&run.errors);
-    argv_release(&argv);
     return status;
 }
 

@@ -26,7 +26,7 @@ static char *const OLD_C[] = {"-Wno-error=implicit-function-declaration",
 
 status_t member_list(const entry_t *entry, const char *folder, interrupt_t interrupt, argv_t *uris,
                      err_t *err) {
-    char *root = path_join(folder, entry->prefix);
+    SCOPED_TEXT root = path_join(folder, entry->prefix);
     status_t status = OPTFLEET_OK;
     if (entry->style != STYLE_CHSTONE) {
         status = walk_members(root, entry->suffix, entry->name, interrupt, uris, err);
@@ -34,7 +34,6 @@ status_t member_list(const entry_t *entry, const char *folder, interrupt_t inter
     for (size_t i = 0; entry->style == STYLE_CHSTONE && i < COUNT_OF(CHSTONE); i++) {
         argv_add(uris, "%s/%.*s", entry->name, (int)strcspn(CHSTONE[i], "/"), CHSTONE[i]);
     }
-    free(root);
     return status;
 }
 
@@ -63,8 +62,8 @@ static status_t plan_generated(const entry_t *entry, const char *member, plan_t 
 // Students' programs, which a judge of the time compiled with these headers and macros in front.
 static status_t plan_poj104(const char *path, plan_t *plan, err_t *err) {
     static char *const FLAGS[] = {"-std=c++11"};
-    buffer_t original = {0};
-    buffer_t text = {0};
+    SCOPED_BUFFER original = {0};
+    SCOPED_BUFFER text = {0};
     status_t status = file_read(path, WIRE_MAX_PAYLOAD_BYTES, &original, err);
     buffer_append_text(&text, "#include <bits/stdc++.h>\nusing namespace std;\n#define LEN 128\n"
                               "#define MAX_LENGTH 1024\n#define MAX 1024\n");
@@ -77,8 +76,6 @@ static status_t plan_poj104(const char *path, plan_t *plan, err_t *err) {
         buffer_append(&text, at++, 1);
     }
     plan_add(plan, (unit_t){path, NULL, "c++", buffer_slice(&text), FLAGS, COUNT_OF(FLAGS)});
-    buffer_release(&original);
-    buffer_release(&text);
     return status;
 }
 
@@ -101,20 +98,17 @@ static status_t plan_file(const entry_t *entry, const char *folder, const char *
 
 static status_t refuse_member(const entry_t *entry, const char *folder, const char *member,
                               err_t *err) {
-    argv_t uris = {0};
-    buffer_t known = {0};
+    SCOPED_ARGV uris = {0};
+    SCOPED_BUFFER known = {0};
     if (entry->count <= MOST_NAMED && !entry->deprecated) {
         (void)member_list(entry, folder, (interrupt_t){0}, &uris, NULL);
     }
     for (size_t i = 0; i < uris.count && i < MOST_NAMED; i++) {
-        buffer_append_text(&known, i ? ", " : "it has ");
-        buffer_append_text(&known, uris.words[i] + strlen(entry->name) + 1);
+        buffer_print(&known, "%s%s", i ? ", " : "it has ", uris.words[i] + strlen(entry->name) + 1);
     }
     err_format(err, OPTFLEET_NOT_FOUND, "%s has no program '%.200s'; %s%s%s", entry->name, member,
                known.data ? known.data : "see 'optfleet datasets programs ",
                known.data ? "" : entry->name, known.data ? "" : "'");
-    buffer_release(&known);
-    argv_release(&uris);
     return OPTFLEET_NOT_FOUND;
 }
 
@@ -142,15 +136,13 @@ status_t member_plan(const entry_t *entry, const char *member, plan_t *plan, err
                                           .interrupt_context = plan->interrupt.context};
     char *folder = NULL;
     TRY(install_for_use(entry, &options, &folder, err));
-    char *name = text_copy((slice_t){member, strcspn(member, "?#")});
-    char *path = path_of(entry, folder, name);
+    SCOPED_TEXT name = text_copy((slice_t){member, strcspn(member, "?#")});
+    SCOPED_TEXT path = path_of(entry, folder, name);
     status_t status = path && path_exists(path) ? plan_file(entry, folder, path, plan, err)
                                                 : refuse_member(entry, folder, name, err);
     if (status == OPTFLEET_OK && strcmp(entry->name, CBENCH_DATASET) == 0) {
         status = cbench_plan(member, folder, plan, err);
     }
-    free(path);
-    free(name);
     free(folder);
     return status;
 }

@@ -23,7 +23,7 @@ typedef struct {
 static status_t choose_hash(install_job_t *job, const download_t *download, archive_t *archive) {
     text_print(archive->wanted.text, sizeof archive->wanted.text, "%s", download->sha256);
     const char *path = store_setting("OPTFLEET_CHECKSUMS");
-    buffer_t sums = {0};
+    SCOPED_BUFFER sums = {0};
     status_t status = path ? file_read(path, MIB, &sums, job->err) : OPTFLEET_OK;
     char *rest = NULL;
     for (char *line = sums.data ? strtok_r(sums.data, "\r\n", &rest) : NULL; line;
@@ -35,7 +35,6 @@ static status_t choose_hash(install_job_t *job, const download_t *download, arch
             memcpy(archive->wanted.text, line, HASH_DIGITS);
         }
     }
-    buffer_release(&sums);
     return status;
 }
 
@@ -110,9 +109,8 @@ static status_t obtain(install_job_t *job, const download_t *download, archive_t
     if (job->options->from_count > 0) {
         return take_given(job, archive);
     }
-    char *theirs = store_find_download(archive->wanted.text);
+    SCOPED_TEXT theirs = store_find_download(archive->wanted.text);
     status_t status = consider(job, archive, theirs);
-    free(theirs);
     return status != OPTFLEET_OK || archive->path ? status : fetch(job, archive);
 }
 

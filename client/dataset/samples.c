@@ -64,14 +64,11 @@ status_t samples_write(const char *folder, err_t *err) {
         void (*make)(random_t *random, buffer_t *out);
     } SAMPLES[] = {
         {"text.txt", make_text}, {"sound.pcm", make_sound}, {"picture.ppm", make_picture}};
-    status_t status = OPTFLEET_OK;
-    for (size_t i = 0; i < COUNT_OF(SAMPLES) && status == OPTFLEET_OK; i++) {
-        buffer_t content = {0};
+    for (size_t i = 0; i < COUNT_OF(SAMPLES); i++) {
+        SCOPED_BUFFER content = {0};
         SAMPLES[i].make(&(random_t){1}, &content);
-        char *path = path_join(folder, SAMPLES[i].name);
-        status = file_write(path, buffer_slice(&content), err);
-        free(path);
-        buffer_release(&content);
+        SCOPED_TEXT path = path_join(folder, SAMPLES[i].name);
+        TRY(file_write(path, buffer_slice(&content), err));
     }
-    return status;
+    return OPTFLEET_OK;
 }

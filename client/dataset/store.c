@@ -16,27 +16,22 @@ const char *store_setting(const char *name) {
 // `relative` under the folder that a variable names, or null.
 static char *under(const char *variable, const char *relative) {
     const char *folder = store_setting(variable);
-    char *joined = folder ? path_join(folder, relative) : NULL;
-    char *absolute = joined ? path_absolute(joined) : NULL;
-    free(joined);
-    return absolute;
+    SCOPED_TEXT joined = folder ? path_join(folder, relative) : NULL;
+    return joined ? path_absolute(joined) : NULL;
 }
 
 static char *under_either(const char *variable, const char *in_home, const char *relative) {
-    char *longer = path_join(in_home, relative);
-    char *path = store_setting(variable) ? under(variable, relative) : under("HOME", longer);
-    free(longer);
-    return path;
+    SCOPED_TEXT longer = path_join(in_home, relative);
+    return store_setting(variable) ? under(variable, relative) : under("HOME", longer);
 }
 
 status_t store_path(const char *before, const char *name, const char *after, char **path,
                     err_t *err) {
     bool chosen = store_setting("OPTFLEET_DATA");
-    char *relative =
+    SCOPED_TEXT relative =
         text_format("%s%s%s%s", chosen ? "" : "optfleet/datasets/", before, name, after);
     *path = chosen ? under("OPTFLEET_DATA", relative)
                    : under_either("XDG_DATA_HOME", ".local/share", relative);
-    free(relative);
     return *path ? OPTFLEET_OK
                  : err_set(err, OPTFLEET_NOT_FOUND,
                            "there is no home folder to keep %s in; set OPTFLEET_DATA", name);
@@ -51,21 +46,17 @@ static char *if_exists(char *path) {
 }
 
 static char *find_borrowed(const entry_t *entry) {
-    char *relative = text_format("llvm-v0/benchmark/%s/.extracted", entry->name);
-    char *marker =
+    SCOPED_TEXT relative = text_format("llvm-v0/benchmark/%s/.extracted", entry->name);
+    SCOPED_TEXT marker =
         if_exists(under_either("COMPILER_GYM_SITE_DATA", ".local/share/compiler_gym", relative));
-    char *folder = marker ? file_folder_of(marker) : NULL;
-    free(marker);
-    free(relative);
-    return folder;
+    return marker ? file_folder_of(marker) : NULL;
 }
 
 char *store_find(const entry_t *entry, bool *borrowed) {
     char *folder = NULL;
     if (entry->origin == ORIGIN_BUNDLED) {
-        char *relative = path_join("share/optfleet", entry->name);
+        SCOPED_TEXT relative = path_join("share/optfleet", entry->name);
         folder = home_find(relative);
-        free(relative);
     } else if (entry->origin != ORIGIN_GENERATOR) {
         (void)store_path("", entry->name, "", &folder, NULL);
         folder = if_exists(folder);
@@ -96,17 +87,14 @@ status_t store_require(const entry_t *entry, char **folder, err_t *err) {
 }
 
 char *store_find_download(const char *sha256) {
-    char *relative = path_join("downloads", sha256);
+    SCOPED_TEXT relative = path_join("downloads", sha256);
     char *path = under_either("COMPILER_GYM_CACHE", ".local/cache/compiler_gym", relative);
-    free(relative);
     return if_exists(path);
 }
 
 status_t store_make_folder(const char *path, err_t *err) {
-    char *inside = text_format("%s/", path);
-    status_t status = file_make_parents(inside, err);
-    free(inside);
-    return status;
+    SCOPED_TEXT inside = text_format("%s/", path);
+    return file_make_parents(inside, err);
 }
 
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place) {

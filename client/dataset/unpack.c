@@ -121,12 +121,11 @@ static status_t write_entry(unpacker_t *self, struct archive_entry *entry) {
     if (!original && self->library.entry_filetype(entry) != AE_IFREG) {
         return OPTFLEET_OK;
     }
-    char *path = NULL;
+    SCOPED_TEXT path = NULL;
     status_t status = place(self, self->library.entry_pathname(entry), &path);
     if (path) {
         status = original ? write_link(self, original, path) : write_file(self, path);
     }
-    free(path);
     return status;
 }
 

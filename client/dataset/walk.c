@@ -36,12 +36,11 @@ static ir_file_kind_t kind_of(const char *path) {
 }
 
 static bool embeds_bitcode(const char *path) {
-    buffer_t file = {0};
+    SCOPED_BUFFER file = {0};
     ir_modules_t modules = {0};
     bool found = file_read(path, WIRE_MAX_PAYLOAD_BYTES, &file, NULL) == OPTFLEET_OK &&
                  ir_file_open(buffer_slice(&file), path, &modules, NULL) == OPTFLEET_OK;
     free(modules.at);
-    buffer_release(&file);
     return found;
 }
 
@@ -72,7 +71,7 @@ static status_t visit(const walk_t *walk, const char *folder, const ancestor_t *
 
 static status_t visit_entry(const walk_t *walk, const char *folder, const struct dirent *entry,
                             const ancestor_t *parent) {
-    char *path = text_format("%s/%s", folder, entry->d_name);
+    SCOPED_TEXT path = text_format("%s/%s", folder, entry->d_name);
     unsigned type = entry->d_type;
     struct stat info;
     if ((type == DT_LNK || type == DT_UNKNOWN) && stat(path, &info) == 0) {
@@ -83,7 +82,6 @@ static status_t visit_entry(const walk_t *walk, const char *folder, const struct
         (walk->suffix ? text_ends_with(entry->d_name, walk->suffix) : is_program(path))) {
         argv_add(walk->paths, "%s", path);
     }
-    free(path);
     if (walk->paths->count > MOST_FILES) {
         return err_set(walk->err, OPTFLEET_OVERLOADED,
                        "a dataset is limited to %d files; name a smaller folder", MOST_FILES);
@@ -131,13 +129,12 @@ void walk_sort(argv_t *names) {
 
 status_t walk_members(const char *folder, const char *suffix, const char *lead,
                       interrupt_t interrupt, argv_t *found, err_t *err) {
-    argv_t paths = {0};
+    SCOPED_ARGV paths = {0};
     status_t status = visit(&(walk_t){suffix, interrupt, &paths, err}, folder, NULL);
     for (size_t i = 0; i < paths.count && status == OPTFLEET_OK; i++) {
         const char *name = paths.words[i] + strlen(folder);
         argv_add(found, "%s%.*s", lead, (int)(strlen(name) - strlen(suffix)), name);
     }
-    argv_release(&paths);
     walk_sort(found);
     return status;
 }
@@ -155,22 +152,20 @@ static bool identify(const char *path, identity_t *identity) {
 }
 
 static void claim_sources(const char *manifest, const toml_t *sources, table_t *claimed) {
-    char *folder = file_folder_of(manifest);
+    SCOPED_TEXT folder = file_folder_of(manifest);
     for (const toml_t *source = sources->first; source; source = source->next) {
-        char *path = source->text ? path_join(folder, source->text) : NULL;
+        SCOPED_TEXT path = source->text ? path_join(folder, source->text) : NULL;
         identity_t identity;
         if (path && identify(path, &identity)) {
             table_put(claimed, TABLE_KEY(identity), claimed, 0);
         }
-        free(path);
     }
-    free(folder);
 }
 
 // Returns false for another tool's TOML file. A broken manifest counts, so that loading reports it.
 static bool read_manifest(const char *path, table_t *claimed) {
-    buffer_t text = {0};
-    arena_t arena = {0};
+    SCOPED_BUFFER text = {0};
+    SCOPED_ARENA arena = {0};
     toml_t *root = NULL;
     bool parsed = file_read(path, MANIFEST_MAX_TEXT_BYTES, &text, NULL) == OPTFLEET_OK &&
                   toml_parse(buffer_slice(&text), path, &arena, &root, NULL) == OPTFLEET_OK;
@@ -182,13 +177,11 @@ static bool read_manifest(const char *path, table_t *claimed) {
             counts = true;
         }
     }
-    arena_release(&arena);
-    buffer_release(&text);
     return counts;
 }
 
 status_t walk_programs(const char *folder, interrupt_t interrupt, argv_t *found, err_t *err) {
-    argv_t paths = {0};
+    SCOPED_ARGV paths = {0};
     table_t *claimed = table_new(TABLE_UNLIMITED, NULL);
     status_t status = visit(&(walk_t){NULL, interrupt, &paths, err}, folder, NULL);
     for (size_t i = 0; i < paths.count && status == OPTFLEET_OK; i++) {
@@ -205,7 +198,6 @@ status_t walk_programs(const char *folder, interrupt_t interrupt, argv_t *found,
         }
     }
     table_destroy(&claimed);
-    argv_release(&paths);
     walk_sort(found);
     return status;
 }

@@ -75,13 +75,12 @@ status_t action_parse(const char *text, int64_t index, action_t **action, err_t 
         return OPTFLEET_OK;
     }
     TRY(pipeline_check(name, err));
-    buffer_t resolved = {0};
+    SCOPED_BUFFER resolved = {0};
     resolve(name, &resolved);
     status_t status = pipeline_check(buffer_slice(&resolved), err); // it may have grown too long
     if (status == OPTFLEET_OK) {
         *action = action_new(name, buffer_slice(&resolved), index);
     }
-    buffer_release(&resolved);
     return status;
 }
 

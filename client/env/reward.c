@@ -69,16 +69,14 @@ static status_t resolve(const formula_t *formula, const char *name, reward_t *re
 }
 
 static status_t refuse(const char *what, const char *name, bool only_costs, err_t *err) {
-    buffer_t known = {0};
+    SCOPED_BUFFER known = {0};
     for (size_t i = 0; i < COUNT_OF(FORMULAS); i++) {
         if (!only_costs || FORMULAS[i].divisor == DIVISOR_ONE) {
-            buffer_append_text(&known, i ? ", " : "");
-            buffer_append_text(&known, FORMULAS[i].name);
+            buffer_print(&known, "%s%s", i ? ", " : "", FORMULAS[i].name);
         }
     }
     err_format(err, OPTFLEET_BAD_ARGUMENT, "unknown %s '%.80s'; the spaces are %s, Runtime", what,
                name, known.data);
-    buffer_release(&known);
     return OPTFLEET_BAD_ARGUMENT;
 }
 

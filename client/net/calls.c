@@ -60,14 +60,11 @@ static size_t decoded_bytes(const item_t *item) {
 
 static status_t encode_extended(call_t *call, batch_t *batch, size_t *decoded, err_t *err) {
     item_t item = call->item;
-    arena_t arena = {0};
-    status_t status = call->extend(call, &item, &arena, err);
-    if (status == OPTFLEET_OK) {
-        batch_add_item(batch, &item);
-        *decoded = decoded_bytes(&item);
-    }
-    arena_release(&arena);
-    return status;
+    SCOPED_ARENA arena = {0};
+    TRY(call->extend(call, &item, &arena, err));
+    batch_add_item(batch, &item);
+    *decoded = decoded_bytes(&item);
+    return OPTFLEET_OK;
 }
 
 static status_t encode(call_t *call, batch_t *batch, err_t *err) {

@@ -83,7 +83,7 @@ static status_t spawn(private_t *fleet, const optfleet_options_t *options, err_t
                        "cannot find bin/optfleet to start a private fleet; set OPTFLEET_HOME to "
                        "where it is installed, or connect to a broker");
     }
-    argv_t argv = {0};
+    SCOPED_ARGV argv = {0};
     argv_add(&argv, "%s", command);
     free(command);
     add_arguments(&argv, fleet, options);
@@ -98,7 +98,6 @@ static status_t spawn(private_t *fleet, const optfleet_options_t *options, err_t
     fleet->errors = errors[0];
     file_close(output[1]);
     file_close(errors[1]);
-    argv_release(&argv);
     return status;
 }
 

@@ -103,15 +103,11 @@ static void read_vectors(optfleet_inst2vec_t *inst2vec, slice_t rest) {
 
 static status_t read_file(optfleet_inst2vec_t *inst2vec, const char *folder, const char *name,
                           void (*read)(optfleet_inst2vec_t *, slice_t), err_t *err) {
-    char *path = text_format("%s/%s", folder, name);
-    buffer_t content = {0};
-    status_t status = file_read(path, 16 * MIB, &content, err);
-    if (status == OPTFLEET_OK) {
-        read(inst2vec, buffer_slice(&content));
-    }
-    buffer_release(&content);
-    free(path);
-    return status;
+    SCOPED_TEXT path = text_format("%s/%s", folder, name);
+    SCOPED_BUFFER content = {0};
+    TRY(file_read(path, 16 * MIB, &content, err));
+    read(inst2vec, buffer_slice(&content));
+    return OPTFLEET_OK;
 }
 
 status_t optfleet_inst2vec_open(optfleet_inst2vec_t **inst2vec, err_t *error) {
@@ -141,10 +137,9 @@ void optfleet_inst2vec_destroy(optfleet_inst2vec_t **inst2vec) {
 static int64_t look_up(const optfleet_inst2vec_t *inst2vec, slice_t statement, bool exact) {
     int64_t index = find(&inst2vec->exact, statement);
     if (index == OPTFLEET_INST2VEC_UNKNOWN && !exact) {
-        buffer_t neutral = {0};
+        SCOPED_BUFFER neutral = {0};
         dialect_neutralise(statement, &neutral);
         index = find(&inst2vec->neutral, buffer_slice(&neutral));
-        buffer_release(&neutral);
     }
     return index;
 }

@@ -52,10 +52,8 @@ status_t clang_find(const clang_t *clang, char **path, err_t *err) {
 }
 
 static bool quotes(const char *line, const char *lead, slice_t text) {
-    char *quoted = text_format("%s'%.*s'", lead, SLICE_ARGS(text));
-    bool found = strstr(line, quoted) != NULL;
-    free(quoted);
-    return found;
+    SCOPED_TEXT quoted = text_format("%s'%.*s'", lead, SLICE_ARGS(text));
+    return strstr(line, quoted) != NULL;
 }
 
 // Without one of these, the code would be for another machine, language or layout of data.
@@ -116,7 +114,7 @@ static void respell(const char *flag, argv_t *flags) {
 
 // Returns false if there were none.
 static bool drop_rejected(argv_t *flags, const process_run_t *run) {
-    argv_t errors = {0};
+    SCOPED_ARGV errors = {0};
     argv_t kept = {0};
     bool dropped = false;
     find_flag_errors(buffer_slice(&run->errors).data, &errors);
@@ -138,7 +136,6 @@ static bool drop_rejected(argv_t *flags, const process_run_t *run) {
         }
         dropped = dropped || rejected;
     }
-    argv_release(&errors);
     argv_release(flags);
     *flags = kept;
     return dropped;
@@ -146,7 +143,7 @@ static bool drop_rejected(argv_t *flags, const process_run_t *run) {
 
 static status_t run_once(const char *path, const argv_t *const parts[3], process_run_t *run,
                          err_t *err) {
-    argv_t argv = {0};
+    SCOPED_ARGV argv = {0};
     argv_add(&argv, "%s", path);
     argv_add(&argv, "-fno-color-diagnostics");
     for (size_t part = 0; part < 3; part++) {
@@ -154,10 +151,8 @@ static status_t run_once(const char *path, const argv_t *const parts[3], process
             argv_add(&argv, "%s", parts[part]->words[i]);
         }
     }
-    clang_release(run);
-    status_t status = process_run(&argv, run, err);
-    argv_release(&argv);
-    return status;
+    process_run_release(run);
+    return process_run(&argv, run, err);
 }
 
 status_t clang_run(const clang_t *clang, const argv_t *before, argv_t *foreign, const argv_t *after,
@@ -203,9 +198,4 @@ status_t clang_complain(const clang_t *clang, const process_run_t *run, err_t *e
     return err_set(err, OPTFLEET_BAD_PROGRAM, "cannot compile %s: %s%.*s%s", clang->subject,
                    line.size ? "" : "clang gave no bitcode, and ",
                    SLICE_ARGS(line.size ? line : slice_of(end)), cure_for(line));
-}
-
-void clang_release(process_run_t *run) {
-    buffer_release(&run->output);
-    buffer_release(&run->errors);
 }

@@ -17,7 +17,7 @@ typedef struct {
 status_t clang_find(const clang_t *clang, char **path, err_t *err);
 
 // Runs clang with the words of `before`, `foreign` and `after`, any of which may be null. Succeeds
-// whatever its exit status. `run` brings the input, and the caller ends with clang_release().
+// whatever its exit status. `run` brings the input, and the caller releases it.
 //
 // `foreign` was written for another compiler. Flags in it that clang rejects are taken out of it
 // and clang runs again, unless the program would mean something else without them.
@@ -26,7 +26,5 @@ status_t clang_run(const clang_t *clang, const argv_t *before, argv_t *foreign, 
 
 // Fails with the first error that clang printed.
 status_t clang_complain(const clang_t *clang, const process_run_t *run, err_t *err);
-
-void clang_release(process_run_t *run);
 
 #endif

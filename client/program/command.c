@@ -18,16 +18,14 @@ typedef struct {
 
 // Moves the word to the files if the driver's report names it as one.
 static bool take_file(command_line_t *line, const char *report, const char *word) {
-    char *listed = text_format(": input, \"%s\", ", word);
-    char *missing = text_format("no such file or directory: '%s'", word);
+    SCOPED_TEXT listed = text_format(": input, \"%s\", ", word);
+    SCOPED_TEXT missing = text_format("no such file or directory: '%s'", word);
     const char *type = strstr(report, listed);
     type = type ? type + strlen(listed) : strstr(report, missing) ? "" : NULL;
     if (type) {
         argv_add(&line->files, "%s", word);
         argv_add(&line->types, "%.*s", (int)strcspn(type, "\n"), type);
     }
-    free(listed);
-    free(missing);
     return type != NULL;
 }
 
@@ -35,11 +33,11 @@ static bool take_file(command_line_t *line, const char *report, const char *word
 // Any other fault that it finds comes again in the compile.
 static status_t find_files(command_line_t *line, err_t *err) {
     argv_t *words = &line->flags.compile;
-    argv_t question = {0};
+    SCOPED_ARGV question = {0};
     argv_t rest = {0};
     argv_add(&question, "-ccc-print-phases");
     argv_add(&question, "--driver-mode=%s", line->cxx ? "g++" : "gcc");
-    process_run_t run = {0};
+    SCOPED_RUN run = {0};
     status_t status = clang_run(&line->clang, &question, words, NULL, &run, err);
     const char *report = buffer_slice(&run.errors).data;
     if (status == OPTFLEET_OK && strstr(report, "' is missing (expected")) {
@@ -53,8 +51,6 @@ static status_t find_files(command_line_t *line, err_t *err) {
     }
     argv_release(words);
     *words = rest;
-    argv_release(&question);
-    clang_release(&run);
     return status;
 }
 
@@ -62,13 +58,10 @@ static status_t read_line(const argv_t *words, plan_t *plan, command_line_t *lin
     line->clang.llvm_major = plan->llvm_major;
     line->clang.interrupt = plan->interrupt;
     line->clang.response_files = &plan->files_read;
-    argv_t arguments = {0};
-    status_t status = command_arguments(&line->clang, words, &arguments, &line->cxx, err);
-    if (status == OPTFLEET_OK) {
-        status = command_sort(&line->clang, &arguments, &line->flags, err);
-    }
-    argv_release(&arguments);
-    return status == OPTFLEET_OK ? find_files(line, err) : status;
+    SCOPED_ARGV arguments = {0};
+    TRY(command_arguments(&line->clang, words, &arguments, &line->cxx, err));
+    TRY(command_sort(&line->clang, &arguments, &line->flags, err));
+    return find_files(line, err);
 }
 
 static void release_line(command_line_t *line) {
@@ -148,18 +141,16 @@ static void unquote(char *text) {
 }
 
 status_t command_plan(const char *text, plan_t *plan, err_t *err) {
-    char *plain = text_copy(slice_of(text));
+    SCOPED_TEXT plain = text_copy(slice_of(text));
     if (!strchr(plain, ' ')) {
         unquote(plain);
     }
-    argv_t words = {0};
+    SCOPED_ARGV words = {0};
     command_line_t line = {{"the command"}};
     status_t status = command_split(plain, &words, err);
     status = status == OPTFLEET_OK ? read_line(&words, plan, &line, err) : status;
     status = status == OPTFLEET_OK ? plan_line(&line, plan, err) : status;
     release_line(&line);
-    argv_release(&words);
-    free(plain);
     return status;
 }
 
@@ -167,8 +158,7 @@ char *optfleet_command_uri(const char *const *words, size_t count) {
     buffer_t uri = {0};
     buffer_append_text(&uri, COMMAND_DATASET);
     for (size_t i = 0; i < count; i++) {
-        buffer_append_text(&uri, i ? "+" : "");
-        buffer_append_text(&uri, *words[i] ? "" : "%27%27");
+        buffer_print(&uri, "%s%s", i ? "+" : "", *words[i] ? "" : "%27%27");
         for (const unsigned char *at = (const unsigned char *)words[i]; *at; at++) {
             char piece[8];
             bool plain = *at < 0x80 && (isalnum(*at) || strchr("-._/=,", *at));

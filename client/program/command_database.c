@@ -39,7 +39,7 @@ static status_t read_words(const cJSON *entry, argv_t *words, err_t *err) {
 // Goes by the last -x, or else the suffix, so that a listing need not run clang. CMake precompiles
 // a header by way of a file that is named like a source.
 static bool is_c_or_cxx(const cJSON *entry) {
-    argv_t words = {0};
+    SCOPED_ARGV words = {0};
     read_words(entry, &words, NULL); // a fault is reported when the file is compiled
     const char *language = "none";
     for (size_t i = 0; i < words.count; i++) {
@@ -48,11 +48,9 @@ static bool is_c_or_cxx(const cJSON *entry) {
             language = *joined ? joined : words.words[i + 1];
         }
     }
-    bool counts = strcmp(language, "c") == 0 || strcmp(language, "c++") == 0 ||
-                  (!strstr(language, "-header") && !path_after(language, "assembler") &&
-                   plan_knows_suffix(text_of(entry, "file"), &(const char *){NULL}));
-    argv_release(&words);
-    return counts;
+    return strcmp(language, "c") == 0 || strcmp(language, "c++") == 0 ||
+           (!strstr(language, "-header") && !path_after(language, "assembler") &&
+            plan_knows_suffix(text_of(entry, "file"), &(const char *){NULL}));
 }
 
 // Meson gives gcc only the folder of a precompiled header, so its source is found by its own entry.
@@ -68,17 +66,15 @@ static void find_header_folders(database_t *database, const cJSON *entries) {
         const char *output = text_of(entry, "output");
         const char *directory = text_of(entry, "directory");
         if (output && text_ends_with(output, ".gch") && directory && text_of(entry, "file")) {
-            char *folder = path_join(database->home, directory);
-            char *header = path_join(folder, text_of(entry, "file"));
+            SCOPED_TEXT folder = path_join(database->home, directory);
+            SCOPED_TEXT header = path_join(folder, text_of(entry, "file"));
             argv_add(&database->header_folders, "%.*s", (int)(path_last(header) - header), header);
-            free(header);
-            free(folder);
         }
     }
 }
 
 static status_t plan_entry(const database_t *database, const cJSON *entry, const char *folder) {
-    argv_t words = {0};
+    SCOPED_ARGV words = {0};
     status_t status = read_words(entry, &words, database->err);
     add_header_folders(database, &words);
     if (status == OPTFLEET_OK && !path_is_folder(folder)) {
@@ -90,7 +86,6 @@ static status_t plan_entry(const database_t *database, const cJSON *entry, const
         status = command_plan_file(&words, folder, text_of(entry, "file"), database->plan,
                                    database->err);
     }
-    argv_release(&words);
     return status;
 }
 
@@ -110,16 +105,15 @@ static status_t visit_entry(database_t *database, const cJSON *entry, size_t ind
             "the build system write it again",
             index + 1, database->path);
     }
-    char *folder = path_join(database->home, text_of(entry, "directory"));
-    char *file = path_join(folder, name);
+    SCOPED_TEXT folder = path_join(database->home, text_of(entry, "directory"));
+    SCOPED_TEXT file = path_join(folder, name);
     status_t status = OPTFLEET_OK;
     if (database->visit && is_c_or_cxx(entry)) {
-        argv_t words = {0};
+        SCOPED_ARGV words = {0};
         status = read_words(entry, &words, database->err);
         if (status == OPTFLEET_OK) {
             database->visit(database->context, &words, folder, file);
         }
-        argv_release(&words);
     } else if (!table_get(database->seen, slice_of(file)) &&
                (!database->wanted || is_named(file, database->wanted)) && is_c_or_cxx(entry)) {
         table_put(database->seen, slice_of(file), database, 0);
@@ -129,8 +123,6 @@ static status_t visit_entry(database_t *database, const cJSON *entry, size_t ind
             status = plan_entry(database, entry, folder);
         }
     }
-    free(file);
-    free(folder);
     return status;
 }
 
@@ -160,18 +152,16 @@ static status_t visit_entries(database_t *database, const buffer_t *text) {
 }
 
 static status_t visit(database_t database, size_t *matched) {
-    buffer_t text = {0};
-    char *absolute = path_absolute(database.path);
+    SCOPED_BUFFER text = {0};
+    SCOPED_TEXT absolute = path_absolute(database.path);
     database.home = file_folder_of(absolute);
     database.seen = table_new(TABLE_UNLIMITED, NULL);
     status_t status = file_read(database.path, MOST_BYTES, &text, database.err);
     status = status == OPTFLEET_OK ? visit_entries(&database, &text) : status;
     *matched = table_count(database.seen);
     table_destroy(&database.seen);
-    buffer_release(&text);
     argv_release(&database.header_folders);
     free(database.home);
-    free(absolute);
     return status;
 }
 

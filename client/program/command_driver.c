@@ -59,25 +59,22 @@ static size_t find_driver(const argv_t *words) {
 // A cross compiler finds its C library beside itself, where clang would not look.
 static void add_library(const clang_t *clang, const char *driver, const char *target,
                         argv_t *arguments) {
-    char *path =
+    SCOPED_TEXT path =
         strchr(driver, '/') ? path_join(clang->folder, driver) : process_find_in_path(driver);
     char *real = path ? realpath(path, NULL) : NULL;
-    char *bin = real ? file_folder_of(real) : NULL;
+    SCOPED_TEXT bin = real ? file_folder_of(real) : NULL;
     const char *const PLACES[][2] = {{".", "sysroot"}, {target, "libc"}, {target, "sysroot"}};
     for (size_t i = 0; bin && i < COUNT_OF(PLACES); i++) {
-        char *root = text_format("%s/../%s/%s", bin, PLACES[i][0], PLACES[i][1]);
+        SCOPED_TEXT root = text_format("%s/../%s/%s", bin, PLACES[i][0], PLACES[i][1]);
         if (path_is_folder(root)) {
             argv_add(arguments, "--sysroot=%s", root);
         }
-        free(root);
     }
     if (bin && !strstr(target, "linux")) {
         argv_add(arguments, "-idirafter%s/../%s/include", bin, target);
         argv_add(arguments, "-idirafter%s/../lib/%s/include", bin, target);
     }
-    free(bin);
     free(real);
-    free(path);
 }
 
 // Distributions name their own compiler so too, each with another vendor.
@@ -90,21 +87,19 @@ static bool is_host(const char *target) {
 // A prefix of one word may be a target, as in avr-gcc, or not, as in musl-gcc.
 static status_t add_target(const clang_t *clang, const char *driver, const char *target,
                            argv_t *arguments, err_t *err) {
-    process_run_t run = {0};
+    SCOPED_RUN run = {0};
     status_t status = OPTFLEET_OK;
     if (!strchr(target, '-')) {
-        argv_t question = {0};
+        SCOPED_ARGV question = {0};
         argv_add(&question, "--target=%s", target);
         argv_add(&question, "-print-target-triple");
         status = clang_run(clang, &question, NULL, NULL, &run, err);
-        argv_release(&question);
     }
     if (!is_host(target) && !path_after(buffer_slice(&run.output).data, "unknown-") &&
         !path_after(buffer_slice(&run.output).data, "-")) {
         argv_add(arguments, "--target=%s", target);
         add_library(clang, driver, target, arguments);
     }
-    clang_release(&run);
     return status;
 }
 
@@ -153,9 +148,8 @@ status_t command_arguments(const clang_t *clang, const argv_t *words, argv_t *ar
     *cxx = strstr(name, "++") || text_ends_with(name, "cxx") || text_ends_with(name, "CC") ||
            text_ends_with(name, "icpx");
     if (compiler && compiler > name + 1) {
-        char *target = text_copy((slice_t){name, (size_t)(compiler - 1 - name)});
+        SCOPED_TEXT target = text_copy((slice_t){name, (size_t)(compiler - 1 - name)});
         status_t status = add_target(clang, words->words[driver], target, arguments, err);
-        free(target);
         TRY(status);
     }
     TRY(command_expand(words, driver + 1, clang->folder, arguments, clang->response_files, err));

@@ -98,7 +98,7 @@ static void add_words(argv_t *list, const char *lead, char *const *words, size_t
 // The driver writes a command that it records with single blanks between the words and a backslash
 // before those inside one. -### then puts that in double quotes.
 static void read_record(const char *quoted, argv_t *words) {
-    buffer_t word = {0};
+    SCOPED_BUFFER word = {0};
     bool escaped = false;
     for (const char *at = quoted; *at && *at != '"'; at++) {
         at += *at == '\\' && at[1];
@@ -111,7 +111,6 @@ static void read_record(const char *quoted, argv_t *words) {
         escaped = !escaped && *at == '\\';
     }
     argv_add(words, "%s", buffer_slice(&word).data);
-    buffer_release(&word);
 }
 
 // Has the driver give each long flag its usual name: -o for --output, -I for --include-directory.
@@ -119,7 +118,7 @@ static status_t shorten(const clang_t *clang, argv_t *words, err_t *err) {
     static char *const QUESTION[] = {"-###",      "-fsyntax-only", "-xc",
                                      "/dev/null", "-xnone",        "-grecord-command-line"};
     const argv_t question = {(char **)QUESTION, COUNT_OF(QUESTION)};
-    process_run_t run = {0};
+    SCOPED_RUN run = {0};
     status_t status = clang_run(clang, &question, words, NULL, &run, err);
     const char *record = strstr(buffer_slice(&run.errors).data, "\"-dwarf-debug-flags\"");
     record = record ? strstr(record, " -grecord-command-line") : NULL;
@@ -129,7 +128,6 @@ static status_t shorten(const clang_t *clang, argv_t *words, err_t *err) {
         argv_release(words);
         read_record(record + 1, words);
     }
-    clang_release(&run);
     return status;
 }
 
@@ -198,10 +196,8 @@ static void sort_words(sorting_t *sorting, const argv_t *words, const char *lead
 }
 
 static bool exists_in(const char *folder, const char *name) {
-    char *path = path_join(folder, name);
-    bool exists = path_exists(path) && !path_is_folder(path);
-    free(path);
-    return exists;
+    SCOPED_TEXT path = path_join(folder, name);
+    return path_exists(path) && !path_is_folder(path);
 }
 
 // A build names it after its header, often before it is made. Otherwise it says itself.
@@ -213,10 +209,10 @@ static status_t find_header(const clang_t *clang, const char *precompiled, char 
     if (dot && exists_in(clang->folder, *header)) {
         return OPTFLEET_OK;
     }
-    argv_t question = {0};
+    SCOPED_ARGV question = {0};
     argv_add(&question, "-module-file-info");
     argv_add(&question, "%s%s", precompiled[0] == '/' ? "" : "./", precompiled);
-    process_run_t run = {0};
+    SCOPED_RUN run = {0};
     status_t status = clang_run(clang, &question, NULL, NULL, &run, err);
     const char *line = strstr(buffer_slice(&run.output).data, LABEL);
     if (line) {
@@ -229,8 +225,6 @@ static status_t find_header(const clang_t *clang, const char *precompiled, char 
                          "compiler's; name the header with -include instead",
                          precompiled);
     }
-    clang_release(&run);
-    argv_release(&question);
     return status;
 }
 
@@ -251,7 +245,7 @@ static bool is_same_in(const char *folder, const char *one, const char *other) {
 // clang, the last one counts, comes first, and stands for any -include of that source.
 static status_t add_headers(sorting_t *sorting, err_t *err) {
     const argv_t *precompiled = &sorting->precompiled;
-    char *first = NULL;
+    SCOPED_TEXT first = NULL;
     status_t status = OPTFLEET_OK;
     if (precompiled->count > 0) {
         status =
@@ -263,7 +257,6 @@ static status_t add_headers(sorting_t *sorting, err_t *err) {
             include(sorting, sorting->headers.words[i]);
         }
     }
-    free(first);
     return status;
 }
 

@@ -41,10 +41,9 @@ static status_t split(const char *text, bool shell, argv_t *words, err_t *err) {
     static const char BLANKS[] = " \t\r\n\v\f";
     char quote = 0;
     for (const char *at = text + strspn(text, BLANKS); *at; at += strspn(at, BLANKS)) {
-        buffer_t word = {0};
+        SCOPED_BUFFER word = {0};
         at = read_word(at, shell, &word, &quote);
         argv_add(words, "%s", buffer_slice(&word).data);
-        buffer_release(&word);
     }
     return quote ? err_set(err, OPTFLEET_BAD_PROGRAM, "a %c is not closed in: %.300s", quote, text)
                  : OPTFLEET_OK;
@@ -66,9 +65,9 @@ static status_t read_response(expansion_t *expansion, const response_t *file, ar
         return err_set(expansion->err, OPTFLEET_OVERLOADED,
                        "a command is limited to %d response files; join them", MOST_RESPONSE_FILES);
     }
-    buffer_t text = {0};
+    SCOPED_BUFFER text = {0};
     status_t status = file_read(file->path, MIB, &text, expansion->err);
-    char *all = text_copy(buffer_slice(&text));
+    SCOPED_TEXT all = text_copy(buffer_slice(&text));
     if (status == OPTFLEET_OK && strlen(all) < text.size) {
         status = err_set(expansion->err, OPTFLEET_BAD_PROGRAM,
                          "the response file %s has NUL bytes; save it as UTF-8", file->path);
@@ -76,8 +75,6 @@ static status_t read_response(expansion_t *expansion, const response_t *file, ar
     if (status == OPTFLEET_OK) {
         status = split(slice_skip_bom(slice_of(all)).data, false, words, expansion->err);
     }
-    free(all);
-    buffer_release(&text);
     return status;
 }
 
@@ -86,19 +83,17 @@ static status_t expand(expansion_t *expansion, const char *word, const response_
         argv_add(expansion->words, "%s", word);
         return OPTFLEET_OK;
     }
-    char *path = path_join(expansion->folder, word + 1);
+    SCOPED_TEXT path = path_join(expansion->folder, word + 1);
     if (expansion->files) {
         argv_add(expansion->files, "%s", path);
     }
     response_t file = {path, parent};
-    argv_t words = {0};
-    status_t status = read_response(expansion, &file, &words);
-    for (size_t i = 0; i < words.count && status == OPTFLEET_OK; i++) {
-        status = expand(expansion, words.words[i], &file);
+    SCOPED_ARGV words = {0};
+    TRY(read_response(expansion, &file, &words));
+    for (size_t i = 0; i < words.count; i++) {
+        TRY(expand(expansion, words.words[i], &file));
     }
-    argv_release(&words);
-    free(path);
-    return status;
+    return OPTFLEET_OK;
 }
 
 status_t command_expand(const argv_t *words, size_t first, const char *folder, argv_t *expanded,

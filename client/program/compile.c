@@ -9,9 +9,8 @@ static void add_own_flags(argv_t *argv, const unit_t *unit,
                           const optfleet_source_options_t *options) {
     for (size_t i = 0; i < options->cflag_count; i++) {
         const char *folder = path_after(options->cflags[i], "-I");
-        char *moved = unit->folder && folder && *folder ? path_absolute(folder) : NULL;
+        SCOPED_TEXT moved = unit->folder && folder && *folder ? path_absolute(folder) : NULL;
         argv_add(argv, "%s%s", moved ? "-I" : "", moved ? moved : options->cflags[i]);
-        free(moved);
     }
 }
 
@@ -81,9 +80,9 @@ status_t compile_unit(const unit_t *unit, const optfleet_source_options_t *optio
                      unit->folder,
                      options->llvm_major,
                      {options->interrupt, options->interrupt_context}};
-    argv_t before = {0};
-    argv_t foreign = {0};
-    argv_t after = {0};
+    SCOPED_ARGV before = {0};
+    SCOPED_ARGV foreign = {0};
+    SCOPED_ARGV after = {0};
     add_defaults(&before, unit);
     for (size_t i = 0; i < unit->cflag_count; i++) {
         argv_add(unit->foreign ? &foreign : &before, "%s", unit->cflags[i]);
@@ -96,8 +95,5 @@ status_t compile_unit(const unit_t *unit, const optfleet_source_options_t *optio
     }
     *bitcode = run.output;
     buffer_release(&run.errors);
-    argv_release(&before);
-    argv_release(&foreign);
-    argv_release(&after);
     return status;
 }

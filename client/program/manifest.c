@@ -73,8 +73,7 @@ static void print_words(buffer_t *out, const argv_t *words) {
 
 void manifest_print_list(buffer_t *out, const char *key, const argv_t *words) {
     if (words->count > 0) {
-        buffer_append_text(out, key);
-        buffer_append_text(out, " = ");
+        buffer_print(out, "%s = ", key);
         print_words(out, words);
         buffer_append_text(out, "\n");
     }
@@ -82,8 +81,7 @@ void manifest_print_list(buffer_t *out, const char *key, const argv_t *words) {
 
 static void print_commands(buffer_t *out, const char *key, const commands_t *commands) {
     for (size_t i = 0; i < commands->count; i++) {
-        buffer_append_text(out, i ? "" : key);
-        buffer_append_text(out, i ? ", " : " = [");
+        buffer_print(out, "%s%s", i ? "" : key, i ? ", " : " = [");
         print_words(out, &commands->at[i]);
     }
     buffer_append_text(out, commands->count ? "]\n" : "");
@@ -91,18 +89,17 @@ static void print_commands(buffer_t *out, const char *key, const commands_t *com
 
 static void print_env(buffer_t *out, const argv_t *env) {
     for (size_t i = 0; i < env->count; i++) {
-        char *name = text_copy((slice_t){env->words[i], strcspn(env->words[i], "=")});
+        SCOPED_TEXT name = text_copy((slice_t){env->words[i], strcspn(env->words[i], "=")});
         buffer_append_text(out, "env.");
         toml_quote(out, name);
         buffer_append_text(out, " = ");
         toml_quote(out, env->words[i] + strlen(name) + 1);
         buffer_append_text(out, "\n");
-        free(name);
     }
 }
 
 static void print_manifest(buffer_t *out, const manifest_t *manifest) {
-    argv_t inputs = {0};
+    SCOPED_ARGV inputs = {0};
     for (size_t i = 0; i < manifest->input_count; i++) {
         argv_add(&inputs, "%s", manifest->inputs[i].name.data);
     }
@@ -123,7 +120,6 @@ static void print_manifest(buffer_t *out, const manifest_t *manifest) {
     text_print(timeout, sizeof timeout, "timeout_seconds = %" PRIu64 ".%03" PRIu64 "\n",
                manifest->timeout_ms / 1000, manifest->timeout_ms % 1000);
     buffer_append_text(out, timeout);
-    argv_release(&inputs);
 }
 
 static void write_each(buffer_t *blob, const char *key, const argv_t *words) {
@@ -160,9 +156,8 @@ static void pack(manifest_t *manifest) {
     }
     for (size_t i = 0; i < manifest->input_count; i++) {
         const blob_t *input = &manifest->inputs[i];
-        char *entry = text_format("%s %s", digest_hex(&input->id).text, input->name.data);
+        SCOPED_TEXT entry = text_format("%s %s", digest_hex(&input->id).text, input->name.data);
         recipe_write(blob, "input", entry);
-        free(entry);
         manifest->files[1 + i] = (blob_t){input->id, .data = input->data};
     }
     char timeout[24];
@@ -181,13 +176,12 @@ status_t manifest_seal(manifest_t *manifest, err_t *err) {
     }
     buffer_release(&manifest->text);
     print_manifest(&manifest->text, manifest);
-    buffer_t all = {0};
+    SCOPED_BUFFER all = {0};
     buffer_append(&all, manifest->text.data, manifest->text.size);
     for (size_t i = 0; i < manifest->input_count; i++) {
         buffer_append(&all, manifest->inputs[i].id.bytes, DIGEST_BYTES);
     }
     manifest->id = digest_of(buffer_slice(&all));
-    buffer_release(&all);
     pack(manifest);
     return OPTFLEET_OK;
 }

@@ -119,9 +119,9 @@ static const char *find_clash(const manifest_t *manifest, const char *name) {
 
 static status_t read_content(parser_t *parser, const toml_t *file, const char *name) {
     TRY(need_file(parser, file));
-    char *path = path_join(parser->folder, file->text);
+    SCOPED_TEXT path = path_join(parser->folder, file->text);
     argv_add(&parser->manifest->paths, "%s", path);
-    buffer_t content = {0};
+    SCOPED_BUFFER content = {0};
     err_t cause;
     status_t status = file_read(path, MANIFEST_MAX_INPUT_BYTES, &content, &cause);
     if (status == OPTFLEET_OK) {
@@ -130,8 +130,6 @@ static status_t read_content(parser_t *parser, const toml_t *file, const char *n
     if (status != OPTFLEET_OK) {
         err_format(parser->err, status, "%s:%d: %s", parser->path, file->line, cause.message);
     }
-    buffer_release(&content);
-    free(path);
     return status;
 }
 
@@ -254,18 +252,15 @@ static const manifest_key_t *find_key(const char *name) {
 }
 
 static status_t refuse_unknown(const parser_t *parser, const toml_t *entry) {
-    buffer_t known = {0};
+    SCOPED_BUFFER known = {0};
     const char *near = NULL;
     for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
         near = strncasecmp(KEYS[i].name, entry->key, 3) == 0 ? KEYS[i].name : near;
-        buffer_append_text(&known, i ? ", " : "");
-        buffer_append_text(&known, KEYS[i].name);
+        buffer_print(&known, "%s%s", i ? ", " : "", KEYS[i].name);
     }
-    status_t status =
-        REFUSE(parser, entry, "unknown key '%.80s'; %s %s%s", entry->key,
-               near ? "did you mean" : "the keys are", near ? near : known.data, near ? "?" : "");
-    buffer_release(&known);
-    return status;
+    return REFUSE(parser, entry, "unknown key '%.80s'; %s %s%s", entry->key,
+                  near ? "did you mean" : "the keys are", near ? near : known.data,
+                  near ? "?" : "");
 }
 
 // A key that follows [env] belongs to it, which is rarely what was meant.
@@ -308,7 +303,7 @@ status_t manifest_parse(slice_t text, const char *path, const char *folder, mani
         return err_set(err, OPTFLEET_OVERLOADED, "%s is larger than the limit of %zu MiB", path,
                        MANIFEST_MAX_TEXT_BYTES / MIB);
     }
-    arena_t arena = {0};
+    SCOPED_ARENA arena = {0};
     toml_t *root = NULL;
     status_t status = toml_parse(text, path, &arena, &root, err);
     if (status == OPTFLEET_OK) {
@@ -318,6 +313,5 @@ status_t manifest_parse(slice_t text, const char *path, const char *folder, mani
     if (status != OPTFLEET_OK) {
         manifest_destroy(manifest);
     }
-    arena_release(&arena);
     return status;
 }

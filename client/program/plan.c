@@ -73,7 +73,7 @@ status_t plan_set_manifest(plan_t *plan, manifest_t **manifest, err_t *err) {
 }
 
 static status_t add_manifest(plan_t *plan, const char *path, slice_t text, err_t *err) {
-    char *folder = file_folder_of(path);
+    SCOPED_TEXT folder = file_folder_of(path);
     manifest_t *manifest = NULL;
     status_t status = manifest_parse(text, path, folder, &manifest, err);
     for (size_t i = 0; manifest && i < manifest->sources.count; i++) {
@@ -81,7 +81,6 @@ static status_t add_manifest(plan_t *plan, const char *path, slice_t text, err_t
                  (unit_t){manifest->sources.words[i], folder, .cflags = manifest->cflags.words,
                           .cflag_count = manifest->cflags.count});
     }
-    free(folder);
     return status == OPTFLEET_OK ? plan_set_manifest(plan, &manifest, err) : status;
 }
 
@@ -90,14 +89,9 @@ status_t plan_add_file(plan_t *plan, const char *path, slice_t data, err_t *err)
         plan_add(plan, (unit_t){path, .data = data});
         return OPTFLEET_OK;
     }
-    buffer_t text = {0};
-    status_t status =
-        data.data ? OPTFLEET_OK : file_read(path, MANIFEST_MAX_TEXT_BYTES, &text, err);
-    if (status == OPTFLEET_OK) {
-        status = add_manifest(plan, path, data.data ? data : buffer_slice(&text), err);
-    }
-    buffer_release(&text);
-    return status;
+    SCOPED_BUFFER text = {0};
+    TRY(data.data ? OPTFLEET_OK : file_read(path, MANIFEST_MAX_TEXT_BYTES, &text, err));
+    return add_manifest(plan, path, data.data ? data : buffer_slice(&text), err);
 }
 
 void plan_list_files(const plan_t *plan, plan_files_t *list) {
@@ -110,9 +104,8 @@ void plan_list_files(const plan_t *plan, plan_files_t *list) {
             argv_add(&list->folders, "%s", unit->folder ? unit->folder : "");
         }
         if (!unit->in_dataset && !unit->data.data) {
-            char *path = path_join(unit->folder, unit->path);
+            SCOPED_TEXT path = path_join(unit->folder, unit->path);
             argv_add(&list->files, "%s", path);
-            free(path);
         }
     }
     for (size_t i = 0; list->folders.count && plan->manifest && i < plan->manifest->paths.count;

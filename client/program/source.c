@@ -54,10 +54,8 @@ static status_t read_ir(unit_t *unit, const char *path, const optfleet_source_op
 }
 
 static const char *keep_joined(arena_t *arena, const char *first, const char *second) {
-    char *joined = text_format("%s%s", first, second);
-    const char *kept = arena_copy(arena, slice_of(joined)).data;
-    free(joined);
-    return kept;
+    SCOPED_TEXT joined = text_format("%s%s", first, second);
+    return arena_copy(arena, slice_of(joined)).data;
 }
 
 static status_t keep(optfleet_source_t *source, const unit_t *unit, slice_t ir, err_t *err) {
@@ -76,15 +74,10 @@ static status_t keep(optfleet_source_t *source, const unit_t *unit, slice_t ir, 
 
 static status_t add_unit(optfleet_source_t *source, unit_t *unit,
                          const optfleet_source_options_t *options, err_t *err) {
-    char *path = path_join(unit->folder, unit->path);
-    buffer_t ir = {0};
-    status_t status = read_ir(unit, path, options, &ir, err);
-    if (status == OPTFLEET_OK) {
-        status = keep(source, unit, buffer_slice(&ir), err);
-    }
-    buffer_release(&ir);
-    free(path);
-    return status;
+    SCOPED_TEXT path = path_join(unit->folder, unit->path);
+    SCOPED_BUFFER ir = {0};
+    TRY(read_ir(unit, path, options, &ir, err));
+    return keep(source, unit, buffer_slice(&ir), err);
 }
 
 static status_t adopt_manifest(optfleet_source_t *source, plan_t *plan, err_t *err) {
@@ -114,16 +107,14 @@ static status_t build(optfleet_source_t *source, plan_t *plan,
 }
 
 static void name_source(optfleet_source_t *source, const optfleet_source_options_t *options) {
-    buffer_t joined = {0};
+    SCOPED_BUFFER joined = {0};
     for (size_t i = 0; i < options->input_count; i++) {
         if (!path_after(options->inputs[i].path, "run://")) {
-            buffer_append_text(&joined, joined.size ? "+" : "");
-            buffer_append_text(&joined, options->inputs[i].path);
+            buffer_print(&joined, "%s%s", joined.size ? "+" : "", options->inputs[i].path);
         }
     }
     source->name =
         copy_name(&source->arena, options->name ? slice_of(options->name) : buffer_slice(&joined));
-    buffer_release(&joined);
 }
 
 status_t source_from_plan(plan_t *plan, const optfleet_source_options_t *options,

@@ -124,10 +124,9 @@ static status_t read_string(reader_t *reader, bool is_key, const char **text) {
     if (multiline) {
         take(reader, "\n");
     }
-    buffer_t out = {0};
+    SCOPED_BUFFER out = {0};
     status_t status = read_characters(reader, quote, multiline, &out);
     *text = arena_copy(reader->arena, buffer_slice(&out)).data;
-    buffer_release(&out);
     return status;
 }
 

@@ -14,12 +14,11 @@ void climb_init(climb_t *climb, step_t start, uint64_t cost, uint64_t seed, limi
     *climb = (climb_t){.random = {seed}, .start = start, .no_effect = table_new(4 * MIB, NULL)};
     climb->limits = limits;
     climb->start_cost = climb->current.cost = climb->best.cost = cost;
-    arena_t scratch = {0};
+    SCOPED_ARENA scratch = {0};
     for (size_t i = 0; i < MOVE_COUNT; i++) {
         bool allowed = move_restrict(slice_of(move_name(i)), limits, &scratch);
         climb->weights[i] = allowed ? move_prior(i) : 0;
     }
-    arena_release(&scratch);
 }
 
 void climb_release(climb_t *climb) {

@@ -119,7 +119,7 @@ static status_t propose(runtime_search_t *search, optfleet_env_t **env, err_t *e
     optfleet_action_t mutant[LONGEST + MOST_ADDED];
     optfleet_measure_t measure = {sizeof measure, search->options.runs, search->best};
     optfleet_request_t request = {.size = sizeof request, .measure = &measure};
-    argv_t words = {0};
+    SCOPED_ARGV words = {0};
     optfleet_action_t *opening = NULL;
     if (search->proposed < search->options.opening_count) {
         request.actions = opening = split(search->options.openings[search->proposed], &words);
@@ -131,7 +131,6 @@ static status_t propose(runtime_search_t *search, optfleet_env_t **env, err_t *e
     search->proposed++;
     *env = optfleet_env_fork(search->root);
     status_t status = optfleet_env_send(*env, &request, err);
-    argv_release(&words);
     free(opening);
     return status;
 }

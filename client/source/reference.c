@@ -9,13 +9,9 @@ static status_t measure_unit(unit_t unit, const optfleet_source_options_t *optio
         return err_set(err, OPTFLEET_NOT_FOUND, "%s is not a source", unit.path);
     }
     unit.to_small_object = true;
-    buffer_t object = {0};
-    status_t status = compile_unit(&unit, options, &object, err);
-    if (status == OPTFLEET_OK) {
-        status = sections_add(sections, buffer_slice(&object), err);
-    }
-    buffer_release(&object);
-    return status;
+    SCOPED_BUFFER object = {0};
+    TRY(compile_unit(&unit, options, &object, err));
+    return sections_add(sections, buffer_slice(&object), err);
 }
 
 status_t reference_measure(const optfleet_source_options_t *options, sections_t *sections,

@@ -67,20 +67,16 @@ static bool assign(tuner_t *tuner, buffer_t names[FUNCTION_CHOICE_COUNT]) {
 void steps_plan(tuner_t *tuner) {
     buffer_t names[FUNCTION_CHOICE_COUNT] = {0};
     while (tuner->count < TUNER_BATCH && assign(tuner, names)) {
-        buffer_t passes = {0};
+        SCOPED_BUFFER passes = {0};
         for (size_t i = 0; i < FUNCTION_CHOICE_COUNT; i++) {
             if (names[i].size > 0) {
-                char *pass =
-                    text_format(",only<%s>(%s)", names[i].data, FUNCTION_CHOICES[i].passes);
-                buffer_append_text(&passes, pass);
-                free(pass);
+                buffer_print(&passes, ",only<%s>(%s)", names[i].data, FUNCTION_CHOICES[i].passes);
             }
             buffer_release(&names[i]);
         }
         candidate_t *candidate = tuner_add_candidate(tuner, MEASURE_FUNCTIONS);
         argv_add(&candidate->actions, "drop-unchanged(%s)", passes.data + 1);
         candidate->partial = true;
-        buffer_release(&passes);
     }
 }
 

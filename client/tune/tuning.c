@@ -20,8 +20,7 @@ function_steps_t *tuning_add_function(tuning_t *tuning, slice_t name) {
 }
 
 static void add_word(buffer_t *text, const char *lead, const char *word) {
-    buffer_append_text(text, lead);
-    buffer_append_text(text, word);
+    buffer_print(text, "%s%s", lead, word);
 }
 
 // A line for each caller, so that a change to one function changes few lines.
@@ -35,9 +34,8 @@ static void write_sites(buffer_t *text, const char *lead, const argv_t *sites) {
 
 void tuning_write(const tuning_t *tuning, buffer_t *text) {
     add_word(text, "  base ", BASE_CHOICES[tuning->base].name);
-    buffer_append_text(text, tuning->merge || tuning->similar ? "\n  merge" : "");
-    buffer_append_text(text, tuning->similar ? " similar" : "");
-    buffer_append_text(text, tuning->codegen ? "\n  codegen" : "");
+    buffer_print(text, "%s%s%s", tuning->merge || tuning->similar ? "\n  merge" : "",
+                 tuning->similar ? " similar" : "", tuning->codegen ? "\n  codegen" : "");
     for (size_t i = 0; i < CODEGEN_CHOICE_COUNT; i++) {
         if (tuning->codegen >> i & 1) {
             add_word(text, " ", CODEGEN_CHOICES[i].name);
@@ -125,12 +123,11 @@ static status_t read_line(char *line, tuning_t *tuning, err_t *err) {
 }
 
 status_t tuning_read(slice_t text, tuning_t *tuning, err_t *err) {
-    char *copy = text_copy(text);
+    SCOPED_TEXT copy = text_copy(text);
     status_t status = OPTFLEET_OK;
     for (char *rest = copy; rest && status == OPTFLEET_OK;) {
         status = read_line(strsep(&rest, "\n"), tuning, err);
     }
-    free(copy);
     if (status != OPTFLEET_OK) {
         tuning_release(tuning);
     }

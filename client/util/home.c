@@ -15,8 +15,8 @@ static char *folder_of_command(void) {
 }
 
 char *home_find(const char *relative) {
-    char *own = process_own_folder();
-    char *command = folder_of_command();
+    SCOPED_TEXT own = process_own_folder();
+    SCOPED_TEXT command = folder_of_command();
     const char *const places[][2] = {
         {getenv("OPTFLEET_HOME"), "."}, {own, ".."}, {own, "."}, {command, ".."},
         {OPTFLEET_PREFIX, "."},
@@ -29,7 +29,5 @@ char *home_find(const char *relative) {
             free(path);
         }
     }
-    free(command);
-    free(own);
     return found;
 }

@@ -12,10 +12,8 @@ char *path_join(const char *folder, const char *path) {
 }
 
 char *path_absolute(const char *path) {
-    char *current = getcwd(NULL, 0);
-    char *joined = path_join(current, path);
-    free(current);
-    return joined;
+    SCOPED_TEXT current = getcwd(NULL, 0);
+    return path_join(current, path);
 }
 
 const char *path_last(const char *path) {

@@ -42,13 +42,17 @@ char *text_copy(slice_t slice) {
     return copy;
 }
 
-char *text_format(const char *format, ...) {
+char *text_vformat(const char *format, va_list arguments) {
     char *text = NULL;
+    return memory_check(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *text_format(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    int size = vasprintf(&text, format, arguments);
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
-    return memory_check(size < 0 ? NULL : text);
+    return text;
 }
 
 void buffer_append(buffer_t *buffer, const void *data, size_t size) {
@@ -62,6 +66,14 @@ void buffer_append(buffer_t *buffer, const void *data, size_t size) {
 
 void buffer_append_text(buffer_t *buffer, const char *text) {
     buffer_append(buffer, text, strlen(text));
+}
+
+void buffer_print(buffer_t *buffer, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    SCOPED_TEXT text = text_vformat(format, arguments);
+    va_end(arguments);
+    buffer_append_text(buffer, text);
 }
 
 void buffer_release(buffer_t *buffer) {

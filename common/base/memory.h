@@ -4,6 +4,7 @@
 
 #include "common/base/error.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
 
 #define MIB ((size_t)1 << 20)
@@ -21,6 +22,7 @@ void *memory_grow(void *array, size_t *capacity, size_t count, size_t element_by
 // Each returns a new NUL-terminated string that the caller frees.
 char *text_copy(slice_t slice);
 char *text_format(const char *format, ...) PRINTF_LIKE(1);
+char *text_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
 // All zeroes is an empty buffer. Once written to, its data is followed by a NUL.
 typedef struct {
@@ -31,6 +33,7 @@ typedef struct {
 
 void buffer_append(buffer_t *buffer, const void *data, size_t size);
 void buffer_append_text(buffer_t *buffer, const char *text);
+void buffer_print(buffer_t *buffer, const char *format, ...) PRINTF_LIKE(2);
 void buffer_release(buffer_t *buffer);
 
 static inline slice_t buffer_slice(const buffer_t *buffer) {
@@ -48,5 +51,14 @@ void *arena_new(arena_t *arena, size_t count, size_t element_bytes)
 slice_t arena_copy(arena_t *arena, slice_t slice);
 size_t arena_bytes(const arena_t *arena);
 void arena_release(arena_t *arena);
+
+static inline void text_release(char **text) {
+    free(*text);
+}
+
+// The types of local variables that are released when they go out of scope, on every path.
+#define SCOPED_ARENA __attribute__((cleanup(arena_release))) arena_t
+#define SCOPED_BUFFER __attribute__((cleanup(buffer_release))) buffer_t
+#define SCOPED_TEXT __attribute__((cleanup(text_release))) char *
 
 #endif

@@ -110,13 +110,6 @@ void table_clear(table_t *table) {
     }
 }
 
-void table_widen(table_t *table, size_t bytes, size_t most_bytes) {
-    if (table->limit_bytes < most_bytes) {
-        size_t room = most_bytes - table->limit_bytes;
-        table->limit_bytes += bytes < room ? bytes : room;
-    }
-}
-
 size_t table_count(const table_t *table) {
     return table->by_use.count;
 }

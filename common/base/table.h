@@ -18,9 +18,6 @@ typedef struct table table_t;
 table_t *table_new(size_t limit_bytes, void (*destroy)(void *value));
 void table_destroy(table_t **table);
 
-// Raises the limit by `bytes`, but not past `most_bytes`.
-void table_widen(table_t *table, size_t bytes, size_t most_bytes);
-
 // Returns null if absent. A hit counts as a use.
 void *table_get(table_t *table, slice_t key);
 

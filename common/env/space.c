@@ -87,17 +87,15 @@ status_t space_find(slice_t name, space_t *space, err_t *err) {
             return OPTFLEET_OK;
         }
     }
-    buffer_t known = {0};
+    SCOPED_BUFFER known = {0};
     for (space_t i = 0; i < SPACE_COUNT; i++) {
         if (space_source(i) == i) {
-            buffer_append_text(&known, SPACES[i].name);
-            buffer_append_text(&known, ", ");
+            buffer_print(&known, "%s, ", SPACES[i].name);
         }
     }
     err_format(err, OPTFLEET_BAD_ARGUMENT,
                "unknown observation space '%.*s'; the spaces are %sand their baselines and views",
                SLICE_ARGS(slice_head(stem, 60)), known.data);
-    buffer_release(&known);
     return OPTFLEET_BAD_ARGUMENT;
 }
 

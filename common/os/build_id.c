@@ -54,9 +54,7 @@ static int add_object(struct dl_phdr_info *object, size_t size, void *opaque) {
 }
 
 digest_t build_id_of_process(void) {
-    buffer_t ids = {0};
+    SCOPED_BUFFER ids = {0};
     dl_iterate_phdr(add_object, &ids);
-    digest_t id = digest_of(buffer_slice(&ids));
-    buffer_release(&ids);
-    return id;
+    return digest_of(buffer_slice(&ids));
 }

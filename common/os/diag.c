@@ -46,9 +46,8 @@ static void write_json(const char *component, const char *event, const char *tex
     cJSON_AddNumberToObject(json, "pid", getpid());
     cJSON_AddStringToObject(json, "event", event);
     cJSON_AddStringToObject(json, "message", text);
-    char *line = memory_check(cJSON_PrintUnformatted(json));
+    SCOPED_TEXT line = memory_check(cJSON_PrintUnformatted(json));
     (void)dprintf(STDERR_FILENO, "%s\n", line);
-    free(line);
     cJSON_Delete(json);
 }
 

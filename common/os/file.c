@@ -85,12 +85,10 @@ static char *follow_links(const char *path) {
 }
 
 bool file_is_stream(const char *path) {
-    char *target = follow_links(path);
+    SCOPED_TEXT target = follow_links(path);
     struct stat info;
-    bool is_stream = descriptor_named(target) >= 0 ||
-                     (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode));
-    free(target);
-    return is_stream;
+    return descriptor_named(target) >= 0 ||
+           (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode));
 }
 
 bool file_has_content(const char *path) {
@@ -100,9 +98,8 @@ bool file_has_content(const char *path) {
 
 // Opening /dev/stdout anew would give it an offset of its own, and fails for a socket.
 status_t file_open_end(const char *path, int *fd, err_t *err) {
-    char *target = follow_links(path);
+    SCOPED_TEXT target = follow_links(path);
     int own = descriptor_named(target);
-    free(target);
     *fd = own >= 0 ? fcntl(own, F_DUPFD_CLOEXEC, 0)
                    : open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     return *fd >= 0 ? OPTFLEET_OK : failed(err, "write", path);
@@ -202,10 +199,10 @@ status_t file_spare_database(const char *path, const char *log, err_t *err) {
     bool found = false;
     for (size_t i = 0; i < COUNT_OF(DATABASE_ENDINGS); i++) {
         if (text_ends_with(target, DATABASE_ENDINGS[i])) {
-            char *stem = text_copy((slice_t){target, strlen(target) - strlen(DATABASE_ENDINGS[i])});
+            SCOPED_TEXT stem =
+                text_copy((slice_t){target, strlen(target) - strlen(DATABASE_ENDINGS[i])});
             is_log = is_log || (log && file_is_same(stem, log));
             found = found || is_database(stem);
-            free(stem);
         }
     }
     free(target);
@@ -232,12 +229,10 @@ char *file_identity(const char *path) {
     if (identity) {
         return identity;
     }
-    char *target = follow_links(path);
-    char *folder = file_folder_of(target);
+    SCOPED_TEXT target = follow_links(path);
+    SCOPED_TEXT folder = file_folder_of(target);
     identity = identity_under(folder, basename(target));
     identity = identity ? identity : text_format("?%s", target);
-    free(folder);
-    free(target);
     return identity;
 }
 
@@ -255,15 +250,12 @@ status_t file_check_writable(const char *path, err_t *err) {
     if (exists && S_ISDIR(info.st_mode)) {
         return err_set(err, OPTFLEET_SYSTEM, "cannot write %s: it is a folder; name a file", path);
     }
-    char *target = follow_links(path);
-    char *folder = file_folder_of(target);
+    SCOPED_TEXT target = follow_links(path);
+    SCOPED_TEXT folder = file_folder_of(target);
     // A rename would get past a file's own protection.
     bool writable = file_is_stream(path) ||
                     (access(folder, W_OK | X_OK) == 0 && (!exists || access(path, W_OK) == 0));
-    status_t status = writable ? OPTFLEET_OK : failed(err, "write", path);
-    free(folder);
-    free(target);
-    return status;
+    return writable ? OPTFLEET_OK : failed(err, "write", path);
 }
 
 status_t file_make_parents(const char *path, err_t *err) {
@@ -272,7 +264,7 @@ status_t file_make_parents(const char *path, err_t *err) {
         return err_set(err, OPTFLEET_BAD_ARGUMENT, "the ~ in %s was not expanded; write $HOME",
                        path);
     }
-    char *prefix = text_copy(slice_of(path));
+    SCOPED_TEXT prefix = text_copy(slice_of(path));
     status_t status = OPTFLEET_OK;
     for (char *at = prefix; *at && status == OPTFLEET_OK; at++) {
         if (*at == '/' && at != prefix) {
@@ -283,7 +275,6 @@ status_t file_make_parents(const char *path, err_t *err) {
             *at = '/';
         }
     }
-    free(prefix);
     return status;
 }
 

@@ -13,33 +13,28 @@ void host_name(char name[HOST_NAME_SIZE]) {
 
 // The first two numbers of a small file; 0 for each that is missing or reads "max".
 static void read_numbers(const char *path, uint64_t numbers[2]) {
-    buffer_t content = {0};
+    SCOPED_BUFFER content = {0};
     numbers[0] = numbers[1] = 0;
     if (file_read(path, MIB, &content, NULL) == OPTFLEET_OK) {
         char *rest = NULL;
         numbers[0] = strtoull(content.data, &rest, 10);
         numbers[1] = strtoull(rest, NULL, 10);
     }
-    buffer_release(&content);
 }
 
 // This process's group under a controller (v1), or under "" (v2), as a new string; or null.
 static char *find_group(const char *root, const char *controller) {
-    buffer_t groups = {0};
-    char *path = text_format("%s/proc/self/cgroup", root);
-    char *wanted = text_format(",%s,", controller);
+    SCOPED_BUFFER groups = {0};
+    SCOPED_TEXT path = text_format("%s/proc/self/cgroup", root);
+    SCOPED_TEXT wanted = text_format(",%s,", controller);
     char *group = NULL;
     char *rest = file_read(path, MIB, &groups, NULL) == OPTFLEET_OK ? groups.data : NULL;
     for (char *line = NULL; !group && (line = strsep(&rest, "\n"));) {
         strsep(&line, ":");
         const char *controllers = strsep(&line, ":");
-        char *listed = text_format(",%s,", controllers ? controllers : "");
+        SCOPED_TEXT listed = text_format(",%s,", controllers ? controllers : "");
         group = line && strstr(listed, wanted) ? text_copy(slice_of(line)) : NULL;
-        free(listed);
     }
-    buffer_release(&groups);
-    free(wanted);
-    free(path);
     return group;
 }
 
@@ -53,10 +48,9 @@ static uint64_t read_setting(const char *root, setting_t setting, const char *gr
     const char *files[] = {setting.file, setting.period_file};
     uint64_t numbers[2][2] = {0};
     for (size_t i = 0; i < COUNT_OF(files) && files[i]; i++) {
-        char *path =
+        SCOPED_TEXT path =
             text_format("%s/sys/fs/cgroup/%s%s/%s", root, setting.controller, group, files[i]);
         read_numbers(path, numbers[i]);
-        free(path);
     }
     uint64_t amount = numbers[0][0];
     uint64_t period = setting.period_file ? numbers[1][0] : numbers[0][1];
@@ -65,13 +59,12 @@ static uint64_t read_setting(const char *root, setting_t setting, const char *gr
 
 // Lowers `limit` to the tightest setting from this process's group up to the root.
 static uint64_t within_cgroup(const char *root, setting_t setting, uint64_t limit) {
-    char *group = find_group(root, setting.controller);
+    SCOPED_TEXT group = find_group(root, setting.controller);
     for (char *end = group ? strchr(group, '\0') : NULL; end; end = strrchr(group, '/')) {
         *end = '\0';
         uint64_t found = read_setting(root, setting, group);
         limit = found > 0 && found < limit ? found : limit;
     }
-    free(group);
     return limit;
 }
 

@@ -20,13 +20,12 @@ enum { RUN_POLL_MS = 50 };
 #define RUN_OUTPUT_LIMIT_BYTES (256 * MIB)
 
 void argv_add(argv_t *argv, const char *format, ...) {
-    char *word = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int size = vasprintf(&word, format, arguments);
+    char *word = text_vformat(format, arguments);
     va_end(arguments);
     argv->words = memory_grow(argv->words, &argv->capacity, argv->count + 2, sizeof(char *));
-    argv->words[argv->count++] = memory_check(size < 0 ? NULL : word);
+    argv->words[argv->count++] = word;
     argv->words[argv->count] = NULL;
 }
 

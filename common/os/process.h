@@ -17,6 +17,8 @@ typedef struct {
 void argv_add(argv_t *argv, const char *format, ...) PRINTF_LIKE(2);
 void argv_release(argv_t *argv);
 
+#define SCOPED_ARGV __attribute__((cleanup(argv_release))) argv_t
+
 // Asked between waits whether to give up. `check` may be null.
 typedef struct {
     bool (*check)(void *context);
@@ -49,6 +51,13 @@ typedef struct {
     buffer_t errors;
     int wait_status;
 } process_run_t;
+
+static inline void process_run_release(process_run_t *run) {
+    buffer_release(&run->output);
+    buffer_release(&run->errors);
+}
+
+#define SCOPED_RUN __attribute__((cleanup(process_run_release))) process_run_t
 
 // Runs a program to its end. Succeeds whatever its exit status.
 status_t process_run(const argv_t *argv, process_run_t *run, err_t *err);

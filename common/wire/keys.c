@@ -57,7 +57,7 @@ void keys_to_json(const keys_t *keys, cJSON *json) {
 }
 
 status_t keys_read_file(const char *path, cJSON **json, err_t *err) {
-    buffer_t content = {0};
+    SCOPED_BUFFER content = {0};
     status_t status = file_read(path, 4 * MIB, &content, err);
     *json = status == OPTFLEET_OK ? cJSON_ParseWithLength(content.data, content.size) : NULL;
     if (status == OPTFLEET_OK && content.size == 0) {
@@ -68,7 +68,6 @@ status_t keys_read_file(const char *path, cJSON **json, err_t *err) {
         status = err_set(err, OPTFLEET_BAD_ARGUMENT,
                          "%s is not a file from 'optfleet keygen' or --endpoint-file", path);
     }
-    buffer_release(&content);
     return status;
 }
 
@@ -84,8 +83,8 @@ static int move_unless_taken(const char *from, const char *to) {
 static status_t write_file(const char *path, const cJSON *json,
                            int (*move)(const char *, const char *), err_t *err) {
     TRY(file_make_parents(path, err));
-    char *text = memory_check(cJSON_Print(json));
-    char *partial = text_format("%s.XXXXXX", path);
+    SCOPED_TEXT text = memory_check(cJSON_Print(json));
+    SCOPED_TEXT partial = text_format("%s.XXXXXX", path);
     int fd = mkostemp(partial, O_CLOEXEC);
     status_t status = OPTFLEET_OK;
     if (fd < 0 || !file_write_all(fd, slice_of(text)) || !file_write_all(fd, slice_of("\n")) ||
@@ -97,8 +96,6 @@ static status_t write_file(const char *path, const cJSON *json,
         unlink(partial);
     }
     file_close(fd);
-    free(partial);
-    free(text);
     return status;
 }
 

@@ -88,7 +88,7 @@ static void add_recorded(row_batch_t *batch, const backfill_request_t *request) 
     const fetch_t *fetch = &request->fetch;
     value_t cells[] = {
         cell_text(slice_of(request->space->name.text)), cell_digest(&fetch->ref.state), {0}, {0}};
-    buffer_t compressed = {0};
+    SCOPED_BUFFER compressed = {0};
     slice_t packed = {0};
     const value_t *value = fetch->result ? &fetch->result->values.at[0] : NULL;
     if (!value) {
@@ -102,7 +102,6 @@ static void add_recorded(row_batch_t *batch, const backfill_request_t *request) 
         cells[2] = cell_bytes(buffer_slice(&compressed));
     }
     row_batch_add(batch, ROW_BATCH_RECORDED, cells, COUNT_OF(cells), 0);
-    buffer_release(&compressed);
     free((void *)packed.data);
 }
 

@@ -140,10 +140,9 @@ static status_t take_progress(compilergym_tables_t *tables, state_ref_t ref,
     if (*progress) {
         destroy_progress(*progress);
     }
-    arena_t arena = {0};
+    SCOPED_ARENA arena = {0};
     *progress = memory_new(1, sizeof **progress);
     status_t status = rebuild_progress(tables, ref, &arena, *progress, err);
-    arena_release(&arena);
     if (status != OPTFLEET_OK) {
         destroy_progress(*progress);
     }

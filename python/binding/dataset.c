@@ -132,9 +132,8 @@ static PyObject *command_uri(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char **words = PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &tuple)
                              ? values_read_strings(tuple, "y")
                              : NULL;
-    char *uri = words ? optfleet_command_uri(words, (size_t)PyTuple_GET_SIZE(tuple)) : NULL;
+    SCOPED_TEXT uri = words ? optfleet_command_uri(words, (size_t)PyTuple_GET_SIZE(tuple)) : NULL;
     PyObject *text = uri ? PyUnicode_FromString(uri) : NULL;
-    free(uri);
     free((void *)words);
     return text;
 }

@@ -35,9 +35,8 @@ static PyObject *identify(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (file_is_stream(path)) {
         return Py_NewRef(Py_None);
     }
-    char *identity = file_identity(path);
+    SCOPED_TEXT identity = file_identity(path);
     PyObject *bytes = PyBytes_FromString(identity);
-    free(identity);
     return bytes;
 }
 
@@ -46,11 +45,10 @@ static PyObject *find_clang(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "I", &clang.llvm_major)) {
         return NULL;
     }
-    char *path = NULL;
+    SCOPED_TEXT path = NULL;
     err_t err;
     PyObject *found =
         clang_find(&clang, &path, &err) == OPTFLEET_OK ? values_path(path) : errors_raise(&err);
-    free(path);
     return found;
 }
 

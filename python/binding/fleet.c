@@ -215,7 +215,7 @@ static PyObject *fleet_report(fleet_t *fleet, PyObject *Py_UNUSED(nothing)) {
     if (fleet_enter(fleet, &err) != OPTFLEET_OK) {
         return errors_raise(&err);
     }
-    char *json = NULL;
+    SCOPED_TEXT json = NULL;
     status_t status = OPTFLEET_OK;
     while (status == OPTFLEET_OK && !json) { // another thread may have taken the answer
         waiter_t waiter = {.is_over = session_has_report, .context = fleet->session};
@@ -224,7 +224,6 @@ static PyObject *fleet_report(fleet_t *fleet, PyObject *Py_UNUSED(nothing)) {
     }
     fleet_leave(fleet);
     PyObject *report = status == OPTFLEET_OK ? values_text(json) : errors_raise(&err);
-    free(json);
     return report;
 }
 

@@ -25,12 +25,11 @@ static status_t lacks(const char *what, const char *cure, err_t *err) {
 
 // Takes `path`, and returns it made absolute, or null if nothing can be run there.
 static char *if_runnable(char *path) {
-    char *current = getcwd(NULL, 0);
+    SCOPED_TEXT current = getcwd(NULL, 0);
     char *absolute = NULL;
     if (path && access(path, X_OK) == 0) {
         absolute = path[0] == '/' ? text_format("%s", path) : text_format("%s/%s", current, path);
     }
-    free(current);
     free(path);
     return absolute;
 }
@@ -40,7 +39,7 @@ static bool add_tool(argv_t *argv, const char *name, const char *variable) {
     const char *chosen = getenv(variable);
     char numbered[64];
     text_print(numbered, sizeof numbered, "%s-%d", name, LLVM_VERSION_MAJOR);
-    char *path = NULL;
+    SCOPED_TEXT path = NULL;
     if (chosen && *chosen) {
         path = if_runnable(strchr(chosen, '/') ? text_format("%s", chosen)
                                                : process_find_in_path(chosen));
@@ -52,7 +51,6 @@ static bool add_tool(argv_t *argv, const char *name, const char *variable) {
     if (path) {
         argv_add(argv, "%s", path);
     }
-    free(path);
     return argv->count > 0;
 }
 
@@ -62,13 +60,12 @@ digest_t generate_tools_id(void) {
                                            {"llvm-stress", "OPTFLEET_LLVM_STRESS"}};
     int64_t stamps[COUNT_OF(TOOLS)][2] = {0};
     for (size_t i = 0; i < COUNT_OF(TOOLS); i++) {
-        argv_t tool = {0};
+        SCOPED_ARGV tool = {0};
         struct stat about;
         if (add_tool(&tool, TOOLS[i][0], TOOLS[i][1]) && stat(tool.words[0], &about) == 0) {
             stamps[i][0] = about.st_size;
             stamps[i][1] = about.st_mtime;
         }
-        argv_release(&tool);
     }
     return digest_of((slice_t){(const char *)stamps, sizeof stamps});
 }
@@ -102,11 +99,10 @@ static status_t judge(const argv_t *argv, int wait_status, const int streams[3],
     }
     char end[64];
     process_describe_end(wait_status, end, sizeof end);
-    buffer_t errors = {0};
+    SCOPED_BUFFER errors = {0};
     read_back(streams[2], &errors);
     err_format(err, OPTFLEET_BAD_PROGRAM, "%s %s and gave no program%s%.400s; try another seed",
                argv->words[0], end, errors.size ? ": " : "", buffer_slice(&errors).data);
-    buffer_release(&errors);
     return OPTFLEET_BAD_PROGRAM;
 }
 
@@ -146,30 +142,28 @@ static int open_folder(const char *path) {
 // that is already removed it can do neither, and a killed job leaves nothing behind.
 static int open_scratch_folder(void) {
     const char *parent = getenv("TMPDIR");
-    char *path = text_format("%s/optfleet-csmith-XXXXXX", parent && *parent ? parent : "/tmp");
+    SCOPED_TEXT path =
+        text_format("%s/optfleet-csmith-XXXXXX", parent && *parent ? parent : "/tmp");
     int folder = -1;
     if (mkdtemp(path)) {
         folder = open_folder(path);
         rmdir(path);
     }
-    free(path);
     return folder;
 }
 
 static bool add_csmith_headers(argv_t *clang, const char *csmith) {
     static const char *const PLACES[] = {"include/csmith", "include/csmith-2.3.0", "include"};
     char *real = realpath(csmith, NULL);
-    char *folder = file_folder_of(real ? real : csmith);
+    SCOPED_TEXT folder = file_folder_of(real ? real : csmith);
     bool found = false;
     for (size_t i = 0; i < COUNT_OF(PLACES) && !found; i++) {
-        char *header = text_format("%s/../%s/csmith.h", folder, PLACES[i]);
+        SCOPED_TEXT header = text_format("%s/../%s/csmith.h", folder, PLACES[i]);
         found = access(header, R_OK) == 0;
         if (found) {
             argv_add(clang, "-I%s/../%s", folder, PLACES[i]);
         }
-        free(header);
     }
-    free(folder);
     free(real);
     return found;
 }
@@ -205,13 +199,9 @@ static status_t run_csmith(uint32_t seed, const char *level, argv_t *csmith, arg
     argv_add(clang, "%s", level);
     argv_add(csmith, "--seed");
     argv_add(csmith, "%u", seed);
-    buffer_t text = {0};
-    status_t status = run_tool(csmith, open_scratch_folder(), (slice_t){0}, &text, err);
-    if (status == OPTFLEET_OK) {
-        status = run_tool(clang, open_folder("/"), buffer_slice(&text), ir, err);
-    }
-    buffer_release(&text);
-    return status;
+    SCOPED_BUFFER text = {0};
+    TRY(run_tool(csmith, open_scratch_folder(), (slice_t){0}, &text, err));
+    return run_tool(clang, open_folder("/"), buffer_slice(&text), ir, err);
 }
 
 static status_t run_stress(uint32_t seed, argv_t *stress, buffer_t *ir, err_t *err) {
@@ -230,8 +220,8 @@ static bool asks_for(slice_t request, const char *start, uint32_t *seed) {
 }
 
 status_t generate_ir(slice_t request, buffer_t *ir, err_t *err) {
-    argv_t generator = {0};
-    argv_t compiler = {0};
+    SCOPED_ARGV generator = {0};
+    SCOPED_ARGV compiler = {0};
     uint32_t seed = 0;
     status_t status = OPTFLEET_OK;
     if (asks_for(request, GENERATOR_MARK "csmith-v0 ", &seed)) {
@@ -244,7 +234,5 @@ status_t generate_ir(slice_t request, buffer_t *ir, err_t *err) {
         status = err_set(err, OPTFLEET_BAD_PROGRAM, "this worker cannot do '%.*s'; upgrade it",
                          SLICE_ARGS(slice_head(request, 80)));
     }
-    argv_release(&generator);
-    argv_release(&compiler);
     return status;
 }

@@ -81,8 +81,3 @@ bool identity_find(identity_t *identity, LLVMModuleRef module, const change_scan
     pool_release(&pool);
     return found;
 }
-
-void identity_release(identity_t *identity) {
-    table_destroy(&identity->printed);
-    *identity = (identity_t){0};
-}

@@ -27,6 +27,4 @@ typedef struct {
 bool identity_find(identity_t *identity, LLVMModuleRef module, const change_scan_t *scan,
                    digest_t *id);
 
-void identity_release(identity_t *identity);
-
 #endif

@@ -115,7 +115,7 @@ static void take_out(LLVMModuleRef module, detached_list_t *list) {
 digest_t probe_skeleton(LLVMModuleRef module, unsigned *probes) {
     detached_list_t list = {0};
     take_out(module, &list);
-    char *text = print_module(module);
+    SCOPED_TEXT text = print_module(module);
     for (size_t i = 0; i < list.count; i++) {
         const detached_t *detached = &list.at[i];
         if (LLVMValueIsBasicBlock(detached->value)) {
@@ -127,7 +127,5 @@ digest_t probe_skeleton(LLVMModuleRef module, unsigned *probes) {
     free(list.at);
     // coro-split turns such a parameter into such an alloca.
     *probes = strstr(text, "swifterror") ? PROBE_INSTRUCTIONS : 0;
-    digest_t digest = digest_of(slice_of(text));
-    free(text);
-    return digest;
+    return digest_of(slice_of(text));
 }

@@ -24,7 +24,7 @@ static void add_text(tape_t *tape, slice_t text) {
 static void add_expression(tape_t *tape, LLVMValueRef expression) {
     LLVMOpcode opcode = LLVMGetConstOpcode(expression);
     tape_number(tape, opcode);
-    char *head = NULL;
+    SCOPED_TEXT head = NULL;
     const char *unreadable = NULL;
     if (opcode == LLVMGetElementPtr) {
         tape_address(tape, WORD_TYPE, LLVMGetGEPSourceElementType(expression));
@@ -38,7 +38,6 @@ static void add_expression(tape_t *tape, LLVMValueRef expression) {
         tape->totals->unhashable = true;
     }
     add_text(tape, slice_of(unreadable));
-    free(head);
 }
 
 static void add_operands(tape_t *tape, LLVMValueRef user, bool relink);

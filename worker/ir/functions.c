@@ -21,12 +21,11 @@ static const char *const ATTRIBUTES[][3] = {
 table_t *functions_by_name(LLVMModuleRef module) {
     table_t *functions = table_new(TABLE_UNLIMITED, NULL);
     for (LLVMValueRef at = LLVMGetFirstFunction(module); at; at = LLVMGetNextFunction(at)) {
-        buffer_t name = {0};
+        SCOPED_BUFFER name = {0};
         symbols_append_name(&name, value_name(at));
         if (name.size > 0 && !LLVMIsDeclaration(at)) {
             table_put(functions, buffer_slice(&name), at, 0);
         }
-        buffer_release(&name);
     }
     return functions;
 }
@@ -209,7 +208,7 @@ static bool set_attribute(LLVMValueRef function, slice_t pass) {
 }
 
 static LLVMErrorRef run_on(LLVMValueRef function, LLVMTargetMachineRef machine, slice_t pipeline) {
-    buffer_t passes = {0};
+    SCOPED_BUFFER passes = {0};
     slice_t pass;
     for (size_t at = 0; pipeline_next_element(pipeline, &at, &pass);) {
         if (!set_attribute(function, pass)) {
@@ -218,7 +217,6 @@ static LLVMErrorRef run_on(LLVMValueRef function, LLVMTargetMachineRef machine, 
         }
     }
     LLVMErrorRef error = passes.size ? run_passes(function, machine, passes.data) : NULL;
-    buffer_release(&passes);
     return error;
 }
 

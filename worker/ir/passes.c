@@ -147,9 +147,8 @@ static LLVMErrorRef run_between(LLVMModuleRef module, const char *cpu, slice_t p
     if (passes.size == 0) {
         return NULL;
     }
-    char *pipeline = text_format("module(%.*s)", SLICE_ARGS(passes));
+    SCOPED_TEXT pipeline = text_format("module(%.*s)", SLICE_ARGS(passes));
     LLVMErrorRef error = run_part(module, cpu, NULL, slice_of(pipeline));
-    free(pipeline);
     return error;
 }
 

@@ -76,8 +76,7 @@ void cpu_describe(buffer_t *json) {
         text_print(line, sizeof line, "%s_cache_count", CACHE_NAMES[i]);
         cJSON_AddNumberToObject(object, line, (double)totals.cache_counts[i]);
     }
-    char *text = memory_check(cJSON_PrintUnformatted(object));
+    SCOPED_TEXT text = memory_check(cJSON_PrintUnformatted(object));
     buffer_append_text(json, text);
-    free(text);
     cJSON_Delete(object);
 }

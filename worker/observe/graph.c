@@ -259,7 +259,7 @@ static void print_mask(LLVMValueRef shuffle, buffer_t *printed) {
 
 static void add_masks(graph_t *graph) {
     table_t *nodes = table_new(TABLE_UNLIMITED, free);
-    buffer_t printed = {0};
+    SCOPED_BUFFER printed = {0};
     for (size_t i = 0; i < graph->masks.count; i++) {
         pending_edge_t use = graph->masks.at[i];
         print_mask(use.value, &printed);
@@ -274,7 +274,6 @@ static void add_masks(graph_t *graph) {
         }
         add_edge(graph, *node, use.node, FLOW_DATA, use.position);
     }
-    buffer_release(&printed);
     table_destroy(&nodes);
 }
 

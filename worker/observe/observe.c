@@ -123,11 +123,9 @@ static status_t see_listing(const observation_t *observation) {
 }
 
 static status_t see_cpu(const observation_t *observation) {
-    buffer_t json = {0};
+    SCOPED_BUFFER json = {0};
     cpu_describe(&json);
-    status_t status = give_data(observation, buffer_slice(&json));
-    buffer_release(&json);
-    return status;
+    return give_data(observation, buffer_slice(&json));
 }
 
 static status_t see_features(const observation_t *observation) {
@@ -193,13 +191,9 @@ static status_t write_table(const observation_t *observation, buffer_t *table) {
 }
 
 static status_t see_table(const observation_t *observation) {
-    buffer_t table = {0};
-    status_t status = write_table(observation, &table);
-    if (status == OPTFLEET_OK) {
-        status = give_data(observation, buffer_slice(&table));
-    }
-    buffer_release(&table);
-    return status;
+    SCOPED_BUFFER table = {0};
+    TRY(write_table(observation, &table));
+    return give_data(observation, buffer_slice(&table));
 }
 
 // With no manifest to link it by, a program's text is its object's. task.c sees to the others.

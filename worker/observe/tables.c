@@ -181,7 +181,7 @@ static void find_kept(LLVMModuleRef module, bool *kept, size_t count) {
 }
 
 static status_t advise(LLVMModuleRef module, buffer_t *table, err_t *err) {
-    buffer_t rows = {0};
+    SCOPED_BUFFER rows = {0};
     walk_t walk = walk_calls(module, &rows);
     for (size_t i = 0; i < walk.count; i++) {
         char number[24];
@@ -203,7 +203,6 @@ static status_t advise(LLVMModuleRef module, buffer_t *table, err_t *err) {
     }
     free(kept);
     free((void *)walk.calls);
-    buffer_release(&rows);
     return status;
 }
 

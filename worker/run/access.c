@@ -51,50 +51,45 @@ static void add_matches(argv_t *paths, const char *pattern) {
 
 // In a search path, "." and the like would mean the folder that the worker was started in.
 static void add_list(argv_t *paths, const char *list, const char *separator, bool chosen) {
-    char *copy = text_copy(slice_of(list ? list : ""));
+    SCOPED_TEXT copy = text_copy(slice_of(list ? list : ""));
     for (char *rest = copy; rest;) {
         const char *path = strsep(&rest, separator);
         if (chosen || path[0] == '/') {
             add_path(paths, path, chosen);
         }
     }
-    free(copy);
 }
 
 static void add_loader_folders(argv_t *paths) {
-    argv_t files = {0};
+    SCOPED_ARGV files = {0};
     add_matches(&files, "/etc/ld.so.conf{,.d/*.conf}");
     for (size_t i = 0; i < files.count; i++) {
-        buffer_t text = {0};
+        SCOPED_BUFFER text = {0};
         file_read(files.words[i], MIB, &text, NULL);
         add_list(paths, buffer_slice(&text).data, "\n", false);
-        buffer_release(&text);
     }
-    argv_release(&files);
 }
 
 // For PREFIX/bin/TOOL, also the prefix's programs, libraries and system root. The prefix itself
 // may be ~/.local, and ~/bin is the user's own.
 static void add_toolchain(argv_t *paths, const char *tool) {
     add_path(paths, tool, false);
-    char *bin = file_folder_of(tool);
+    SCOPED_TEXT bin = file_folder_of(tool);
     char *prefix = file_folder_of(bin);
     char *real = strcmp(basename(bin), "bin") == 0 ? realpath(prefix, NULL) : NULL;
     if (real) {
-        buffer_t pattern = {0};
+        SCOPED_BUFFER pattern = {0};
         for (const char *at = real; *at; at++) {
             buffer_append(&pattern, (char[]){'\\', *at}, 2);
         }
         buffer_append_text(&pattern, "/{lib,lib32,lib64,libexec,*-linux-gnu,*-linux-musl}");
         add_matches(paths, buffer_slice(&pattern).data);
-        buffer_release(&pattern);
     }
     if (real && !holds_home(real)) {
         add_path(paths, bin, false);
     }
     free(real);
     free(prefix);
-    free(bin);
 }
 
 access_t access_list(void) {

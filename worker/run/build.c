@@ -117,7 +117,7 @@ static status_t link_object(builder_t *builder, const site_t *site, uint32_t san
     TRY(builder->linker ? OPTFLEET_OK : linker_find(&builder->linker, err));
     const char *folder = sandbox_run_folder(site->sandbox);
     TRY(workdir_lay(site->workdir, folder, site->recipe, err));
-    argv_t words = {0};
+    SCOPED_ARGV words = {0};
     argv_add(&words, "%s", builder->linker);
     argv_add(&words, OBJECT_NAME);
     argv_add(&words, "-o");
@@ -129,8 +129,8 @@ static status_t link_object(builder_t *builder, const site_t *site, uint32_t san
         argv_add(&words, "-no-pie");
     }
     add_libraries(&words, object, &site->recipe->ldflags);
-    char *object_path = text_format("%s/" OBJECT_NAME, folder);
-    char *linked_path = text_format("%s/" LINKED_NAME, folder);
+    SCOPED_TEXT object_path = text_format("%s/" OBJECT_NAME, folder);
+    SCOPED_TEXT linked_path = text_format("%s/" LINKED_NAME, folder);
     status_t status = workdir_write(object_path, buffer_slice(&object->file), err);
     if (status == OPTFLEET_OK) {
         status = run_linker(site, &words, err);
@@ -139,9 +139,6 @@ static status_t link_object(builder_t *builder, const site_t *site, uint32_t san
         (void)rename(linked_path, path); // measure() reports a missing file
     }
     unlink(object_path);
-    free(object_path);
-    free(linked_path);
-    argv_release(&words);
     return status;
 }
 
@@ -150,13 +147,9 @@ static status_t measure(executable_t *executable, err_t *err) {
     if (!S_ISREG(executable->stamp.mode)) {
         return err_set(err, OPTFLEET_FAILED, "the linker wrote no executable; check the ldflags");
     }
-    buffer_t file = {0};
-    status_t status = file_read(executable->path, WARDEN_MOST_OUTPUT_BYTES, &file, err);
-    if (status == OPTFLEET_OK) {
-        status = sections_add(&executable->sections, buffer_slice(&file), err);
-    }
-    buffer_release(&file);
-    return status;
+    SCOPED_BUFFER file = {0};
+    TRY(file_read(executable->path, WARDEN_MOST_OUTPUT_BYTES, &file, err));
+    return sections_add(&executable->sections, buffer_slice(&file), err);
 }
 
 static status_t make(builder_t *builder, const site_t *site, const build_key_t *build_key,

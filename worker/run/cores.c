@@ -47,10 +47,9 @@ static unsigned first_thread(unsigned cpu) {
     char path[96];
     text_print(path, sizeof path, "/sys/devices/system/cpu/cpu%u/topology/thread_siblings_list",
                cpu);
-    buffer_t list = {0};
+    SCOPED_BUFFER list = {0};
     bool known = file_read(path, MIB, &list, NULL) == OPTFLEET_OK && list.size > 0;
     unsigned long first = known ? strtoul(list.data, NULL, 10) : cpu;
-    buffer_release(&list);
     return first < CPU_SETSIZE ? (unsigned)first : cpu;
 }
 

@@ -19,7 +19,7 @@ typedef struct {
 } pids_t;
 
 static void add_listed(pids_t *pids, const char *path) {
-    buffer_t listed = {0};
+    SCOPED_BUFFER listed = {0};
     file_read(path, 16 * MIB, &listed, NULL);
     char *end = NULL;
     for (const char *at = buffer_slice(&listed).data;; at = end) {
@@ -30,7 +30,6 @@ static void add_listed(pids_t *pids, const char *path) {
         pids->at = memory_grow(pids->at, &pids->capacity, pids->count + 1, sizeof *pids->at);
         pids->at[pids->count++] = (pid_t)pid;
     }
-    buffer_release(&listed);
 }
 
 // Returns the number of the process's threads.

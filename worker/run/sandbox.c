@@ -120,7 +120,7 @@ static bool send_exec_request(const sandbox_t *sandbox, const sandbox_command_t 
     exec_request_t exec_request = {0, sandbox_command->words->count, sandbox_command->timeout_ms,
                                    sandbox_command->memory_mb};
     sched_getaffinity(0, sizeof exec_request.cpus, &exec_request.cpus);
-    buffer_t message = {0};
+    SCOPED_BUFFER message = {0};
     buffer_append(&message, &exec_request, sizeof exec_request);
     add_string(&message, sandbox_command->stdin_name ? sandbox_command->stdin_name : "/dev/null");
     const argv_t *lists[] = {sandbox_command->words, sandbox_command->env};
@@ -134,9 +134,7 @@ static bool send_exec_request(const sandbox_t *sandbox, const sandbox_command_t 
     add_default(&message, sandbox_command->env, "LIBRARY_PATH=", getenv("LIBRARY_PATH"));
     exec_request.bytes = message.size - sizeof exec_request;
     memcpy(message.data, &exec_request, sizeof exec_request);
-    bool sent = file_write_all(sandbox->socket, buffer_slice(&message));
-    buffer_release(&message);
-    return sent;
+    return file_write_all(sandbox->socket, buffer_slice(&message));
 }
 
 static bool empty_stream(int fd) {

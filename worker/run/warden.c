@@ -75,14 +75,13 @@ static void serve(const access_t *allowed, const char *run_folder, bool offline)
     executor_t executor = executor_open(allowed, run_folder);
     exec_request_t exec_request;
     for (bool open = true; open && receive(&exec_request, sizeof exec_request);) {
-        char *strings = memory_new(exec_request.bytes + 1, 1);
+        SCOPED_TEXT strings = memory_new(exec_request.bytes + 1, 1);
         open = receive(strings, exec_request.bytes);
         if (open && exec_request.word_count > 0) {
             execution_t execution = execute(&executor, &exec_request, strings);
             execution.offline = offline;
             open = send(STDIN_FILENO, &execution, sizeof execution, MSG_NOSIGNAL) > 0;
         }
-        free(strings);
     }
 }
 

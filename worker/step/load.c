@@ -134,13 +134,9 @@ static status_t add_source(context_t *context, const blob_t *source, LLVMModuleR
     if (!generate_is_request(source->data)) {
         return add_file(context, source->data, name, whole, err);
     }
-    buffer_t ir = {0};
-    status_t status = generate_ir(source->data, &ir, err);
-    if (status == OPTFLEET_OK) {
-        status = add_file(context, buffer_slice(&ir), name, whole, err);
-    }
-    buffer_release(&ir);
-    return status;
+    SCOPED_BUFFER ir = {0};
+    TRY(generate_ir(source->data, &ir, err));
+    return add_file(context, buffer_slice(&ir), name, whole, err);
 }
 
 static bool remove_optnone(LLVMValueRef function) {

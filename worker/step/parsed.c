@@ -82,7 +82,7 @@ status_t parsed_import(slice_t bitcode, unsigned probes, state_t **state, err_t 
 }
 
 status_t bitcode_by_way_of_text(LLVMModuleRef module, bitcode_t **bitcode, err_t *err) {
-    char *text = print_module(module);
+    SCOPED_TEXT text = print_module(module);
     context_t scratch;
     context_open(&scratch, true);
     LLVMModuleRef named = NULL;
@@ -91,7 +91,6 @@ status_t bitcode_by_way_of_text(LLVMModuleRef module, bitcode_t **bitcode, err_t
         *bitcode = bitcode_of_module(named);
     }
     context_close(&scratch);
-    free(text);
     return status;
 }
 
@@ -165,7 +164,7 @@ bool parsed_tidy(parsed_t *parsed, engine_t *engine, const change_scan_t *scan, 
 
 status_t parsed_run(parsed_t *parsed, engine_t *engine, const change_scan_t *scan,
                     const char *pipeline, traits_t traits, err_t *err) {
-    buffer_t notes = {0};
+    SCOPED_BUFFER notes = {0};
     if (traits.marks_intrinsics) {
         intrinsics_note(parsed->module, &notes);
     }
@@ -180,7 +179,6 @@ status_t parsed_run(parsed_t *parsed, engine_t *engine, const change_scan_t *sca
     if (status == OPTFLEET_OK && traits.marks_intrinsics) {
         intrinsics_restore(parsed->module, buffer_slice(&notes));
     }
-    buffer_release(&notes);
     return status;
 }
 
