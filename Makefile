@@ -10,7 +10,7 @@ PEER ?= $(HOME)/.cache/optfleet/peer
 LLVM_PACKAGES = $(if $(filter none,$(LLVM))$(findstring /,$(LLVM)),--no-llvm,$(LLVM:%=--llvm %))
 LLVM_FLAGS = $(if $(filter none,$(LLVM)),-DOPTFLEET_WORKER=OFF,$(LLVM:%=-DOPTFLEET_LLVM=%))
 PRODUCT = optfleet optfleet_shared optfleet_static $(if $(filter none,$(LLVM)),,optfleet-worker)
-PIP = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check
+PIP = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile
 EDITABLE = --no-build-isolation -Cbuild-dir=build/python -e
 PYTEST = OPTFLEET_BUILD=$(abspath $(BUILD)) $(VENV)/bin/python -m pytest $(PYTEST_FLAGS)
 

@@ -23,7 +23,8 @@ typedef struct {
 static void split_words(argv_t *words, const char *separators) {
     argv_t parts = {0};
     for (size_t i = 0; i < words->count; i++) {
-        const char *at = slice_skip_bom(slice_of(words->words[i])).data; // from "$(cat FILE)"
+        const char *word = words->words[i]; // which may be from "$(cat FILE)"
+        const char *at = slice_skip_bom((slice_t){word, strlen(word)}).data;
         for (at += strspn(at, separators); *at; at += strspn(at, separators)) {
             size_t size = strcspn(at, separators);
             argv_add(&parts, "%.*s", (int)size, at);

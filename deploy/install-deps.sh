@@ -83,7 +83,7 @@ assert os.path.exists(s.get_path("include") + "/Python.h")' 2>/dev/null ||
         wanted="$wanted python3-dev python3-venv"
 fi
 if $lint; then
-    wanted="$wanted clang-format-22 clang-tidy-22 shellcheck"
+    wanted="$wanted clang-format-22 clang-tidy-22 shellcheck ccache"
 fi
 
 missing=""

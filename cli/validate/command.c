@@ -74,13 +74,13 @@ static status_t find_program(validation_t *validation, const claim_t *claim,
         buffer_append_text(&key, claim->cflags.words[i]);
     }
     *program = table_get(validation->programs, buffer_slice(&key));
-    status_t status = OPTFLEET_OK;
-    if (!*program && (status = load(validation, claim, program, err)) == OPTFLEET_OK) {
+    if (!*program) {
+        TRY(load(validation, claim, program, err));
         const optfleet_source_t *source = (*program)->source;
         table_put(validation->programs, buffer_slice(&key), *program,
                   source->bytes + (source->manifest ? source->manifest->input_bytes : 0));
     }
-    return status;
+    return OPTFLEET_OK;
 }
 
 static status_t begin(validation_t *validation, case_t *one, bool may_run, err_t *err) {

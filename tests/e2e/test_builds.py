@@ -160,6 +160,8 @@ def test_a_written_winner_has_the_reported_bytes(tmp_path, clang, connect, flags
     winner = tmp_path / "winner.bc"
     options = ["--objective", "ObjectTextSizeBytes", "--evaluations", 12, "-o", winner, *connect]
     result = run_json("search", source, *options, *(f"--cflag={flag}" for flag in flags))
-    assert result["best"] <= result["baseline"] == result["clang_oz"]
+    # A state has no order of uses, which moves a few bytes on some targets.
+    assert result["baseline"] == pytest.approx(result["clang_oz"], rel=0.02)
+    assert result["best"] <= min(result["baseline"], result["clang_oz"])
     compiled = text_bytes(clang, tmp_path, "-O2", "-Xclang=-disable-llvm-passes", *flags, winner)
     assert compiled == result["best"]

@@ -27,7 +27,7 @@ from harness import (
 )
 
 HASH = "builtin-v0/hash"
-GOLDEN = ROOT.parent / "shared" / "golden" / "logger.db"
+GOLDEN = ROOT / "tests" / "golden" / "logger.sqlite"
 FLEET = ("--workers", 1)
 
 
@@ -262,8 +262,6 @@ def test_misuse_is_named(small, tmp_path):
 
 
 def test_a_file_of_compilergym_is_read_and_appended_to(processes, tmp_path):
-    if not GOLDEN.exists():
-        pytest.skip(f"{GOLDEN} is absent")
     db = shutil.copyfile(GOLDEN, tmp_path / "gym.db")
     tables = "SELECT rowid, * FROM States", "SELECT rowid, * FROM Observations"
     before = [query(db, sql) for sql in tables]

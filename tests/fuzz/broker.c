@@ -8,15 +8,15 @@
 
 enum { ROUTE_BITS = 7, DISCONNECT = 8, PAUSE_SHIFT = 4, TICK_MS = 200 };
 
-static void send_letters(broker_t *broker, int64_t now_ms) {
+static void send_envelopes(broker_t *broker, int64_t now_ms) {
     broker_tick(broker, now_ms);
-    for (letter_t *letter = broker_next_letter(broker); letter;
-         letter = broker_next_letter(broker)) {
-        zframe_t *frame = zframe_new(letter->frame.data, letter->frame.size);
+    for (envelope_t *envelope = broker_next_envelope(broker); envelope;
+         envelope = broker_next_envelope(broker)) {
+        zframe_t *frame = zframe_new(envelope->frame.data, envelope->frame.size);
         packet_t *packet = packet_decode(&frame, NULL);
         INVARIANT(packet);
         packet_release(&packet);
-        letter_destroy(&letter);
+        envelope_destroy(&envelope);
     }
 }
 
@@ -32,13 +32,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         const char route = (char)('a' + (control & ROUTE_BITS));
         zframe_t *frame = zframe_new(bytes.data, bytes.size);
         broker_receive(broker, (slice_t){&route, 1}, &frame, ++now_ms);
-        send_letters(broker, now_ms);
+        send_envelopes(broker, now_ms);
         if (control & DISCONNECT) {
             broker_undelivered(broker, (slice_t){&route, 1}, false);
         }
         for (int i = 0; i < PAUSE_TICKS[control >> PAUSE_SHIFT]; i++) {
             now_ms += TICK_MS;
-            send_letters(broker, now_ms);
+            send_envelopes(broker, now_ms);
         }
     }
     broker_destroy(&broker);

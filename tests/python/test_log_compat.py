@@ -145,9 +145,7 @@ def test_wrappers_and_forks_share_a_file_until_the_last_is_closed(make, fleet, t
 
 
 def test_the_wrapper_appends_to_a_file_that_compilergym_wrote(make, tmp_path):
-    golden = pathlib.Path(__file__).parents[3] / "shared" / "golden" / "logger.db"
-    if not golden.exists():
-        pytest.skip("there is no file from CompilerGym's logger in ../shared")
+    golden = pathlib.Path(__file__).parents[1] / "golden" / "logger.sqlite"
     path = shutil.copyfile(golden, tmp_path / "example.db")
     before = [set(table(path, name)) for name in ("States", "Observations")]
     with SynchronousSqliteLogger(make(), path) as env:

@@ -14,7 +14,8 @@ pytestmark = [pytest.mark.packaging, pytest.mark.timeout(900)]
 
 ROOT = Path(__file__).parents[2]
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
-OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
+# Unoptimised, which builds in half the time.
+OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation", "-Ccmake.build-type=None"]
 STEP = """
 import optfleet
 env = optfleet.make("llvm-autophase-ic-v0")

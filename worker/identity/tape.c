@@ -33,7 +33,8 @@ static void add_expression(tape_t *tape, LLVMValueRef expression) {
         unreadable = head ? strstr(head, "inrange") : NULL;
         tape->totals->probes |= unreadable ? PROBE_RANGES : 0;
     } else if (opcode >= LLVMAdd && opcode <= LLVMXor) {
-        unreadable = head = probe_expression(expression);
+        head = probe_expression(expression);
+        unreadable = head;
     } else if (opcode == LLVMShuffleVector) {
         tape->totals->unhashable = true;
     }

@@ -184,7 +184,7 @@ static EARLY int call_once(pthread_once_t *once, void (*build)(void)) {
     static int (*_Atomic next)(pthread_once_t *, void (*)(void));
     begin_static();
     if (!next) {
-        next = (__typeof__(call_once) *)dlsym(RTLD_NEXT, "pthread_once");
+        next = (__typeof__(next))dlsym(RTLD_NEXT, "pthread_once");
     }
     int code = next(once, build);
     end_static();

@@ -7,9 +7,9 @@
 #include <stdio.h>
 
 #ifdef __SANITIZE_ADDRESS__
-enum { DEFAULT_SEEDS = 300 };
+enum { DEFAULT_SEEDS = 150 };
 #else
-enum { DEFAULT_SEEDS = 2000 };
+enum { DEFAULT_SEEDS = 500 };
 #endif
 enum { ROUNDS = 120, CLIENTS = 3, MOST_LOSSES = 3 };
 

@@ -7,9 +7,9 @@
 enum { EPISODE_STEPS = 100 };
 
 typedef enum {
-    PLAY_PLAIN,        // step_plainly() in a shuffled heap; some states are saved and loaded
-    PLAY_QUICK,        // step_take()
-    PLAY_MOVED,        // the same, but now and then the state is imported, restored or replayed
+    PLAY_PLAIN,    // step_plainly() in a shuffled heap; some states are saved and loaded
+    PLAY_QUICK,    // step_take()
+    PLAY_MOVED,    // the same, but now and then the state is imported, restored or replayed
     PLAY_SEQUENCE, // step_sequence(), over several steps
     PLAY_COUNT,
 } play_t;

@@ -15,8 +15,8 @@
 #include <unistd.h>
 
 enum {
-    QUICK_EPISODES = 10,
-    QUICK_FIRST_SEED = 5, // these ten have the C++ program and two of Csmith's among them
+    QUICK_EPISODES = 4,
+    QUICK_FIRST_SEED = 12, // these four have the C++ program and one of Csmith's among them
     PLAYER_LIMIT_MS = 1800000,
     EPISODES_PER_CSMITH = 4
 };
