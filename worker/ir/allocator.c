@@ -180,11 +180,13 @@ static EARLY void release_guard(int64_t *guard) {
     end_static();
 }
 
+typedef int (*once_function_t)(pthread_once_t *, void (*)(void));
+
 static EARLY int call_once(pthread_once_t *once, void (*build)(void)) {
-    static int (*_Atomic next)(pthread_once_t *, void (*)(void));
+    static _Atomic once_function_t next;
     begin_static();
     if (!next) {
-        next = (__typeof__(next))dlsym(RTLD_NEXT, "pthread_once");
+        next = (once_function_t)dlsym(RTLD_NEXT, "pthread_once");
     }
     int code = next(once, build);
     end_static();
