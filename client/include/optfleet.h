@@ -451,7 +451,7 @@ typedef struct {
     size_t opening_count;
     uint64_t workers; // how many it should keep busy; default: all
     // Unless 0: while its best costs more, a guided search overruns its budget, up to 48
-    // candidates.
+    // candidates on a large program and 1,000 on a small one.
     int64_t goal;
 } optfleet_search_options_t;
 

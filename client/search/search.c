@@ -15,7 +15,10 @@ enum {
     REFINE_BYTES_PERCENT = 15,
     REFINE_INSTRUCTIONS_PERCENT = 50,
     REFINE_END_PERCENT = 90,
-    LEAST_CANDIDATES_FOR_GOAL = 48,
+    // While it is above its goal, a search tries this many candidates, or as many as add up to
+    // this many instructions if that is more.
+    CANDIDATES_FOR_GOAL = 48,
+    INSTRUCTIONS_FOR_GOAL = 200000,
     // One pass that hangs must not use up the budget. This is about twenty times what the whole of
     // default<Oz> takes.
     LEAST_TIMEOUT_MS = 1500,
@@ -74,9 +77,9 @@ static double share_spent(const optfleet_search_t *search, int64_t now_ms) {
     bool above_goal = options->goal > 0 &&
                       search->planner.climb.best.cost > (uint64_t)options->goal &&
                       strategy_starts_from_baseline(search->strategy);
-    return above_goal
-               ? fmin(share, (double)search->progress.evaluations / LEAST_CANDIDATES_FOR_GOAL)
-               : share;
+    double least = fmax(CANDIDATES_FOR_GOAL,
+                        INSTRUCTIONS_FOR_GOAL / fmax((double)search->program->instructions, 200));
+    return above_goal ? fmin(share, (double)search->progress.evaluations / least) : share;
 }
 
 // The first candidate is always waited for. By default that is the baseline's own sequence, so the

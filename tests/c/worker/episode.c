@@ -132,14 +132,21 @@ __attribute__((no_sanitize("address"))) static size_t count_pointers(const char 
     return count;
 }
 
-// Counts the static and thread-local variables that point into the workspace.
+// Counts the static and thread-local variables that point into the workspace. Constants that the
+// loader relocates are left out: a target's feature bits can look like an address.
 static int count_escapes(struct dl_phdr_info *info, size_t size, void *count) {
     (void)size;
+    size_t constants_end = 0;
+    for (const ElfW(Phdr) *at = info->dlpi_phdr; at < info->dlpi_phdr + info->dlpi_phnum; at++) {
+        constants_end = at->p_type == PT_GNU_RELRO ? at->p_vaddr + at->p_memsz : constants_end;
+    }
     for (const ElfW(Phdr) *at = info->dlpi_phdr; at < info->dlpi_phdr + info->dlpi_phnum; at++) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
         const char *loaded = (const char *)(info->dlpi_addr + at->p_vaddr);
         if (at->p_type == PT_LOAD && at->p_flags & PF_W && !strstr(info->dlpi_name, "asan")) {
-            *(size_t *)count += count_pointers(loaded, at->p_memsz);
+            size_t skip = constants_end > at->p_vaddr ? constants_end - at->p_vaddr : 0;
+            *(size_t *)count +=
+                skip < at->p_memsz ? count_pointers(loaded + skip, at->p_memsz - skip) : 0;
         } else if (at->p_type == PT_TLS && info->dlpi_tls_data) {
             *(size_t *)count += count_pointers(info->dlpi_tls_data, at->p_memsz);
         }
