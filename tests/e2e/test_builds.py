@@ -160,8 +160,11 @@ def test_a_written_winner_has_the_reported_bytes(tmp_path, clang, connect, flags
     winner = tmp_path / "winner.bc"
     options = ["--objective", "ObjectTextSizeBytes", "--evaluations", 12, "-o", winner, *connect]
     result = run_json("search", source, *options, *(f"--cflag={flag}" for flag in flags))
-    # A state has no order of uses, which moves a few bytes on some targets.
-    assert result["baseline"] == pytest.approx(result["clang_oz"], rel=0.02)
+    assert result["clang_oz"] == text_bytes(clang, tmp_path, "-Oz", *flags, source)
+    # Like a state, text has no order of uses, which moves some bytes on some targets.
+    text = tmp_path / "clang.ll"
+    subprocess.run([clang, "-Oz", "-S", "-emit-llvm", *flags, source, "-o", text], check=True)
+    lower = ["-O2", "-Xclang=-disable-llvm-passes", *flags]
+    assert result["baseline"] == text_bytes(clang, tmp_path, *lower, text)
     assert result["best"] <= min(result["baseline"], result["clang_oz"])
-    compiled = text_bytes(clang, tmp_path, "-O2", "-Xclang=-disable-llvm-passes", *flags, winner)
-    assert compiled == result["best"]
+    assert result["best"] == text_bytes(clang, tmp_path, *lower, winner)

@@ -1,7 +1,7 @@
 """Sizes, and the views as the command prints them."""
 
-import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, complaint, query, run, run_json
@@ -23,8 +23,8 @@ def text_and_data(path):
     return [int(n) for n in subprocess.check_output(["size", path]).splitlines()[1].split()[:2]]
 
 
-def test_sizes_equal_those_of_llc(fleet, llvm_major, tmp_path):
-    llc = shutil.which(f"llc-{llvm_major}") or pytest.skip("no llc of the workers' version")
+def test_sizes_equal_those_of_llc(fleet, clang, tmp_path):
+    llc = Path(clang).resolve().with_name("llc")
     state, built = tmp_path / "state.bc", tmp_path / "state.o"
     flags = (*fleet, "--actions", "-sroa -instcombine", "-o", state)
     texts = set()
@@ -68,8 +68,9 @@ def test_a_baseline_that_saves_nothing_is_flagged(fleet, tmp_path):
     assert "-Oz is no smaller than -O0" in run(*search).stdout
 
 
-def test_views_equal_those_of_the_python_package(fleet):
+def test_views_equal_those_of_the_python_package(fleet, clang, monkeypatch):
     optfleet = pytest.importorskip("optfleet")
+    monkeypatch.setenv("OPTFLEET_CLANG", clang)  # the package may be built for another LLVM
     names = [
         "ProgramlJson",
         "AutophaseDict",
