@@ -21,6 +21,7 @@ static status_t replay(engine_t *engine, state_t *wanted, err_t *err) {
     state_t *at = state_retain(wanted->parent);
     slice_t pipelines = bitcode_slice(wanted->pipelines);
     status_t status = OPTFLEET_OK;
+    at->left = false; // or it would count as shared, and its image would push out a useful one
     for (const char *next = pipelines.data;
          next < pipelines.data + pipelines.size && status == OPTFLEET_OK;
          next += strlen(next) + 1) {

@@ -3,6 +3,9 @@
 #include "common/base/memory.h"
 #include "worker/ir/allocator.h"
 
+// A miss costs a replay of many steps, so it makes room for this many images of its size.
+enum { ROOM_PER_MISS = 4 };
+
 typedef struct image {
     size_t capacity;
     void *root;
@@ -97,7 +100,7 @@ void *workspace_open(state_t *state) {
     }
     state->shared |= state->left;
     if (!state->image) {
-        size_t wanted = workspace.limit_bytes + state->evicted_bytes;
+        size_t wanted = workspace.limit_bytes + (ROOM_PER_MISS * state->evicted_bytes);
         workspace.limit_bytes = wanted < workspace.most_bytes ? wanted : workspace.most_bytes;
         state->evicted_bytes = 0;
         return NULL;

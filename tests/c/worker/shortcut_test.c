@@ -5,6 +5,7 @@
 #include "worker/identity/change_scan.h"
 #include "worker/step/isolated.h"
 #include "worker/step/tidy.h"
+#include "worker/step/workspace.h"
 
 typedef struct {
     const char *pipeline; // which changes the module
@@ -356,6 +357,23 @@ static void the_scan_changes_only_with_the_module(void) {
     context_close(&context);
 }
 
+static void a_replay_keeps_no_image_of_the_states_on_its_way(void) {
+    state_t *state = fixture_load(slice_of(
+        BODY("%s = alloca i32\nstore i32 %x, ptr %s\n%v = load i32, ptr %s\n%dead = mul i32 %v, 3\n"
+             "%same = add i32 %v, 0\nret i32 %same")));
+    fixture_step(&state, "mem2reg");
+    state_t *on_the_way = state_retain(state);
+    fixture_step(&state, "dce");
+    state_t *wanted = state_retain(state);
+    fixture_step(&state, "instsimplify");
+    CHECK(!workspace_has(on_the_way) && !workspace_has(wanted));
+    CHECK(step_open(fixture_engine(), wanted, &(err_t){0}) == OPTFLEET_OK);
+    CHECK(workspace_has(wanted) && !workspace_has(on_the_way));
+    state_release(&on_the_way);
+    state_release(&wanted);
+    state_release(&state);
+}
+
 TEST_MAIN(TEST(a_pass_is_run_when_what_it_needs_is_there),
           TEST(changes_to_flags_attributes_and_names_are_seen),
           TEST(a_step_does_not_depend_on_the_one_before),
@@ -365,4 +383,5 @@ TEST_MAIN(TEST(a_pass_is_run_when_what_it_needs_is_there),
           TEST(a_dead_constant_does_not_keep_a_declaration_alive),
           TEST(removing_dead_constants_removes_nothing_else),
           TEST(a_dead_block_address_does_not_keep_its_block_alive),
-          TEST(the_scan_changes_only_with_the_module))
+          TEST(the_scan_changes_only_with_the_module),
+          TEST(a_replay_keeps_no_image_of_the_states_on_its_way))
