@@ -71,20 +71,37 @@ status_t program_search_begin(program_search_t *item, cli_t *cli, char *const *p
     return optfleet_search_start(item->program, &options, &item->search, err);
 }
 
+// A module whose whole object is larger than clang's is of no use in a build, so it is not written.
+static status_t compare_with_clang(const program_search_t *item, const char *objective,
+                                   err_t *err) {
+    int64_t excess = item->progress.best - item->clang_bytes;
+    if (item->clang_bytes < 0 || excess <= 0) {
+        return OPTFLEET_OK;
+    }
+    query_t query;
+    TRY(query_parse(slice_of(objective), &query, err));
+    bool refused = item->output && query.space == SPACE_OBJECT;
+    status_t status = err_set(err, OPTFLEET_NOT_FOUND,
+                              "the best for %s is %" PRId64 " bytes larger than clang -Oz's "
+                              "object%s; keep clang's, or search for longer",
+                              optfleet_program_name(item->program), excess,
+                              refused ? ", and was not written" : "");
+    if (refused) {
+        return status;
+    }
+    diag("search", "%s", err->message);
+    return OPTFLEET_OK;
+}
+
 status_t program_search_conclude(program_search_t *item, const char *objective, cJSON **result,
                                  err_t *err) {
     progress_erase(&item->meter->line);
     TRY(optfleet_search_finish(&item->search, &item->best, err));
+    TRY(compare_with_clang(item, objective, err));
     *result = result_new(optfleet_program_name(item->program), objective, item->best,
                          &item->progress, &item->curve);
     if (item->clang_bytes >= 0) {
         cJSON_AddNumberToObject(*result, "clang_oz", (double)item->clang_bytes);
-    }
-    if (item->clang_bytes >= 0 && item->progress.best > item->clang_bytes) {
-        diag("search",
-             "the best for %s is %" PRId64 " bytes larger than clang -Oz's object; keep that, or "
-             "search for longer",
-             optfleet_program_name(item->program), item->progress.best - item->clang_bytes);
     }
     return OPTFLEET_OK;
 }

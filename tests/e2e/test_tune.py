@@ -324,3 +324,15 @@ def test_a_search_that_stays_above_clang_says_so(tmp_path):
     source.write_text("#ifndef __OPTIMIZE_SIZE__\nconst char table[100] = {1};\n#endif\n")
     words = ["--objective", "ObjectTextSizeBytes", "--evaluations", 1, "--workers", 1]
     assert "100 bytes larger than clang -Oz" in run("search", source, *words).stderr
+
+
+def test_a_search_for_bytes_writes_no_module_that_is_larger_than_clangs(tmp_path):
+    sources, out = tmp_path / "sources", tmp_path / "out"
+    sources.mkdir()
+    (sources / "a.c").write_text("#ifndef __OPTIMIZE_SIZE__\nchar table[100] = {1};\n#endif\n")
+    (sources / "b.c").write_text("int twice(int x) { return 2 * x; }\n")
+    words = ["--objective", "ObjectSizeBytes", "--evaluations", 1, "--workers", 1]
+    done = run("search", sources, *words, "-o", f"{out}/", code=1)
+    assert "100 bytes larger than clang -Oz's object, and was not written" in done.stderr
+    (written,) = out.rglob("*.bc")
+    assert written.name.startswith("b.")
